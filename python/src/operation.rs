@@ -1,7 +1,7 @@
 //! What `dftops.fft` asks for, apart from any tensor.
 
-use dftops_core::{Direction, Kind, Padding, Scaling, SpectralFilter, Stft, Transform};
-use dftops_cpu::{Cpu, Request, View, ViewMut};
+use dftops_core::{Direction, Kind, Padding, Request, Scaling, SpectralFilter, Stft, Transform};
+use dftops_cpu::{Cpu, View, ViewMut};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 

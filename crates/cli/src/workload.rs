@@ -4,8 +4,7 @@ use std::fmt;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use dftops_core::{DType, Direction, Element, Kind, Layout, SpectralFilter, Transform};
-use dftops_cpu::Request;
+use dftops_core::{DType, Direction, Element, Kind, Layout, Request, SpectralFilter, Transform};
 use dftops_cuda::Job;
 use dftops_runtime::ShapeText;
 
@@ -44,7 +43,11 @@ pub struct Resolved {
 }
 
 impl Workload {
-    pub fn dtype(&self) -> DType {
+    fn axes(&self) -> &[isize] {
+        if self.axes.is_empty() { &[-1] } else { &self.axes }
+    }
+
+    fn dtype(&self) -> DType {
         match self.dtype {
             Storage::F16 => DType::F16,
             Storage::Bf16 => DType::BF16,
@@ -54,7 +57,7 @@ impl Workload {
     }
 
     pub fn resolve(&self) -> Result<Resolved> {
-        let axes = if self.axes.is_empty() { vec![-1] } else { self.axes.clone() };
+        let axes = self.axes().to_vec();
         let forward = Transform::new(Kind::RealToComplex, Direction::Forward, axes.clone())
             .problem(&self.shape)?;
         let complex = |shape| Layout::dense(Element::Complex(self.dtype()), shape);
@@ -114,7 +117,6 @@ impl fmt::Display for Workload {
         } else {
             "forward"
         };
-        let axes = if self.axes.is_empty() { &[-1][..] } else { &self.axes };
-        f.pad(&format!("{} {axes:?} {work} {}", ShapeText(&self.shape), self.dtype()))
+        f.pad(&format!("{} {:?} {work} {}", ShapeText(&self.shape), self.axes(), self.dtype()))
     }
 }

@@ -7,7 +7,7 @@ use crate::Error;
 use crate::request::Key;
 use crate::run::Step;
 
-pub const MOST_PLANS: usize = 64;
+const MOST_PLANS: usize = 64;
 /// The newest plan is kept even if it alone is larger.
 const MOST_BYTES: usize = 256 << 20;
 
@@ -53,33 +53,17 @@ impl Cache {
 
 #[cfg(test)]
 mod tests {
-    use dftops_core::{DType, Direction, Element, Kind, Layout, Transform};
-
     use super::*;
-    use crate::{Request, Simd};
-
-    fn key(len: usize) -> Key {
-        let problem = Transform::new(Kind::ComplexToComplex, Direction::Forward, [0])
-            .problem(&[len])
-            .unwrap();
-        let layout = Layout::dense(Element::Complex(DType::F32), &[len]).unwrap();
-        let simd = Simd::in_use().unwrap();
-        Key {
-            simd,
-            input: layout.clone(),
-            operand: None,
-            output: layout,
-            request: Request::Transform(problem),
-        }
-    }
+    use crate::spectrum::key;
 
     #[test]
     fn plans_in_use_stay_and_the_others_go() {
         let cache = Cache::default();
-        let (busy, idle) = (cache.get(key(1)).unwrap(), cache.get(key(2)).unwrap());
+        let get = |len| cache.get(key(len).unwrap()).unwrap();
+        let (busy, idle) = (get(1), get(2));
         for len in 3..2 * MOST_PLANS {
-            cache.get(key(len)).unwrap();
-            assert!(Arc::ptr_eq(&busy, &cache.get(key(1)).unwrap()));
+            get(len);
+            assert!(Arc::ptr_eq(&busy, &get(1)));
         }
         assert_eq!(cache.entries().len(), MOST_PLANS);
         assert_eq!(Arc::strong_count(&idle), 1);

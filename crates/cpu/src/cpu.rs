@@ -1,8 +1,8 @@
 //! The engine's public face.
 
-use dftops_core::{DType, Element, Kind, Layout, Problem, SpectralFilter, Stft, Transform};
+use dftops_core::{Request, SpectralFilter, Stft, Transform};
 
-use crate::{Engine, Error, Request, Simd, View, ViewMut};
+use crate::{Engine, Error, Simd, View, ViewMut};
 
 /// Runs transforms on the processor.
 ///
@@ -85,29 +85,6 @@ impl Cpu {
         let problem =
             stft.inverse_problem(spectrum.layout.shape(), window.layout.shape(), samples)?;
         self.run(Request::Stft(problem), spectrum, Some(window), signal)
-    }
-
-    /// Runs `problem` between dense buffers whose numbers are all of `dtype`.
-    #[doc(hidden)]
-    pub fn run_dense(
-        &self,
-        problem: &Problem,
-        dtype: DType,
-        input: &[u8],
-        output: &mut [u8],
-    ) -> Result<(), Error> {
-        let element = |real_kind| {
-            if problem.kind == real_kind { Element::Real(dtype) } else { Element::Complex(dtype) }
-        };
-        let input = View::from_bytes(
-            input,
-            Layout::dense(element(Kind::RealToComplex), &problem.input_shape)?,
-        )?;
-        let output = ViewMut::from_bytes(
-            output,
-            Layout::dense(element(Kind::ComplexToReal), &problem.output_shape)?,
-        )?;
-        self.run(Request::Transform(problem.clone()), input, None, output)
     }
 
     /// As [`Engine::run`].

@@ -1,10 +1,10 @@
 //! Runs requests on a host's threads.
 
 use dftops_core::operator::{Call, Work};
-use dftops_core::{DType, Direction, Element, Kind, Layout, Transform};
-use num_complex::Complex64;
 
-use crate::request::{Key, Request, demands};
+use dftops_core::Request;
+
+use crate::request::{Key, demands};
 use crate::run::Places;
 use crate::threads::{Context, Threads};
 use crate::{Error, Simd, View, ViewMut, process, product};
@@ -76,45 +76,10 @@ impl Engine<'_> {
             }
         }
     }
-
-    /// The plan that [`Self::run`] would follow, one step to a line.
-    pub fn describe(
-        &self,
-        request: Request,
-        input: Layout,
-        operand: Option<Layout>,
-        output: Layout,
-    ) -> Result<String, Error> {
-        Ok(Key { simd: self.simd, input, operand, output, request }.plan()?.to_string())
-    }
 }
 
 fn check_address(tensor: &'static str, view: &View) -> Result<(), Error> {
     let dtype = view.layout.element().dtype();
     let usable = !view.first.is_null() && view.first.addr().is_multiple_of(dtype.size_bytes());
     if usable || view.layout.is_empty() { Ok(()) } else { Err(Error::Misaligned { tensor, dtype }) }
-}
-
-/// The forward transform of a table. Its length must be smooth, or it would need such a table.
-pub fn spectrum(values: &[Complex64]) -> Result<Vec<Complex64>, Error> {
-    let (shape, mut bins) = ([values.len()], vec![Complex64::ZERO; values.len()]);
-    let problem =
-        Transform::new(Kind::ComplexToComplex, Direction::Forward, [0]).problem(&shape)?;
-    let layout = Layout::dense(Element::Complex(DType::F64), &shape)?;
-    let simd = Simd::in_use()?;
-    let key = Key {
-        simd,
-        input: layout.clone(),
-        operand: None,
-        output: layout,
-        request: Request::Transform(problem),
-    };
-    let places = Places {
-        source: values.as_ptr().cast(),
-        target: bins.as_mut_ptr().cast(),
-        weights: std::ptr::null(),
-    };
-    // SAFETY: both vectors have the planned layout.
-    unsafe { key.build()?.0.run(places, &mut Context::default())? };
-    Ok(bins)
 }

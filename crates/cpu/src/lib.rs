@@ -10,6 +10,7 @@ mod cpu;
 mod engine;
 mod error;
 mod line;
+mod pages;
 mod plan;
 #[cfg(not(target_family = "wasm"))]
 mod pool;
@@ -20,6 +21,7 @@ mod request;
 mod run;
 mod scratch;
 mod simd;
+mod spectrum;
 #[cfg(test)]
 mod tests;
 mod threads;
@@ -28,8 +30,8 @@ mod view;
 pub use cpu::Cpu;
 pub use engine::Engine;
 pub use error::Error;
+pub use pages::ask_for_huge_pages;
 pub use plan::Pass;
-pub use request::Request;
 pub use simd::Simd;
 pub use threads::Threads;
 pub use view::{Number, View, ViewMut};

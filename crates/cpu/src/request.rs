@@ -1,7 +1,6 @@
 //! The checks on a request's tensors, and the way to a runnable step.
 
-pub use dftops_core::Request;
-use dftops_core::{DType, Kind, Layout};
+use dftops_core::{DType, Kind, Layout, Request};
 
 use crate::Error;
 use crate::plan::{Job, Loop, Plan, Planner, ShortTime};

@@ -6,8 +6,8 @@ use std::mem::{self, MaybeUninit};
 use std::ops::{Deref, DerefMut};
 use std::slice;
 
-use crate::Error;
 use crate::simd::Real;
+use crate::{Error, ask_for_huge_pages};
 
 /// A larger buffer goes back to the allocator after use.
 const MOST_KEPT_BYTES: usize = 32 << 20;
@@ -39,6 +39,10 @@ impl Scratch {
             buffer.try_reserve_exact(lines).map_err(|_| Error::OutOfMemory { bytes })?;
         }
         let start = buffer.as_mut_ptr().cast::<u8>();
+        // Such a buffer is mapped anew in each call, and small pages' faults would double its time.
+        if bytes > MOST_KEPT_BYTES {
+            ask_for_huge_pages(start, bytes);
+        }
         if cfg!(test) {
             // SAFETY: the capacity covers `bytes`. All ones is a NaN, which exposes a stale read.
             unsafe { start.write_bytes(0xff, bytes) };

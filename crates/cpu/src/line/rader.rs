@@ -7,12 +7,13 @@ use std::iter::successors;
 
 use num_complex::Complex;
 
-use super::roots::{Roots, spectrum};
+use super::roots::Roots;
 use super::{Fft, Grid, Lines, multiply};
 use crate::Error;
 use crate::plan::Recipe;
 use crate::prefetch::Prefetcher;
 use crate::simd::{Cx, Real, Vector};
+use crate::spectrum::spectrum;
 
 pub struct Rader<V: Vector> {
     /// `g^j` for `j` below `p - 1`.

@@ -6,8 +6,6 @@ use num_complex::{Complex, Complex64};
 
 use crate::simd::Real;
 
-pub use crate::engine::spectrum;
-
 /// The powers of `w = exp(-2 pi i / n)`, from two tables of about `sqrt(n)` entries.
 pub struct Roots {
     n: usize,

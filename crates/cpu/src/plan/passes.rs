@@ -1,10 +1,10 @@
 //! A plan's passes over main memory, as the cost model's cache sizes predict them.
 
-use dftops_core::Layout;
+use dftops_core::{Layout, Request};
 
 use super::{Buffer, Loop, Plan, cost};
 use crate::request::Key;
-use crate::{Engine, Error, Request};
+use crate::{Engine, Error};
 
 pub struct Pass {
     pub description: String,

@@ -3,9 +3,10 @@
 use num_complex::Complex;
 
 use crate::Error;
-use crate::line::roots::{Roots, spectrum};
+use crate::line::roots::Roots;
 use crate::plan::Weights;
 use crate::simd::Real;
+use crate::spectrum::spectrum;
 
 /// `None` for the caller's weights.
 pub fn of<T: Real>(weights: Weights) -> Result<Option<Vec<Complex<T>>>, Error> {

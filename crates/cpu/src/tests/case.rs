@@ -3,13 +3,13 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use dftops_core::reference::{self, relative_l2};
-use dftops_core::{DType, Element, Kind, Layout};
+use dftops_core::{DType, Element, Kind, Layout, Request};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-use crate::request::demands;
-use crate::{Engine, Request, Simd, Threads, View, ViewMut};
+use crate::request::{Demand, Key, demands};
+use crate::{Engine, Simd, Threads, View, ViewMut};
 
 pub type Random = Xoshiro256PlusPlus;
 
@@ -139,7 +139,7 @@ impl Case {
     ) -> Self {
         let (input, operand, output) = demands(&request);
         let output = layout(output.shape, output.is_complex, random);
-        let mut filled = |demand: crate::request::Demand| {
+        let mut filled = |demand: Demand| {
             let mut tensor = Tensor::new(layout(demand.shape, demand.is_complex, random));
             // Weights that cancel, or a window near zero, would magnify the error.
             let least = if demand.name == "input" { -1.0 } else { 0.5 };
@@ -150,12 +150,11 @@ impl Case {
         Self { request, input, operand, output }
     }
 
-    pub fn plan(&self, simd: Simd) -> String {
+    fn plan(&self, simd: Simd) -> String {
         let operand = self.operand.as_ref().map(|tensor| tensor.layout.clone());
-        let engine = Engine { simd, threads: None };
-        engine
-            .describe(self.request.clone(), self.input.layout.clone(), operand, self.output.clone())
-            .unwrap()
+        let (input, output) = (self.input.layout.clone(), self.output.clone());
+        let request = self.request.clone();
+        Key { simd, input, operand, output, request }.plan().unwrap().to_string()
     }
 
     pub fn run(&self, simd: Simd, threads: Option<&dyn Threads>) -> Vec<f64> {

@@ -1,13 +1,13 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use dftops_core::{
-    DType, Direction, Kind, Modes, Padding, Scaling, SpectralFilter, Stft, Transform,
+    DType, Direction, Kind, Modes, Padding, Request, Scaling, SpectralFilter, Stft, Transform,
 };
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 
 use super::case::{Backwards, Case, Random, levels, seeded};
-use crate::{Request, Simd};
+use crate::Simd;
 
 const LIMIT: f64 = 4e-7;
 /// For random requests, whose few kept outputs may by chance be small beside the others.
@@ -21,7 +21,7 @@ fn sample<T>(cases: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
 }
 
 /// The usual transform of each kind, whose signals have the lengths in `shape`.
-pub fn usual(kind: Kind, shape: &[usize], axes: &[usize]) -> Request {
+fn usual(kind: Kind, shape: &[usize], axes: &[usize]) -> Request {
     let (mut input, mut direction) = (shape.to_vec(), Direction::Forward);
     if let (Kind::ComplexToReal, Some(&last)) = (kind, axes.last()) {
         (input[last], direction) = (shape[last] / 2 + 1, Direction::Inverse);

@@ -3,7 +3,7 @@
 use std::future::ready;
 
 use dftops_core::operator::Call;
-use dftops_cpu::Engine;
+use dftops_cpu::{Engine, ask_for_huge_pages};
 use dftops_kernel::Launch;
 
 use super::memory::GRAIN_BYTES;
@@ -22,7 +22,6 @@ impl Backend for Cpu {
         let mut bytes = bytemuck::try_zeroed_vec::<u8>(size_bytes.saturating_add(GRAIN_BYTES))
             .map_err(|()| Error::OutOfMemory { size_bytes })?;
         let address = bytes.as_mut_ptr().map_addr(|start| start.next_multiple_of(GRAIN_BYTES));
-        #[cfg(target_os = "linux")]
         ask_for_huge_pages(address, size_bytes);
         Ok(Memory { address, size_bytes, owner: Box::new(bytes) })
     }
@@ -72,19 +71,5 @@ impl Backend for Cpu {
         let output = output.bytes_mut().unwrap_or_default();
         Ok(dftops_cpu::Cpu::new()
             .with_engine(|engine| engine.call(call, input, operand, output))??)
-    }
-}
-
-/// They take fewer faults to fill, and let the processor prefetch further. A refusal does no harm.
-#[cfg(target_os = "linux")]
-fn ask_for_huge_pages(address: *mut u8, size_bytes: usize) {
-    const PAGE_BYTES: usize = 2 << 20;
-    let skipped = address.align_offset(PAGE_BYTES);
-    let pages = size_bytes.saturating_sub(skipped) / PAGE_BYTES;
-    if pages > 0 {
-        // SAFETY: the pages lie in the allocation, and this advice changes none of their contents.
-        unsafe {
-            libc::madvise(address.add(skipped).cast(), pages * PAGE_BYTES, libc::MADV_HUGEPAGE)
-        };
     }
 }
