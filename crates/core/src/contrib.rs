@@ -1,7 +1,5 @@
-//! The operators `com.microsoft::Rfft` and `Irfft`: their attributes, and their shapes, in which a
-//! complex tensor ends in an axis of 2.
-
-use std::fmt;
+//! The operators `com.microsoft::Rfft` and `Irfft`: their attributes, and the inputs that they
+//! take. Beyond that, each is a [`crate::operator::Fft`].
 
 use crate::dim::{Algebra, Numbers};
 use crate::{Direction, Kind, Problem, Scaling, Transform};
@@ -33,27 +31,6 @@ pub enum Operator {
     Irfft,
 }
 
-impl Operator {
-    pub const ALL: [Self; 2] = [Self::Rfft, Self::Irfft];
-
-    pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|operator| operator.name() == name)
-    }
-
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Rfft => "Rfft",
-            Self::Irfft => "Irfft",
-        }
-    }
-}
-
-impl fmt::Display for Operator {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
 /// An operator with its checked attributes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Node {
@@ -68,7 +45,7 @@ impl Node {
         Self { operator, signal_ndim: 1, scaling: Scaling::Backward }
     }
 
-    pub fn set(&mut self, attribute: &str, value: i64) -> Result<(), Error> {
+    pub(crate) fn set(&mut self, attribute: &str, value: i64) -> Result<(), Error> {
         match (attribute, value) {
             ("normalized", 0) => self.scaling = Scaling::Backward,
             ("normalized", 1) => self.scaling = Scaling::Ortho,
@@ -87,32 +64,19 @@ impl Node {
         [(self.scaling == Scaling::Ortho).into(), 1, self.signal_ndim as i32]
     }
 
-    pub fn operator(&self) -> Operator {
+    pub(crate) fn operator(&self) -> Operator {
         self.operator
-    }
-
-    pub fn output_dims<A: Algebra>(
-        &self,
-        algebra: &A,
-        input: &[A::Dim],
-    ) -> Result<Vec<A::Dim>, Error> {
-        let mut output =
-            self.transform().rule(algebra)?.output_dims(algebra, self.elements(algebra, input)?)?;
-        if self.operator == Operator::Rfft {
-            output.push(algebra.constant(2));
-        }
-        Ok(output)
     }
 
     pub fn problem(&self, input_shape: &[usize]) -> Result<Problem, Error> {
         Ok(self.transform().problem(self.elements(&Numbers, input_shape)?)?)
     }
 
-    pub fn signal_ndim(&self) -> usize {
+    pub(crate) fn signal_ndim(&self) -> usize {
         self.signal_ndim
     }
 
-    pub fn scaling(&self) -> Scaling {
+    pub(crate) fn scaling(&self) -> Scaling {
         self.scaling
     }
 
@@ -124,8 +88,8 @@ impl Node {
         Transform::new(kind, direction, -(self.signal_ndim as isize)..0).with_scaling(self.scaling)
     }
 
-    /// The input's shape, counting a complex number as one element.
-    fn elements<'a, A: Algebra>(
+    /// Checks the input's shape, and gives it with a complex number as one element.
+    pub(crate) fn elements<'a, A: Algebra>(
         &self,
         algebra: &A,
         input: &'a [A::Dim],
@@ -148,24 +112,28 @@ impl Node {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{DType, operator};
 
-    fn planar(operator: Operator) -> Node {
+    fn planar_shape(operator: Operator, input: &[usize]) -> Result<Vec<usize>, operator::Error> {
         let mut node = Node::new(operator);
         node.set("signal_ndim", 2).unwrap();
-        node
+        let node = operator::Node::Contrib(node);
+        let shape = node.output_dims(&Numbers, &[input], &[]);
+        assert_eq!(node.call(DType::F32, &[input], &[]).map(|call| call.output_shape), shape);
+        shape
     }
 
     #[test]
     fn complex_tensors_end_in_an_axis_of_two() {
-        assert_eq!(planar(Operator::Rfft).output_dims(&Numbers, &[3, 4, 7]), Ok(vec![3, 4, 4, 2]));
-        assert_eq!(planar(Operator::Irfft).output_dims(&Numbers, &[4, 4, 2]), Ok(vec![4, 6]));
-        assert_eq!(planar(Operator::Irfft).problem(&[4, 4, 3]), Err(Error::Components(3)));
+        assert_eq!(planar_shape(Operator::Rfft, &[3, 4, 7]), Ok(vec![3, 4, 4, 2]));
+        assert_eq!(planar_shape(Operator::Irfft, &[4, 4, 2]), Ok(vec![4, 6]));
+        assert_eq!(planar_shape(Operator::Irfft, &[4, 4, 3]), Err(Error::Components(3).into()));
     }
 
     #[test]
     fn the_input_must_have_the_signal_axes() {
         let refusal = Error::Rank { signal_ndim: 2, needed: 3, rank: 2 };
-        assert_eq!(planar(Operator::Irfft).problem(&[4, 2]), Err(refusal));
+        assert_eq!(planar_shape(Operator::Irfft, &[4, 2]), Err(refusal.into()));
     }
 
     #[test]

@@ -33,6 +33,8 @@ pub trait Algebra {
 }
 
 /// Lengths that are plain numbers. Results saturate, and the size check then refuses them.
+///
+/// Dividing by zero panics, so a divisor that comes from outside must be checked first.
 pub struct Numbers;
 
 impl Algebra for Numbers {

@@ -21,7 +21,7 @@ pub use dtype::DType;
 pub use error::Error;
 pub use filter::{FilterProblem, SpectralFilter};
 pub use layout::{Element, Layout};
-pub use problem::{Axis, Gain, Problem};
+pub use problem::{Axis, Gain, Problem, norm_power};
 pub use request::Request;
 pub use stft::{Padding, Stft, StftProblem};
 pub use transform::{Direction, Kind, Modes, Scaling, Transform};

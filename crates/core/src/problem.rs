@@ -4,6 +4,15 @@ use crate::dim::Numbers;
 use crate::rule::{onesided_len, spectrum_is_input};
 use crate::{Direction, Kind, Modes, Scaling};
 
+/// A transform multiplies its sums by the number of samples to this power.
+pub fn norm_power(scaling: Scaling, direction: Direction) -> f64 {
+    match (scaling, direction) {
+        (Scaling::Ortho, _) => -0.5,
+        (Scaling::Backward, Direction::Inverse) | (Scaling::Forward, Direction::Forward) => -1.0,
+        _ => 0.0,
+    }
+}
+
 /// One transformed axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Axis<Dim = usize> {
@@ -56,7 +65,7 @@ pub struct Problem {
 
 impl Problem {
     /// The number of samples in one signal.
-    pub fn signal_samples(&self) -> usize {
+    pub(crate) fn signal_samples(&self) -> usize {
         self.axes.iter().map(|axis| axis.signal_len).product()
     }
 
@@ -68,14 +77,7 @@ impl Problem {
     /// The factor on the unscaled sum.
     pub fn scale(&self) -> f64 {
         let samples = self.signal_samples().max(1) as f64;
-        let norm = match (self.scaling, self.direction) {
-            (Scaling::Ortho, _) => samples.sqrt().recip(),
-            (Scaling::Backward, Direction::Inverse) | (Scaling::Forward, Direction::Forward) => {
-                samples.recip()
-            }
-            _ => 1.0,
-        };
-        norm * f64::from(self.gain.factor())
+        samples.powf(norm_power(self.scaling, self.direction)) * f64::from(self.gain.factor())
     }
 
     /// Whether no input value reaches the output, which then holds zeros or nothing.

@@ -87,8 +87,7 @@ impl Stft {
         self.signal_dims(&Numbers, spectrum)
     }
 
-    #[doc(hidden)]
-    pub fn spectrum_dims<A: Algebra>(
+    pub(crate) fn spectrum_dims<A: Algebra>(
         &self,
         algebra: &A,
         signal: &[A::Dim],
@@ -108,8 +107,7 @@ impl Stft {
         Ok([batch, &[frames, algebra.constant(self.bins())]].concat())
     }
 
-    #[doc(hidden)]
-    pub fn signal_dims<A: Algebra>(
+    pub(crate) fn signal_dims<A: Algebra>(
         &self,
         algebra: &A,
         spectrum: &[A::Dim],

@@ -24,7 +24,7 @@ pub use filter::Filter;
 pub use product::Product;
 pub use short_time::ShortTime;
 
-use crate::dim::Algebra;
+use crate::dim::{Algebra, Numbers};
 use crate::{DType, Direction, contrib};
 
 pub const DOMAIN: &str = "dftops";
@@ -213,7 +213,10 @@ impl Node {
     ) -> Result<Vec<A::Dim>, Error> {
         self.check_counts(inputs.len(), lengths.len())?;
         match self {
-            Self::Contrib(node) => Ok(node.output_dims(algebra, inputs[0])?),
+            Self::Contrib(node) => {
+                node.elements(algebra, inputs[0])?;
+                Fft::from(*node).output_dims(algebra, inputs[0], lengths)
+            }
             Self::Product(_) => Product::output_dims(algebra, inputs[0], inputs[1]),
             Self::Fft(node) => node.output_dims(algebra, inputs[0], lengths),
             Self::ShortTime(node) => node.output_dims(algebra, inputs[0], lengths),
@@ -231,7 +234,7 @@ impl Node {
         self.check_counts(inputs.len(), lengths.len())?;
         match self {
             Self::Contrib(node) => {
-                node.problem(inputs[0])?;
+                node.elements(&Numbers, inputs[0])?;
                 Fft::from(*node).call(dtype, inputs[0], lengths)
             }
             Self::Product(node) => node.call(dtype, inputs[0], inputs[1]),
