@@ -115,11 +115,13 @@ impl Routine {
         self.dtypes.len() - 1
     }
 
+    /// A product's output is its third tensor, so there may be no third input, even an unread one.
     fn is_product_of_floats(&self, target: Target) -> bool {
-        let is_product = matches!(
-            self.body.0[..],
-            [(Node::Input(0), _), (Node::Input(1), _), (Node::Binary(Binary::Mul, 0, 1), _)]
-        );
+        let is_product = self.input_count() == 2
+            && matches!(
+                self.body.0[..],
+                [(Node::Input(0), _), (Node::Input(1), _), (Node::Binary(Binary::Mul, 0, 1), _)]
+            );
         let dtype = self.body.dtype();
         is_product && dtype.is_float() && (target == Target::Gpu || dtype.size_bytes() > 2)
     }
@@ -279,4 +281,25 @@ fn product_nests(results: &[Loop], depth: &[Loop], target: Target) -> Option<Vec
     let suits = rows.count().min(columns.count()) >= LEAST_PRODUCT_SIDE
         && (1..=max_depth).contains(&depth.count());
     suits.then(|| vec![batch, rows, columns, depth])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A module's file may hold such an expression.
+    #[test]
+    fn an_unread_input_is_not_taken_for_the_output_of_a_product() {
+        let shapes = [[8, 1, 8], [1, 8, 8], [8, 8, 1]];
+        let inputs = shapes.map(|shape| Strided::dense(DataType::F32, &shape).unwrap());
+        let form = |arguments: &[Expr]| {
+            let kernel = Kernel::new("dot", Expr::input(0).cast(DataType::F32).of(arguments));
+            let kernel = kernel.unwrap().reduced(Reduction::Sum, Some(&[2]), false);
+            let inputs: Vec<_> = inputs.iter().take(kernel.input_count()).collect();
+            Launch::new(&kernel, &inputs, Target::Cpu).unwrap().routine.form
+        };
+        let product = || Expr::input(0) * Expr::input(1);
+        assert_eq!(form(&[product()]), Form::Product);
+        assert_eq!(form(&[product(), Expr::input(2)]), Form::Reduce(Reduction::Sum));
+    }
 }

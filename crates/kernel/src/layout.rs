@@ -123,7 +123,8 @@ impl Strided {
         len: usize,
         step: isize,
     ) -> Result<Self, Error> {
-        let axis_len = self.shape[shape::axis_index(axis as isize, self.shape.len())?];
+        let signed_axis = axis.try_into().unwrap_or(isize::MAX);
+        let axis_len = self.shape[shape::axis_index(signed_axis, self.shape.len())?];
         let last = start as i128 + (len as i128 - 1) * step as i128;
         if len > 0 && !(start < axis_len && (0..axis_len as i128).contains(&last)) {
             return Err(Error::Slice { start, len, step, axis_len });
@@ -281,6 +282,11 @@ mod tests {
         assert_eq!((reversed.offset_elems(), reversed.span_bytes()), (9, 12..48));
         assert_eq!(reversed.starting_at(0).span_bytes(), 0..36);
         assert!(dense(&[4, 3]).sliced(0, 3, 3, -2).is_err());
+    }
+
+    #[test]
+    fn a_huge_axis_does_not_count_from_the_end() {
+        assert!(dense(&[4, 3]).sliced(usize::MAX, 0, 1, 1).is_err());
     }
 
     #[test]
