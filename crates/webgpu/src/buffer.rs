@@ -63,6 +63,11 @@ impl Gpu {
         lock(&self.0.pool).memory
     }
 
+    /// Frees the buffers that are kept for reuse.
+    pub fn free_idle(&self) {
+        lock(&self.0.pool).free_idle();
+    }
+
     fn allocate(&self, pool: &mut Pool, size_bytes: usize) -> Result<wgpu::Buffer, Error> {
         use wgpu::BufferUsages as Usages;
         let descriptor = wgpu::BufferDescriptor {
@@ -83,7 +88,7 @@ impl Gpu {
 }
 
 impl Pool {
-    pub fn free_idle(&mut self) {
+    fn free_idle(&mut self) {
         // A browser would keep a dropped buffer until it collects its garbage.
         self.idle.drain().flat_map(|(_, buffers)| buffers).for_each(|buffer| buffer.destroy());
         self.memory.pooled_bytes = 0;
@@ -96,7 +101,7 @@ fn size_class(size_bytes: usize) -> usize {
 }
 
 impl Buffer {
-    pub fn size_bytes(&self) -> usize {
+    pub(crate) fn size_bytes(&self) -> usize {
         self.size_bytes
     }
 

@@ -1,6 +1,5 @@
 //! An open device: its queue, and the way from its complaints to errors.
 
-use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use futures_channel::oneshot;
@@ -45,6 +44,7 @@ impl Gpu {
         let adapter = wgpu::Instance::new(descriptor.with_env()).request_adapter(&options).await;
         let adapter = adapter.map_err(|error| Error::NoDevice(error.to_string()))?;
         let descriptor = wgpu::DeviceDescriptor {
+            // No shader of ours needs it, but one that replaces ours may.
             required_features: adapter.features() & wgpu::Features::SHADER_F16,
             required_limits: adapter.limits(),
             ..Default::default()
@@ -70,7 +70,7 @@ impl Gpu {
         &self.0.name
     }
 
-    pub fn limits(&self) -> Limits {
+    pub(crate) fn limits(&self) -> Limits {
         self.0.limits
     }
 
@@ -133,7 +133,7 @@ impl Gpu {
         let Some(fault) = answer.await else { return Ok(()) };
         // What failed to be made was kept as if it were sound.
         lock(&self.0.kernels).clear();
-        lock(&self.0.pool).free_idle();
+        self.free_idle();
         Err(fault.into())
     }
 
@@ -164,16 +164,4 @@ fn record_faults(device: &wgpu::Device) -> Arc<Mutex<Option<Error>>> {
         *lock(&on_loss) = Some(Error::Lost(format!("{reason:?} {message}").trim().into()));
     });
     fault
-}
-
-impl PartialEq for Gpu {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-impl fmt::Debug for Gpu {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Gpu").field(&self.name()).finish()
-    }
 }

@@ -15,14 +15,14 @@ pub struct Kernel {
     layout: wgpu::BindGroupLayout,
 }
 
-/// By source, inputs and outputs.
-pub(crate) type Kernels = HashMap<(String, usize, usize), Kernel>;
+/// By source and number of inputs.
+pub(crate) type Kernels = HashMap<(String, usize), Kernel>;
 
 impl Gpu {
     /// The entry point `main` of `source`. In group 0 it binds `inputs` storage buffers to read, and
-    /// then `outputs` to read and write. It need not declare those that it does not use.
-    pub fn kernel(&self, source: &str, inputs: usize, outputs: usize) -> Result<Kernel, Error> {
-        let key = (source.to_owned(), inputs, outputs);
+    /// then one to read and write. It need not declare those that it does not use.
+    pub fn kernel(&self, source: &str, inputs: usize) -> Result<Kernel, Error> {
+        let key = (source.to_owned(), inputs);
         if let Some(kernel) = lock(&self.0.kernels).get(&key) {
             return Ok(kernel.clone());
         }
@@ -32,7 +32,7 @@ impl Gpu {
             let module =
                 device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
             complaints = complaints_about(&module);
-            link(device, &module, inputs, outputs)
+            link(device, &module, inputs)
         });
         let kernel = kernel.map_err(|error| complaints.map_or(error, Error::Refused))?;
         let mut kernels = lock(&self.0.kernels);
@@ -43,15 +43,17 @@ impl Gpu {
         Ok(kernel)
     }
 
-    /// Queues a kernel. No output may be bound a second time.
+    /// Queues at least `workgroups`, numbered `id.x + id.y * num_workgroups.x`. The output may not
+    /// be among the inputs.
     pub fn dispatch(
         &self,
         kernel: &Kernel,
         inputs: &[&Buffer],
-        outputs: &[&Buffer],
-        [x, y, z]: [u32; 3],
+        output: &Buffer,
+        workgroups: usize,
     ) -> Result<(), Error> {
-        let entries: Vec<_> = (inputs.iter().chain(outputs).zip(0..))
+        let [x, y, z] = self.limits().grid(workgroups);
+        let entries: Vec<_> = (inputs.iter().chain([&output]).zip(0..))
             .map(|(buffer, binding)| wgpu::BindGroupEntry {
                 binding,
                 resource: buffer.raw.as_entire_binding(),
@@ -78,12 +80,7 @@ fn complaints_about(module: &wgpu::ShaderModule) -> Option<String> {
     info.messages.into_iter().map(|each| each.message).reduce(|all, next| all + "\n" + &next)
 }
 
-fn link(
-    device: &wgpu::Device,
-    module: &wgpu::ShaderModule,
-    inputs: usize,
-    outputs: usize,
-) -> Kernel {
+fn link(device: &wgpu::Device, module: &wgpu::ShaderModule, inputs: usize) -> Kernel {
     let entry = |binding| wgpu::BindGroupLayoutEntry {
         binding: binding as u32,
         visibility: wgpu::ShaderStages::COMPUTE,
@@ -94,7 +91,7 @@ fn link(
         },
         count: None,
     };
-    let entries: Vec<_> = (0..inputs + outputs).map(entry).collect();
+    let entries: Vec<_> = (0..=inputs).map(entry).collect();
     let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
         label: None,
         entries: &entries,

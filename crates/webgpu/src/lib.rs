@@ -24,7 +24,7 @@ pub use error::Error;
 pub use fft::Places;
 pub use gpu::Gpu;
 pub use kernel::Kernel;
-pub use limits::Limits;
+use limits::Limits;
 #[cfg(feature = "msl")]
 pub use msl::to_msl;
 

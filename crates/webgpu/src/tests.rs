@@ -25,48 +25,34 @@ const NUMBER_THE_GROUPS: &str = "
     }";
 
 #[test]
-fn bytes_move_at_every_alignment_and_spare_their_neighbours() {
-    let pattern: Vec<u8> = (1..=23).collect();
-    for (from, to, size) in (0..5 * 5 * 10).map(|case| (case % 5, case / 5 % 5, case / 25)) {
-        let source = GPU.upload(&pattern).unwrap();
-        assert_eq!(block_on(GPU.read(source.at(from), size)).unwrap(), pattern[from..][..size]);
-
-        let [copied, written] = [(); 2].map(|()| GPU.upload(&[99; 15]).unwrap());
-        GPU.copy(source.at(from), copied.at(to), size).unwrap();
-        GPU.write(written.at(to), &pattern[from..][..size]).unwrap();
-        let mut expected = [99; 15];
-        expected[to..][..size].copy_from_slice(&pattern[from..][..size]);
-        assert_eq!([contents(&GPU, &copied), contents(&GPU, &written)], [expected; 2]);
-
-        GPU.copy(source.at(from), source.at(to), size).unwrap();
-        let mut expected = pattern.clone();
-        expected.copy_within(from..from + size, to);
-        assert_eq!(contents(&GPU, &source), expected);
+fn any_number_of_bytes_is_written_and_read_at_any_alignment() {
+    let pattern: Vec<u8> = (1..=15).collect();
+    for (start, size) in (0..5 * 10).map(|case| (case % 5, case / 5)) {
+        let buffer = GPU.upload(&pattern[..start + size]).unwrap();
+        assert_eq!(block_on(GPU.read(buffer.at(start), size)).unwrap(), pattern[start..][..size]);
     }
-    to_msl(crate::transfer::COPY_SHADER).unwrap();
 }
 
 #[test]
 fn more_groups_run_than_one_dimension_allows() {
     let (unused, output) = (GPU.buffer(0).unwrap(), GPU.buffer(4 * 71821).unwrap());
-    let kernel = GPU.kernel(NUMBER_THE_GROUPS, 1, 1).unwrap();
-    GPU.dispatch(&kernel, &[&unused], &[&output], GPU.limits().grid(71821)).unwrap();
+    let kernel = GPU.kernel(NUMBER_THE_GROUPS, 1).unwrap();
+    GPU.dispatch(&kernel, &[&unused], &output, 71821).unwrap();
     let numbers: Vec<u32> = bytemuck::pod_collect_to_vec(&contents(&GPU, &output));
     assert!(numbers.into_iter().eq(0..71821));
 }
 
 #[test]
 fn mistakes_are_errors_and_the_next_call_works() {
-    let refusal = GPU.kernel("fn main() { let x = missing; }", 0, 0).unwrap_err().to_string();
+    let refusal = GPU.kernel("fn main() { let x = missing; }", 0).unwrap_err().to_string();
     assert!(refusal.contains("missing"), "{refusal}");
     assert!(to_msl("fn main() { let x = missing; }").is_err());
 
-    let (kernel, buffer) =
-        (GPU.kernel(NUMBER_THE_GROUPS, 1, 1).unwrap(), GPU.upload(&[7]).unwrap());
-    let aliased = GPU.dispatch(&kernel, &[&buffer], &[&buffer], [1; 3]);
+    let (kernel, buffer) = (GPU.kernel(NUMBER_THE_GROUPS, 1).unwrap(), GPU.upload(&[7]).unwrap());
+    let aliased = GPU.dispatch(&kernel, &[&buffer], &buffer, 1);
     assert!(matches!(aliased, Err(Error::Refused(_))), "{aliased:?}");
     assert!(matches!(GPU.buffer(usize::MAX), Err(Error::TooLarge { .. })));
-    assert!(matches!(GPU.write(buffer.at(1), &[0]), Err(Error::OutOfBounds { .. })));
+    assert!(matches!(GPU.write(&buffer, &[0, 0]), Err(Error::OutOfBounds { .. })));
     assert!(matches!(block_on(GPU.read(buffer.at(0), 2)), Err(Error::OutOfBounds { .. })));
     assert_eq!(contents(&GPU, &buffer), [7]);
 }

@@ -114,7 +114,7 @@ impl Dialect for Cuda {
         }
     }
 
-    fn cast(&self, _: Class, to: DataType, value: &str) -> String {
+    fn cast(&self, to: DataType, value: &str) -> String {
         if to == DataType::Bool {
             return format!("Int({value} != 0)");
         }

@@ -6,10 +6,6 @@ fn from_bits(bits: u32) -> f32 {
     return bitcast<f32>(bits);
 }
 
-fn is_nan(x: f32) -> bool {
-    return (bitcast<u32>(x) & 0x7fffffffu) > 0x7f800000u;
-}
-
 fn max_of(a: f32, b: f32) -> f32 {
     return select(select(max(a, b), b, is_nan(b)), a, is_nan(a));
 }
@@ -114,19 +110,6 @@ fn erf_of(x: f32) -> f32 {
     let inside = x * (ERF_NEAR);
     let outside = sign(x) * (1.0 - exp(ERF_FAR));
     return select(select(outside, inside, far < 1.0), x, is_nan(x));
-}
-
-// To the nearest, ties to even. pack2x16float may round either way, and need not overflow.
-fn to_float16(x: f32) -> u32 {
-    let bits = bitcast<u32>(x) & 0x7fffffffu;
-    let normal = min((bits + 0xfffu + ((bits >> 13u) & 1u) - 0x38000000u) >> 13u, 0x7c00u);
-    let size = select(normal, u32(round(abs(x) * 16777216.0)), bits < 0x38800000u);
-    return select(size, 0x7e00u, is_nan(x)) | ((bitcast<u32>(x) >> 16u) & 0x8000u);
-}
-
-fn to_bfloat16(x: f32) -> u32 {
-    let bits = bitcast<u32>(x);
-    return select((bits + 0x7fffu + ((bits >> 16u) & 1u)) >> 16u, 0x7fffu, is_nan(x));
 }
 
 // Other threads write the rest of the word.

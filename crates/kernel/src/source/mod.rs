@@ -61,7 +61,7 @@ trait Dialect {
     fn select(&self, condition: &str, if_true: &str, if_false: &str) -> String;
     fn unary(&self, op: Unary, class: Class, value: &str) -> String;
     fn binary(&self, op: Binary, class: Class, left: &str, right: &str) -> String;
-    fn cast(&self, from: Class, to: DataType, value: &str) -> String;
+    fn cast(&self, to: DataType, value: &str) -> String;
     /// The whole source, around `statements`. They use `block`, `thread`, `sizes` and `scratch`.
     fn file(&self, launch: &Launch, statements: &str) -> String;
 }
@@ -156,7 +156,7 @@ impl Writer<'_> {
                 Node::Unary(op, a) => dialect.unary(op, class(a), &name(a)),
                 Node::Binary(op, a, b) => dialect.binary(op, class(a), &name(a), &name(b)),
                 Node::Select(a, b, c) => dialect.select(&format!("v{a} != 0"), &name(b), &name(c)),
-                Node::Cast(to, a) => dialect.cast(class(a), to, &name(a)),
+                Node::Cast(to, a) => dialect.cast(to, &name(a)),
             };
             self.define(&name(at), &value);
         }

@@ -4,7 +4,11 @@ use super::{Dialect, ERF_FAR, ERF_NEAR, helpers_for, symbol};
 use crate::body::Class;
 use crate::{Binary, DataType, Error, Language, Launch, Routine, Unary};
 
-const LIBRARY: &str = include_str!("library.wgsl");
+const LIBRARY: &str = concat!(
+    include_str!("../../../webgpu/shaders/rounding.wgsl"),
+    "\n",
+    include_str!("library.wgsl")
+);
 
 pub(super) struct Wgsl;
 
@@ -116,7 +120,7 @@ impl Dialect for Wgsl {
         }
     }
 
-    fn cast(&self, _: Class, to: DataType, value: &str) -> String {
+    fn cast(&self, to: DataType, value: &str) -> String {
         let converted = format!("{}({value})", computed(Class::of(to)));
         match packed_bits(to) {
             _ if to == DataType::Bool => format!("i32({value} != 0)"),

@@ -57,6 +57,9 @@ pub(crate) trait Backend: Send + Sync {
 
     fn allocate(&self, size_bytes: usize) -> Result<Memory, Error>;
 
+    /// Frees any memory that the back end itself keeps for reuse.
+    fn free_idle(&self) {}
+
     /// Writes at the start of `memory`, which holds `bytes` and has no other user.
     fn write(&self, memory: &Memory, bytes: &[u8]) -> Result<(), Error>;
 
@@ -157,6 +160,7 @@ impl Device {
     /// Frees the buffers that wait to be used again, and starts a new peak.
     pub fn release_pooled(&self) {
         self.0.pool.release();
+        self.backend().free_idle();
     }
 
     pub(crate) fn host() -> Self {
@@ -204,7 +208,7 @@ impl Device {
         &*self.0.backend
     }
 
-    fn new(kind: DeviceKind, ordinal: usize, backend: impl Backend + 'static) -> Self {
+    pub(crate) fn new(kind: DeviceKind, ordinal: usize, backend: impl Backend + 'static) -> Self {
         let (backend, pool) = (Box::new(backend), memory::Pool::default());
         Self(Arc::new(Shared { kind, ordinal, backend, pool }))
     }

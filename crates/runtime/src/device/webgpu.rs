@@ -37,8 +37,12 @@ impl Backend for WebGpu {
         Ok(Memory { address: std::ptr::null_mut(), size_bytes, owner })
     }
 
+    fn free_idle(&self) {
+        self.gpu.free_idle();
+    }
+
     fn write(&self, memory: &Memory, bytes: &[u8]) -> Result<(), Error> {
-        Ok(self.gpu.write(buffer_of(memory).at(0), bytes)?)
+        Ok(self.gpu.write(buffer_of(memory), bytes)?)
     }
 
     fn read<'a>(&'a self, memory: &'a Memory, start: usize, bytes: &'a mut [u8]) -> Pending<'a> {
@@ -58,14 +62,13 @@ impl Backend for WebGpu {
         inputs: &[&Tensor],
         output: &Tensor,
     ) -> Result<(), Error> {
-        let compile = |source: &str, _: &Hooks| Ok(self.gpu.kernel(source, 1 + inputs.len(), 1)?);
+        let compile = |source: &str, _: &Hooks| Ok(self.gpu.kernel(source, 1 + inputs.len())?);
         let kernel = self.kernels.get(launch, Language::Wgsl, compile)?;
         let sizes: Vec<_> = launch.sizes().map(|size| size as i32).collect();
         let sizes = self.gpu.upload(bytemuck::cast_slice(&sizes))?;
         let inputs = inputs.iter().map(|input| buffer_of(input.memory()));
         let read: Vec<_> = [&sizes].into_iter().chain(inputs).collect();
-        let grid = self.gpu.limits().grid(launch.grid().blocks);
-        Ok(self.gpu.dispatch(&kernel, &read, &[buffer_of(output.memory())], grid)?)
+        Ok(self.gpu.dispatch(&kernel, &read, buffer_of(output.memory()), launch.grid().blocks)?)
     }
 
     fn fourier(
@@ -88,4 +91,22 @@ fn buffer_of(memory: &Memory) -> &Buffer {
 
 fn place_of(tensor: &Tensor) -> Place<'_> {
     buffer_of(tensor.memory()).at(tensor.offset_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Device, DeviceKind};
+
+    #[test]
+    fn releasing_the_pool_gives_the_adapter_its_memory_back() {
+        let backend = pollster::block_on(WebGpu::open()).unwrap();
+        let (gpu, device) = (backend.gpu.clone(), Device::new(DeviceKind::WebGpu, 0, backend));
+        let held_bytes = || gpu.memory().used_bytes + gpu.memory().pooled_bytes;
+        drop(Tensor::from_slice(&[1_u8; 999], &[999]).unwrap().to(&device).unwrap());
+        assert!(held_bytes() >= 999);
+        device.release_pooled();
+        assert_eq!(held_bytes(), 0);
+        device.wait().unwrap();
+    }
 }

@@ -71,8 +71,8 @@ impl Gpu {
         let (before, after) = (table(pass.load.factors)?, table(pass.store.factors)?);
         let [input, operand, output] = places.map(|place| place.buffer);
         let inputs = [&job, input, operand, &roots, &before, &after];
-        let kernel = self.kernel(shader, inputs.len(), 1)?;
-        self.dispatch(&kernel, &inputs, &[output], self.limits().grid(pass.workgroups()))
+        let kernel = self.kernel(shader, inputs.len())?;
+        self.dispatch(&kernel, &inputs, output, pass.workgroups())
     }
 }
 

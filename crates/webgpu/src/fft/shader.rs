@@ -32,6 +32,7 @@ pub fn source(pass: &Pass) -> String {
     let mut parts = vec![
         format!("const THREADS = {THREADS}u;"),
         include_str!("../../shaders/job.wgsl").into(),
+        include_str!("../../shaders/rounding.wgsl").into(),
         reader("input", load.array.element),
         reader("operand", load.operand.as_ref().unwrap_or(&load.array).element),
         writer(store.array.element),
@@ -78,8 +79,8 @@ fn writer(element: Element) -> String {
         ("atomic<u32>", format!("{clear} atomicOr(&output[at / 2], {bits} << {shift});"))
     };
     let (word, write) = match element.dtype() {
-        DType::F16 => half("pack2x16float(vec2f(value, 0.0))"),
-        DType::BF16 => half("bf16_bits(value)"),
+        DType::F16 => half("to_float16(value)"),
+        DType::BF16 => half("to_bfloat16(value)"),
         _ => ("f32", "output[at] = value;".into()),
     };
     let imaginary = if element.is_complex() { "write_number(at + 1, value.y); " } else { "" };

@@ -61,6 +61,18 @@ fn a_line_that_fits_a_workgroup_takes_one_pass() {
     assert_eq!([1, 1440, 2048, 1021, 4096, 1 << 20].map(passes), [1, 1, 1, 2, 2, 3]);
 }
 
+/// With the axis of a complex number's parts, it is as many as a tensor may have.
+#[test]
+fn each_of_31_axes_takes_one_pass() {
+    let shape: Vec<usize> = (0..31).map(|axis| if axis % 5 == 0 { 2 } else { 1 }).collect();
+    let lengths = shape.iter().map(|&len| len as i64).collect();
+    let attributes = vec![("axes", Ints((0..31).collect())), ("lengths", Ints(lengths))];
+    for call in every_kind(&attributes, &shape) {
+        assert_eq!(plan(&call, &GPU.limits()).unwrap().len(), 31);
+        check(&call);
+    }
+}
+
 #[test]
 fn every_kind_pads_cuts_and_transposes() {
     let attributes = vec![
