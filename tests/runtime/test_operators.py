@@ -46,3 +46,21 @@ def test_a_long_reflection_works_on_every_device(device):
 def test_batch_normalization_takes_the_attribute_of_version_7():
     x, parameters = np.float32([[[2, 6]]]), np.float32([[3], [1], [2], [4]])
     assert_allclose(call("BatchNormalization", x, *parameters, spatial=1), [[[1, 7]]], 1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32, np.int64, np.uint64])
+@pytest.mark.parametrize(
+    ("reduction", "combine"), [("add", np.add), ("mul", np.multiply), ("min", np.minimum)]
+)
+def test_scattered_integers_are_exact_and_wrap(dtype, reduction, combine):
+    limits = np.iinfo(dtype)
+    data, updates = dtype([limits.max - 2, limits.min]), dtype([limits.max - 1, 3])
+    got = call("ScatterND", data, np.int64([[0], [1]]), updates, reduction=reduction)
+    assert_array_equal(got, combine(data, updates), strict=True)
+
+
+def test_a_float16_spectrum_rounds_to_the_nearest_and_overflows(device):
+    # The sums are exact in float32: above a tie, at a tie, and past the largest float16.
+    x = np.float16([[2048, 1.5], [2048, 3], [60000, 60000], [-60000, -60000]])
+    got = rt.get_function("com.microsoft.Rfft")(rt.tensor(x, device)).numpy()
+    assert_array_equal(got[:, 0, 0], [2050, 2052, np.inf, -np.inf])

@@ -100,6 +100,15 @@ def test_a_damaged_cache_is_refused(tmp_path, shard, record, words):
         rt.TensorCache().load(tmp_path)
 
 
+def test_metadata_may_hold_the_numbers_that_python_adds_to_json(tmp_path):
+    cache_of(WEIGHTS).save(tmp_path)
+    manifest = json.loads((tmp_path / "tensor-cache.json").read_bytes())
+    manifest["metadata"] = {"NaN": [np.nan, np.inf, -np.inf]}
+    (tmp_path / "tensor-cache.json").write_text(json.dumps(manifest))
+    assert rt.TensorCache().load(tmp_path) == {"NaN": [None, np.inf, -np.inf]}
+    assert_holds(tmp_path, WEIGHTS)
+
+
 def test_a_link_may_lead_only_to_a_hubs_store(tmp_path):
     for store, is_allowed in (("blobs", True), ("secrets", False)):
         folder = tmp_path / "snapshots" / store

@@ -72,8 +72,72 @@ impl TimeEvaluator {
 #[cfg(test)]
 mod tests {
     use std::cell::Cell;
+    use std::sync::{Arc, Mutex};
+
+    use dftops_core::operator::Call;
+    use dftops_kernel::Launch;
 
     use super::*;
+    use crate::device::{Backend, Memory, Pending};
+    use crate::{DeviceKind, Tensor, lock};
+
+    /// A device that only notes when it is waited for.
+    #[derive(Clone, Default)]
+    struct Log(Arc<Mutex<Vec<&'static str>>>);
+
+    impl Log {
+        fn note<T>(&self, event: &'static str, result: T) -> T {
+            lock(&self.0).push(event);
+            result
+        }
+    }
+
+    impl Backend for Log {
+        fn wait(&self) -> Pending<'_> {
+            Box::pin(async { self.note("wait", Ok(())) })
+        }
+
+        fn name(&self) -> String {
+            unreachable!()
+        }
+
+        fn allocate(&self, _: usize) -> Result<Memory, Error> {
+            unreachable!()
+        }
+
+        fn write(&self, _: &Memory, _: &[u8]) -> Result<(), Error> {
+            unreachable!()
+        }
+
+        fn read(&self, _: &Memory, _: usize, _: &mut [u8]) -> Pending<'_> {
+            unreachable!()
+        }
+
+        unsafe fn launch(&self, _: &Launch, _: &[&Tensor], _: &Tensor) -> Result<(), Error> {
+            unreachable!()
+        }
+
+        fn fourier(
+            &self,
+            _: &Call,
+            _: &Tensor,
+            _: Option<&Tensor>,
+            _: &mut Tensor,
+        ) -> Result<(), Error> {
+            unreachable!()
+        }
+    }
+
+    #[test]
+    fn each_batch_waits_for_the_device_before_it_reads_the_clock() {
+        let log = Log::default();
+        let device = Device::new(DeviceKind::Cuda, 0, log.clone());
+        let (call, clock) =
+            (async || log.note("call", Ok(())), || log.note("clock", Duration::ZERO));
+        pollster::block_on(TimeEvaluator::new(2, 2).time_async(call, &device, clock)).unwrap();
+        let (first, batch) = ("clock call wait clock", "clock call call wait clock");
+        assert_eq!(lock(&log.0).join(" "), [first, batch, batch].join(" "));
+    }
 
     #[test]
     fn the_first_call_is_not_timed_and_short_batches_grow() {

@@ -1,6 +1,7 @@
 //! ONNX's operators and ours. `docs/kernels.md` lists them, and each is a packed function too.
 
 mod arguments;
+mod attributes;
 mod elementwise;
 mod fourier;
 mod movement;
@@ -13,8 +14,9 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::{LazyLock, OnceLock};
 
+pub use arguments::onnx_dtype;
 pub(crate) use arguments::{Arguments, unpacked};
-pub use arguments::{Attribute, Attributes, onnx_dtype};
+pub use attributes::{Attribute, Attributes};
 use dftops_kernel::{Expr, MAX_INPUTS};
 pub(crate) use elementwise::Operands;
 

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use bytemuck::pod_read_unaligned;
+
 use super::arguments::{index, ints_of};
 use super::{Arguments, Body, Operator, Outputs, onnx};
 use crate::{DataType, Device, Error};
@@ -61,16 +63,21 @@ fn scatter(it: &Arguments) -> Outputs {
 }
 
 fn combine(reduction: &str, dtype: DataType, element: &mut [u8], update: &[u8]) {
-    // An f64 holds every value of the other types.
-    if dtype == DataType::I64 {
-        let [a, b] = [&*element, update].map(bytemuck::pod_read_unaligned::<i64>);
+    if !dtype.is_float() && dtype != DataType::Bool {
+        // An f64 holds every value of the narrower types.
+        let [a, b] = [&*element, update].map(|bytes| match dtype {
+            DataType::I64 => pod_read_unaligned::<i64>(bytes).into(),
+            DataType::U64 => pod_read_unaligned::<u64>(bytes).into(),
+            _ => dtype.decode(bytes) as i128,
+        });
         let combined = match reduction {
             "mul" => a.wrapping_mul(b),
             "max" => a.max(b),
             "min" => a.min(b),
-            _ => a.wrapping_add(b),
+            _ => a + b,
         };
-        return element.copy_from_slice(&combined.to_ne_bytes());
+        // It wraps, as in a kernel.
+        return element.copy_from_slice(&combined.to_le_bytes()[..update.len()]);
     }
     let (a, b) = (dtype.decode(element), dtype.decode(update));
     let combined = match reduction {

@@ -56,10 +56,10 @@ pub enum Encoding {
 }
 
 impl Manifest {
-    /// Reads the JSON.
+    /// Reads the JSON. Python's `NaN` becomes `null`, and its `Infinity` becomes `1e999`.
     pub fn from_bytes(json: &[u8]) -> Result<Self, Error> {
-        serde_json::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json))
-            .map_err(damaged)
+        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+        serde_json::from_slice(&strict(json)).map_err(damaged)
     }
 
     /// What the writer added about the model, as JSON.
@@ -183,6 +183,23 @@ impl Encoding {
     }
 }
 
+/// Outside strings, replaces the words that Python writes for numbers that JSON lacks.
+fn strict(mut json: &[u8]) -> Vec<u8> {
+    // The space keeps a number from joining digits before it.
+    const WORDS: [(&[u8], &[u8]); 3] =
+        [(b"NaN", b"null"), (b"Infinity", b" 1e999"), (b"-Infinity", b" -1e999")];
+    let (mut strict, mut is_quoted) = (Vec::with_capacity(json.len()), false);
+    while let Some(&byte) = json.first() {
+        is_quoted ^= byte == b'"';
+        let plain = &json[..json.len().min(if byte == b'\\' { 2 } else { 1 })];
+        let word = WORDS.into_iter().find(|(word, _)| !is_quoted && json.starts_with(word));
+        let (read, written) = word.unwrap_or((plain, plain));
+        strict.extend(written);
+        json = &json[read.len()..];
+    }
+    strict
+}
+
 /// A finite number stays finite: attention masks hold the largest ones.
 fn narrow(value: f32) -> [u8; 2] {
     let most = if value.is_finite() { bf16::MAX.to_f32() } else { f32::INFINITY };
@@ -199,4 +216,21 @@ fn content_name(md5sum: &str) -> String {
 
 pub(super) fn damaged(reason: impl ToString) -> Error {
     Error::Unreadable { noun: "tensor cache", reason: reason.to_string() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn metadata(written: &str) -> Result<String, Error> {
+        let json = format!(r#"{{"metadata": {written}, "records": []}}"#);
+        Ok(Manifest::from_bytes(json.as_bytes())?.metadata().into())
+    }
+
+    #[test]
+    fn pythons_words_for_numbers_become_json_and_strings_stay() {
+        let read = metadata(r#"["NaN\"NaN\\",NaN,Infinity,-Infinity]"#);
+        assert_eq!(read.unwrap(), r#"["NaN\"NaN\\",null, 1e999, -1e999]"#);
+        assert!(metadata("1Infinity").is_err());
+    }
 }

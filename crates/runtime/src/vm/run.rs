@@ -1,0 +1,243 @@
+//! Runs linked instructions, each on the device or on the host.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::link::{Action, Code, Finder, Instruction};
+use crate::operators::{Arguments, Body};
+use crate::program::Input;
+use crate::{DataType, Device, Error, Named, Program, Tensor, Value, ops};
+
+/// Up to this many elements, what is on the host is worked on there. Most of it is shapes.
+const MAX_HOST_LEN: usize = 64;
+
+pub(super) struct Linked {
+    pub device: Device,
+    pub inputs: Vec<Input>,
+    pub outputs: Vec<String>,
+    pub code: Code,
+    /// For each slot that holds a constant, its copy on the device, once a step has needed it.
+    uploads: Vec<OnceLock<Tensor>>,
+    has_told_of_fallback: AtomicBool,
+}
+
+/// A slot's tensor during a run.
+#[derive(Clone)]
+enum Held<'a> {
+    Nothing,
+    Constant(&'a Tensor, &'a OnceLock<Tensor>),
+    Made(Tensor),
+}
+
+impl Held<'_> {
+    fn tensor(&self) -> Option<&Tensor> {
+        match self {
+            Self::Nothing => None,
+            Self::Constant(tensor, _) => Some(tensor),
+            Self::Made(tensor) => Some(tensor),
+        }
+    }
+
+    /// With no `device`, it stays where it is.
+    async fn on(&self, device: Option<&Device>) -> Result<Option<Tensor>, Error> {
+        let (Some(tensor), Some(device)) = (self.tensor(), device) else {
+            return Ok(self.tensor().cloned());
+        };
+        match self {
+            Self::Constant(_, upload) if !device.is_host() => {
+                if upload.get().is_none() {
+                    _ = upload.set(tensor.to_async(device).await?);
+                }
+                Ok(upload.get().cloned())
+            }
+            _ => tensor.to_async(device).await.map(Some),
+        }
+    }
+}
+
+impl Linked {
+    pub fn new(program: &Program, device: &Device, find: Finder) -> Result<Self, Error> {
+        let code = Code::new(program, find)?;
+        Ok(Self {
+            device: device.clone(),
+            inputs: program.inputs.clone(),
+            outputs: program.outputs.clone(),
+            uploads: code.slots.iter().map(|_| OnceLock::new()).collect(),
+            code,
+            has_told_of_fallback: AtomicBool::new(false),
+        })
+    }
+
+    pub fn named(&self, arguments: &[Value]) -> Result<Named, Error> {
+        let inputs = self.inputs.iter().zip(&self.code.slots);
+        let required: Vec<_> =
+            inputs.filter(|(_, default)| default.is_none()).map(|it| &it.0.name).collect();
+        if arguments.len() != required.len() {
+            return Err(invalid!(
+                "it takes the inputs {required:?}, but was given {}",
+                arguments.len()
+            ));
+        }
+        let pairs = required.into_iter().zip(arguments);
+        pairs.map(|(name, value)| Ok((name.clone(), value.as_tensor()?.clone()))).collect()
+    }
+
+    /// `observer` is told of each step when it has been queued, and of the device that it ran on.
+    pub async fn run(
+        &self,
+        inputs: &Named,
+        mut observer: impl AsyncFnMut(&Instruction, &Device) -> Result<(), Error>,
+    ) -> Result<Vec<Tensor>, Error> {
+        let mut slots = self.starting_slots(inputs).await?;
+        for instruction in &self.code.instructions {
+            let failed = |error: Error| error.in_step(&instruction.label);
+            let (outputs, device) = self.execute(instruction, &slots).await.map_err(failed)?;
+            for (slot, output) in instruction.assign(outputs).map_err(failed)? {
+                slots[slot] = Held::Made(output);
+            }
+            instruction.last_uses.iter().for_each(|&slot| slots[slot] = Held::Nothing);
+            observer(instruction, &device).await.map_err(failed)?;
+        }
+        let mut outputs = Vec::new();
+        for &slot in &self.code.outputs {
+            let output = slots[slot].on(Some(&self.device)).await?.expect("outputs are kept");
+            // The caller may lend it out through DLPack, to be written.
+            let uploads = self.uploads.iter().filter_map(OnceLock::get);
+            let mut constants = self.code.slots.iter().flatten().chain(uploads);
+            let is_constant = constants.any(|constant| constant.shares_storage(&output));
+            outputs.push(if is_constant { output.copied() } else { output.contiguous() }?);
+        }
+        Ok(outputs)
+    }
+
+    /// The inputs have the first slots.
+    async fn starting_slots(&self, given: &Named) -> Result<Vec<Held<'_>>, Error> {
+        if let Some(name) = given.keys().find(|&name| self.inputs.iter().all(|it| it.name != *name))
+        {
+            let names: Vec<_> = self.inputs.iter().map(|input| &input.name).collect();
+            return Err(invalid!("there is no input {name:?}; the inputs are {names:?}"));
+        }
+        let constants = self.code.slots.iter().zip(&self.uploads);
+        let mut slots: Vec<_> = constants
+            .map(|(it, upload)| it.as_ref().map_or(Held::Nothing, |it| Held::Constant(it, upload)))
+            .collect();
+        for (input, slot) in self.inputs.iter().zip(&mut slots) {
+            let tensor = given.get(&input.name);
+            input.check(
+                tensor.or(slot.tensor()).ok_or_else(|| Error::MissingInput(input.name.clone()))?,
+            )?;
+            if let Some(tensor) = tensor {
+                let stays = tensor.device().is_host() && !self.is_for_device(tensor);
+                *slot = Held::Made(if stays {
+                    tensor.clone()
+                } else {
+                    tensor.to_async(&self.device).await?
+                });
+            }
+        }
+        Ok(slots)
+    }
+
+    /// 64-bit integers are nearly always shapes and indices, which are read on the host.
+    fn is_for_device(&self, tensor: &Tensor) -> bool {
+        tensor.dtype() != DataType::I64 && self.device.supports(tensor.dtype())
+    }
+
+    /// Runs a step on the device if its data belong there, and on the host what the device cannot do.
+    async fn execute(
+        &self,
+        step: &Instruction,
+        slots: &[Held<'_>],
+    ) -> Result<(Vec<Tensor>, Device), Error> {
+        let data = step.inputs.iter().take(step.action.data_inputs()).flatten();
+        let data: Vec<_> = data.filter_map(|&slot| slots[slot].tensor()).collect();
+        if let Some(tensor) =
+            data.iter().find(|it| it.dtype().is_float() && !self.device.supports(it.dtype()))
+        {
+            self.tell_of_fallback(&Error::LacksDType {
+                device: self.device.kind(),
+                dtype: tensor.dtype(),
+            });
+        }
+        let is_large = |tensor: &Tensor| tensor.len() > MAX_HOST_LEN && self.is_for_device(tensor);
+        let belongs_on_device = match step.action.body() {
+            Some(Body::Shape(_)) => false,
+            Some(Body::View(_)) => data.iter().any(|tensor| !tensor.device().is_host()),
+            _ => data.iter().any(|tensor| !tensor.device().is_host() || is_large(tensor)),
+        };
+        if belongs_on_device {
+            match step.run_on(&self.device, slots).await {
+                Err(error) if error.is_left_to_host() => self.tell_of_fallback(&error),
+                outputs => return Ok((outputs?, self.device.clone())),
+            }
+        }
+        let host = Device::host();
+        Ok((step.run_on(&host, slots).await?, host))
+    }
+
+    fn tell_of_fallback(&self, reason: &Error) {
+        if !self.has_told_of_fallback.swap(true, Ordering::Relaxed) {
+            log::warn!("some steps run on the host: {reason}");
+        }
+    }
+}
+
+impl Instruction {
+    async fn run_on(&self, device: &Device, slots: &[Held<'_>]) -> Result<Vec<Tensor>, Error> {
+        let (host, mut inputs) = (Device::host(), Vec::with_capacity(self.inputs.len()));
+        for (position, slot) in self.inputs.iter().enumerate() {
+            let place = match self.action.body() {
+                Some(Body::Shape(_)) => None,
+                _ if position < self.action.data_inputs() => Some(device),
+                Some(Body::Like(_)) => None,
+                _ => Some(&host),
+            };
+            inputs.push(slot.map_or(&Held::Nothing, |slot| &slots[slot]).on(place).await?);
+        }
+        self.apply(&inputs).await
+    }
+
+    pub async fn apply(&self, inputs: &[Option<Tensor>]) -> Result<Vec<Tensor>, Error> {
+        match &self.action {
+            Action::Operator(operator) => operator.run(&Arguments {
+                inputs,
+                attributes: &self.attributes,
+                outputs: self.outputs.len(),
+            }),
+            Action::Kernel(kernel) => {
+                Ok(vec![ops::run(kernel, &inputs.iter().flatten().collect::<Vec<_>>())?])
+            }
+            Action::Call(function) => {
+                let inputs =
+                    inputs.iter().map(|input| input.clone().map_or(Value::None, Value::from));
+                let pairs = self
+                    .attributes
+                    .0
+                    .iter()
+                    .flat_map(|(name, value)| [name.as_str().into(), value.clone().into()]);
+                match function.call_async(&inputs.chain(pairs).collect::<Vec<_>>()).await? {
+                    Value::None => Ok(Vec::new()),
+                    Value::Array(values) => {
+                        values.iter().map(|it| it.as_tensor().cloned()).collect()
+                    }
+                    value => Ok(vec![value.as_tensor()?.clone()]),
+                }
+            }
+        }
+    }
+
+    /// Pairs each output that is wanted with its slot.
+    pub fn assign(
+        &self,
+        outputs: Vec<Tensor>,
+    ) -> Result<impl Iterator<Item = (usize, Tensor)>, Error> {
+        if self.outputs.iter().skip(outputs.len()).any(Option::is_some) {
+            return Err(invalid!(
+                "it gives {} output(s), but {} are named",
+                outputs.len(),
+                self.outputs.len()
+            ));
+        }
+        Ok(self.outputs.iter().zip(outputs).filter_map(|(slot, output)| Some(((*slot)?, output))))
+    }
+}
