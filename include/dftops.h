@@ -218,7 +218,7 @@ enum {
     DFTOPS_VALUE_STRING = 4,  /* string: `len` bytes of UTF-8. Ours are followed by a NUL. */
     DFTOPS_VALUE_BYTES = 5,   /* bytes: `len` of them */
     DFTOPS_VALUE_SHAPE = 6,   /* shape: `len` integers */
-    DFTOPS_VALUE_ARRAY = 7,   /* array: `len` values */
+    DFTOPS_VALUE_ARRAY = 7,   /* array: `len` values. Arrays may nest 256 deep. */
     DFTOPS_VALUE_TENSOR = 8,  /* tensor */
     DFTOPS_VALUE_FUNCTION = 9 /* function */
 };

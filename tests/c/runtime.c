@@ -83,6 +83,9 @@ static void functions(void) {
     CHECK(dftops_function_call(forwarder, given, 1, &result) == DFTOPS_CALLEE_FAILED);
     CHECK(!strcmp(dftops_last_error(), "nothing to gather"));
     REFUSES(dftops_function_call(forwarder, &(dftops_value){99, 0, {0}}, 1, &result), "no kind");
+    dftops_value endless = {DFTOPS_VALUE_ARRAY, 1, {.array = &endless}};
+    REFUSES(dftops_function_call(forwarder, &endless, 1, &result), "may nest");
+    REFUSES(dftops_value_copy(&endless, &result), "may nest");
     dftops_function_free(forwarder);
 
     CHECK(!dftops_function_register("a.gather", gatherer, 0));

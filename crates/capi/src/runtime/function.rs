@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 
 use dftops_runtime::{Error, Function, Value, registry};
 
-use super::value::{CValue, Owned, values};
+use super::value::{CValue, Owned};
 use super::{c_str, deliver, deliver_handle, free, items, text};
 use crate::arguments::{null, required};
 use crate::status::{Failure, Status, guarded, last_error};
@@ -78,7 +78,8 @@ pub unsafe extern "C" fn dftops_function_call(
     // SAFETY: the header's contract.
     unsafe {
         deliver(result, || {
-            let arguments = values(items("arguments", arguments, count)?)?;
+            let given = items("arguments", arguments, count)?.iter();
+            let arguments = given.map(|value| value.to_value()).collect::<Result<Vec<_>, _>>()?;
             Ok(required("function", function)?.call(&arguments)?.into())
         })
     }

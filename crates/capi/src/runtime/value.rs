@@ -20,6 +20,9 @@ const ARRAY: i32 = 7;
 const TENSOR: i32 = 8;
 const FUNCTION: i32 = 9;
 
+/// Deeper than this, an array surely holds itself, and would overflow the stack.
+const MOST_NESTED_ARRAYS: usize = 256;
+
 #[repr(C)]
 pub struct CValue {
     kind: i32,
@@ -42,6 +45,11 @@ impl CValue {
     /// # Safety
     /// It is as the header says.
     pub unsafe fn to_value(&self) -> Result<Value, Failure> {
+        // SAFETY: the caller's promise.
+        unsafe { self.to_value_within(0) }
+    }
+
+    unsafe fn to_value_within(&self, outer_arrays: usize) -> Result<Value, Failure> {
         // SAFETY: the kind tells which field holds the value, and what it points to.
         unsafe {
             Ok(match self.kind {
@@ -54,7 +62,14 @@ impl CValue {
                     .into(),
                 BYTES => Value::Bytes(self.items()?.to_vec()),
                 SHAPE => Value::Shape(self.items()?.to_vec()),
-                ARRAY => Value::Array(values(self.items()?)?),
+                ARRAY if outer_arrays == MOST_NESTED_ARRAYS => {
+                    let message = format!("arrays may nest {MOST_NESTED_ARRAYS} deep");
+                    return Err(Failure::invalid(message));
+                }
+                ARRAY => {
+                    let inner = |item: &Self| item.to_value_within(outer_arrays + 1);
+                    Value::Array(self.items()?.iter().map(inner).collect::<Result<_, _>>()?)
+                }
                 TENSOR => required::<Tensor>("a tensor", self.pointer())?.clone().into(),
                 FUNCTION => required::<Function>("a function", self.pointer())?.clone().into(),
                 kind => return Err(Failure::invalid(format!("{kind} is no kind of value"))),
@@ -71,13 +86,6 @@ impl CValue {
         // SAFETY: the caller saw a kind that has `len` such items.
         unsafe { items("a value's pointer", self.pointer(), self.len) }
     }
-}
-
-/// # Safety
-/// As for [`CValue::to_value`].
-pub unsafe fn values(given: &[CValue]) -> Result<Vec<Value>, Failure> {
-    // SAFETY: the caller's promise.
-    given.iter().map(|value| unsafe { value.to_value() }).collect()
 }
 
 impl Owned {
