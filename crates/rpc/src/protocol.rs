@@ -16,7 +16,7 @@ pub const MAX_PAYLOAD_BYTES: usize = 256 << 20;
 /// A head takes many times its size once it is decoded.
 pub const MAX_HEAD_BYTES: usize = 1 << 20;
 pub const MAX_MESSAGE_BYTES: usize = 1 + MAX_HEAD_BYTES + MAX_PAYLOAD_BYTES;
-/// Of lists in lists.
+/// Of lists in lists. The client keeps to it, and [`decode`] takes at least so many.
 pub const MAX_DEPTH: usize = 16;
 /// Of the tensors, modules and functions that one session holds at a time.
 pub const MAX_HELD: usize = 1 << 16;
@@ -163,11 +163,11 @@ pub fn decode<T: DeserializeOwned>(message: &[u8]) -> Result<(T, &[u8]), Failure
     Ok((head, payload))
 }
 
-pub fn check_payload(size_bytes: usize) -> Result<(), Failure> {
+pub(crate) fn check_payload(size_bytes: usize) -> Result<(), Failure> {
     check_limit("bytes in a tensor or a module", size_bytes, MAX_PAYLOAD_BYTES)
 }
 
-pub fn check_limit(what: &str, count: usize, limit: usize) -> Result<(), Failure> {
+pub(crate) fn check_limit(what: &str, count: usize, limit: usize) -> Result<(), Failure> {
     if count > limit {
         return Err(Failure::of_value(format!("RPC takes at most {limit} {what}, not {count}")));
     }
@@ -216,7 +216,7 @@ impl<T> Datum<T> {
 }
 
 impl Failure {
-    pub fn of_value(message: impl ToString) -> Self {
+    pub(crate) fn of_value(message: impl ToString) -> Self {
         Self { kind: FailureKind::Value, message: message.to_string() }
     }
 }

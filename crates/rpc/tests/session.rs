@@ -265,12 +265,12 @@ fn a_message_cut_anywhere_is_refused() {
     assert_computes(session);
 }
 
-/// `DFTOPS_FUZZ_ROUNDS` makes it longer.
 #[test]
 fn damaged_messages_get_replies_and_leave_the_session_whole() {
-    let rounds = std::env::var("DFTOPS_FUZZ_ROUNDS").map_or(200, |it| it.parse().unwrap());
+    const ROUNDS: u64 = 200;
+
     let (samples, mut outcomes) = (samples(), [0; 3]);
-    for seed in 0..rounds {
+    for seed in 0..ROUNDS {
         let (mut random, session) = (Xoshiro256PlusPlus::seed_from_u64(seed), &mut furnished());
         hold(session, &get(None, "dftops.sum"));
         for sample in samples.iter().cycle().take(200) {
@@ -290,7 +290,7 @@ fn damaged_messages_get_replies_and_leave_the_session_whole() {
         }
         assert_computes(session);
     }
-    assert!(outcomes.iter().all(|&count| count > rounds / 10), "refused, done, run: {outcomes:?}");
+    assert!(outcomes.iter().all(|&count| count > ROUNDS / 10), "refused, done, run: {outcomes:?}");
 }
 
 /// Whether obeying it would drop what the test checks, or take hours.

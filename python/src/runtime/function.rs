@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use dftops_runtime::{self as rt, Error, TimeEvaluator, Value, registry};
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
@@ -65,8 +65,7 @@ impl Function {
         attributes: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Vec<f64>> {
         let (py, arguments) = (arguments.py(), value::arguments(arguments, attributes)?);
-        let min_batch = Duration::try_from_secs_f64(min_seconds)
-            .map_err(|error| PyValueError::new_err(format!("min_seconds: {error}")))?;
+        let min_batch = value::seconds("min_seconds", min_seconds)?;
         let evaluator = TimeEvaluator::new(number, repeat).with_min_batch(min_batch);
         let times = detached(py, || evaluator.time(&self.0, &arguments, &device.device()?))?;
         Ok(times.iter().map(Duration::as_secs_f64).collect())

@@ -17,7 +17,7 @@ use pyo3::types::{IntoPyDict, PyDict, PyList, PyTuple};
 use super::device::On;
 use super::module::Module;
 use super::tensor::{self, Given, Tensor};
-use super::value;
+use super::value::{self, seconds};
 
 pub fn install(py: Python<'_>) -> PyResult<()> {
     let module = PyModule::new(py, "dftops._rpc")?;
@@ -211,11 +211,6 @@ fn to_python(py: Python<'_>, result: Argument) -> PyResult<Bound<'_, PyAny>> {
         }
         Datum::Tensor(tensor) => RemoteTensor(tensor).into_bound_py_any(py),
     }
-}
-
-fn seconds(name: &str, seconds: f64) -> PyResult<Duration> {
-    Duration::try_from_secs_f64(seconds)
-        .map_err(|error| PyValueError::new_err(format!("{name}: {error}")))
 }
 
 fn detached<T: Send>(

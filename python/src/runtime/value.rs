@@ -1,5 +1,7 @@
 //! Python's objects as the values of packed functions, and back.
 
+use std::time::Duration;
+
 use dftops_runtime::Value;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -81,4 +83,10 @@ pub fn to_python(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAny>> {
 
 pub fn all_to_python(py: Python<'_>, values: Vec<Value>) -> PyResult<Vec<Bound<'_, PyAny>>> {
     values.into_iter().map(|value| to_python(py, value)).collect()
+}
+
+/// The argument `name`, which counts seconds.
+pub fn seconds(name: &str, seconds: f64) -> PyResult<Duration> {
+    Duration::try_from_secs_f64(seconds)
+        .map_err(|error| PyValueError::new_err(format!("{name}: {error}")))
 }
