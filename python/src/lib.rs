@@ -2,7 +2,6 @@
 
 mod cuda;
 mod dlpack;
-mod onnxruntime;
 mod operation;
 mod rewrite;
 mod runtime;
@@ -19,7 +18,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(rewrite::rewrite, module)?)?;
     module.add_function(wrap_pyfunction!(simd, module)?)?;
     module.add_function(wrap_pyfunction!(run_command, module)?)?;
-    module.add_function(wrap_pyfunction!(onnxruntime::rewrite_for_session, module)?)?;
+    module.add_function(wrap_pyfunction!(rewrite::rewrite_for_session, module)?)?;
     runtime::install(module.py())?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))
 }

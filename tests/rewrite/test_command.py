@@ -95,6 +95,20 @@ def test_another_file_of_the_same_name_is_not_replaced(tmp_path):
     assert len(list(tmp_path.glob("weights*"))) == 2
 
 
+def test_a_renamed_file_may_take_the_name_of_another(tmp_path):
+    model = parse("g (float[4] x) => (float[4] y) { s = Add(x, p) y = Mul(s, q) }")
+    (tmp_path / "a").mkdir()
+    for name, location, value in ("p", "weights", 1), ("q", "weights.1", 3):
+        tensor = model.graph.initializer.add(name=name, data_type=1, dims=[4], data_location=1)
+        tensor.external_data.add(key="location", value=location)
+        np.full(4, value, np.float32).tofile(tmp_path / "a" / location)
+    onnx.save(model, tmp_path / "a/model.onnx")
+    (tmp_path / "weights").write_text("of another model")
+    rewrite(tmp_path / "a/model.onnx", tmp_path / "out.onnx")
+    (got,) = session(str(tmp_path / "out.onnx"), with_dftops=False)(np.float32([0, 1, 2, 3]))
+    assert got.tolist() == [3, 6, 9, 12]
+
+
 def test_weights_of_over_two_gigabytes_are_not_read(tmp_path):
     text = """g (float[4, 6, 1] x, int64 i) => (float[4, 4, 2] y) {
         s = DFT<onesided = 1>(x) w = Gather(table, i) y = Add(s, w) }"""

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use dftops_core::operator::Value;
 use dftops_core::operator::standard::Dft;
-use dftops_core::operator::{Operator, Value};
 use dftops_runtime::operators::{self, Attribute, Attributes, ONNX_DOMAIN, onnx_dtype};
 use dftops_runtime::{Input, Len, Program, Step, Tensor};
 
@@ -56,7 +56,7 @@ fn check_operators(graph: &GraphProto) -> Result<(), Error> {
     for (position, node) in graph.node.iter().enumerate() {
         let is_known = match node.standard_op() {
             Some(name) => name == "Constant" || operators::exists(&function_name(node)),
-            None => Operator::find(node.domain(), node.op_type()).is_some(),
+            None => node.is_supplied(),
         };
         if !is_known {
             let separator = if node.domain().is_empty() { "" } else { "::" };

@@ -1,4 +1,4 @@
-//! Reads ONNX models and tensors.
+//! Reads ONNX models as programs, finds the chains around their transforms, and rewrites them.
 //!
 //! This crate is internal to dftops, and its interface may change in any release.
 

@@ -1,5 +1,6 @@
 //! The files that hold a model's weights, which must lie beside whichever model names them.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
@@ -27,6 +28,7 @@ pub fn keep_reachable(rewritten: &mut Rewritten, input: &Path, output: &Path) ->
         return Ok(());
     }
     ensure!(to.is_dir(), "{}: there is no such folder", to.display());
+    let mut moves = BTreeMap::new();
     for location in locations {
         let source = External { location: &location, offset_bytes: 0 }
             .path(&from)
@@ -51,8 +53,9 @@ pub fn keep_reachable(rewritten: &mut Rewritten, input: &Path, output: &Path) ->
                 .with_context(|| files::name(&copy))?;
             say!("copied  {name:?}");
         }
-        rewritten.relocate(&location, &name);
+        moves.insert(location, name);
     }
+    rewritten.relocate(&moves);
     Ok(())
 }
 

@@ -11,7 +11,7 @@ mod shape;
 mod sym;
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 pub use arguments::{Dft, aligned, axis_in};
@@ -73,15 +73,20 @@ impl<'a> Facts<'a> {
         }
         let declared = graph.value_info.iter().chain(&graph.output);
         let declared: HashMap<_, _> = declared.map(|info| (info.name(), info)).collect();
+        let mut read_from_outer = HashSet::new();
         for (position, node) in graph.node.iter().enumerate() {
+            let is_outer = |name: &&String| outer.is_some_and(|outer| outer.fact(name).is_some());
+            read_from_outer.extend(node.input.iter().filter(is_outer));
             for (output, name) in node.output.iter().enumerate() {
                 let said = declared.get(&name[..]).map(|info| Fact::declared(info, false));
                 let (said, producer) = (said.unwrap_or_default(), Some((position, node)));
                 let constant =
                     node.find("value").filter(|_| node.standard_op() == Some("Constant"));
+                // No valid graph gives a name a second meaning.
+                let is_taken =
+                    facts.values.contains_key(&name[..]) || read_from_outer.contains(name);
                 let fact = match constant.and_then(|value| value.t.as_ref()) {
-                    // No valid graph makes a value twice.
-                    _ if facts.values.contains_key(&name[..]) => Fact::default(),
+                    _ if is_taken => Fact::default(),
                     Some(tensor) => Fact { producer, ..Fact::of_tensor(tensor) },
                     None => {
                         let dims =

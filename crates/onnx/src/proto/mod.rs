@@ -30,7 +30,7 @@ pub enum Error {
     NoFolder(String),
     #[error("its data is said to be in {0:?}, which is not a file inside the model's folder")]
     OutsideFolder(String),
-    #[error("its external data has no location, or an offset or length that is not a number")]
+    #[error("its external data has no location, or an offset that is not a number")]
     ExternalEntry,
     #[error("its data file {location:?} cannot be read")]
     ExternalFile { location: String, source: std::io::Error },
@@ -41,6 +41,9 @@ pub enum Error {
 }
 
 impl ModelProto {
+    /// Protobuf's limit on one message, which is 2 GB.
+    pub(crate) const MOST_BYTES: u64 = i32::MAX as u64;
+
     /// The result has a graph.
     pub fn read(bytes: &[u8]) -> Result<Self, Error> {
         match Self::parse_from_bytes(bytes) {
@@ -51,9 +54,9 @@ impl ModelProto {
         }
     }
 
-    /// `None` if it is too large for one message, which is 2 GB.
+    /// `None` if it is too large for one message.
     pub fn write(&self) -> Option<Vec<u8>> {
-        (self.compute_size() <= i32::MAX as u64).then(|| self.write_to_bytes().ok())?
+        (self.compute_size() <= Self::MOST_BYTES).then(|| self.write_to_bytes().ok())?
     }
 
     /// Adds a version of a domain, unless the model has one.

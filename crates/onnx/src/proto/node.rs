@@ -17,6 +17,15 @@ impl NodeProto {
         is_standard(self.domain()).then(|| self.op_type())
     }
 
+    pub fn is_standard_transform(&self) -> bool {
+        matches!(self.standard_op(), Some("DFT" | "STFT"))
+    }
+
+    /// Whether it is a `ScatterND` that adds its updates.
+    pub(crate) fn is_adding_scatter(&self) -> bool {
+        self.standard_op() == Some("ScatterND") && self.text("reduction") == Some("add")
+    }
+
     /// `None` for one that is left out.
     pub fn input_at(&self, position: usize) -> Option<&str> {
         self.input.get(position).map(String::as_str).filter(|name| !name.is_empty())
@@ -53,6 +62,11 @@ impl NodeProto {
             "" => format!("{} node {position}", self.op_type().escape_debug()),
             name => format!("{} node {name:?}", self.op_type().escape_debug()),
         }
+    }
+
+    /// Whether dftops supplies its operator, whatever its attributes.
+    pub fn is_supplied(&self) -> bool {
+        Operator::find(self.domain(), self.op_type()).is_some()
     }
 
     /// The node as one of the operators that dftops supplies, if it is one.

@@ -12,6 +12,8 @@ use crate::proto::NodeProto;
 const FLOOR: f64 = Stft::ENVELOPE_FLOOR;
 /// How many nodes may stand between two sums, or between the last and the division.
 const MOST_LINKS: usize = 12;
+/// Of the envelope over one frame, each of whose samples has a term for every frame that overlaps it.
+const MOST_TERMS: usize = 1 << 28;
 
 pub struct Envelope<'a> {
     facts: &'a Facts<'a>,
@@ -30,6 +32,8 @@ impl<'a> Envelope<'a> {
         frames: &'a Frames,
         window: &[Factor],
     ) -> Option<Self> {
+        let terms = frames.len.saturating_mul(frames.len.div_ceil(frames.hop_len));
+        (terms <= MOST_TERMS).then_some(())?;
         let rounding = match track.dtype()? {
             DType::F16 => 1e-3,
             DType::BF16 => 8e-3,
@@ -156,7 +160,7 @@ impl<'a> Envelope<'a> {
         while let Some(("ScatterND", node)) = self.facts.made_by(sum) {
             let (updates, count) = (node.input_at(2)?, &self.frames.count);
             let (rows, batch) =
-                self.facts.dims(updates).filter(|_| overlap::is_adding(node))?.split_first()?;
+                self.facts.dims(updates).filter(|_| node.is_adding_scatter())?.split_first()?;
             let per_frame =
                 [1, self.frames.len as i64].into_iter().find(|&taps| *rows == count * taps)?;
             for k in 0..per_frame {

@@ -33,7 +33,7 @@ impl Frames {
 
     /// Of any `ScatterND` that adds up frames, with the place of the first.
     pub fn of_scatter(facts: &Facts, node: &NodeProto) -> Option<(Self, usize)> {
-        let rows = facts.dims(node.input_at(1)?).filter(|_| is_adding(node))?.first()?;
+        let rows = facts.dims(node.input_at(1)?).filter(|_| node.is_adding_scatter())?.first()?;
         let start = target(facts, node, 0.into())?.size()?;
         let follows_on = |&row: &usize| {
             target(facts, node, (row as i64).into()).and_then(|at| at.size()) == Some(start + row)
@@ -57,10 +57,6 @@ impl Frames {
         let frames = Self { count: count.clone(), len, hop_len: super::fixed(&hop)? };
         for_all(&[count, frame_len.clone()], is_in_place).then_some(frames)
     }
-}
-
-pub(super) fn is_adding(scatter: &NodeProto) -> bool {
-    scatter.text("reduction") == Some("add")
 }
 
 /// Where, along its first axis, a `ScatterND` puts a row of its updates.

@@ -3,7 +3,7 @@
 use dftops_core::operator::{Fft, Node};
 use dftops_core::{Direction, Padding, Scaling};
 
-use super::overlap::{self, Folding};
+use super::overlap::Folding;
 use super::product::{self, Weights};
 use crate::facts::{Dft, Factor, Facts, Sym, aligned, axis_in};
 use crate::proto::{NodeProto, Type};
@@ -85,7 +85,7 @@ pub fn links<'a>(facts: &Facts<'a>, node: &'a NodeProto) -> Vec<Link<'a>> {
         (Some("Mul"), _) => [0, 1].map(|at| from(at, product_step(facts, node, at))).into(),
         (Some("Concat"), _) => product::joined_parts(facts, node).into_iter().map(Some).collect(),
         (Some("ScatterND"), _) => {
-            vec![from(2, overlap::is_adding(node).then(|| vec![Step::Scatter(node)]))]
+            vec![from(2, node.is_adding_scatter().then(|| vec![Step::Scatter(node)]))]
         }
         (Some(op), _) => vec![from(0, standard_steps(facts, op, node))],
         (_, Some(Ok(Node::Contrib(contrib)))) => {

@@ -1,6 +1,6 @@
 //! Follows a tensor's axes through the steps that only move, cut, pad or scale it.
 
-use dftops_core::{DType, Direction, Gain, Padding, Scaling};
+use dftops_core::{DType, Direction, Gain, Padding, Scaling, norm_power};
 
 use super::Operand;
 use super::fusion::View;
@@ -239,11 +239,8 @@ impl<'a> Track<'a> {
 /// The factor that a scaling puts on the sums of a transform of these lengths.
 pub fn scale_of(scaling: Scaling, direction: Direction, lengths: &[&Sym]) -> Option<Factor> {
     let samples = lengths.iter().fold(Factor::from(1.0), |all, &len| all.times(&len.into()));
-    match (scaling, direction) {
-        (Scaling::Ortho, _) => samples.power(-0.5),
-        (Scaling::Backward, Direction::Inverse) | (Scaling::Forward, Direction::Forward) => {
-            Some(samples.reciprocal())
-        }
-        _ => Some(1.0.into()),
+    match norm_power(scaling, direction) {
+        0.0 => Some(1.0.into()),
+        power => samples.power(power),
     }
 }

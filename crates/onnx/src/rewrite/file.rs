@@ -1,7 +1,7 @@
 //! A rewrite from the bytes of one model to those of another.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::{Error, Report, Target, rewrite};
@@ -43,12 +43,15 @@ impl<'a> Rewritten<'a> {
         locations
     }
 
-    pub fn relocate(&mut self, from: &str, to: &str) {
-        self.original = self.original.filter(|_| from == to);
+    /// Gives each data file its new location. All move at once, since one may take another's name.
+    pub fn relocate(&mut self, moves: &BTreeMap<String, String>) {
+        self.original = self.original.filter(|_| moves.iter().all(|(from, to)| from == to));
         self.model.visit_tensors(&mut |tensor| {
-            let entries = tensor.external_data.iter_mut();
-            let moved = entries.filter(|entry| entry.key() == "location" && entry.value() == from);
-            moved.for_each(|entry| entry.set_value(to.into()));
+            for entry in tensor.external_data.iter_mut().filter(|entry| entry.key() == "location") {
+                if let Some(to) = moves.get(entry.value()) {
+                    entry.set_value(to.clone());
+                }
+            }
         });
     }
 }

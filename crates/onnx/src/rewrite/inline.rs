@@ -3,12 +3,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Error;
-use super::writer::Names;
-use crate::proto::{FunctionProto, GraphProto, ModelProto, NodeProto, ValueInfoProto};
+use protobuf::Message;
 
-/// How many nodes the calls may turn into. A function that calls itself ends here too.
+use super::Error;
+use super::names::Names;
+use crate::proto::{
+    AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, ValueInfoProto,
+};
+
+/// How many nodes the calls may turn into.
 const MOST_NODES: usize = 1 << 20;
+/// Of calls and subgraphs, one inside another. A function that calls itself ends here.
+const MOST_DEPTH: usize = 128;
 
 type Key = [String; 3];
 
@@ -45,32 +51,61 @@ pub fn inline(
         return Ok(Vec::new());
     }
 
-    let (names, mut inlined, mut room) = (Names::new(model), HashSet::new(), Some(MOST_NODES));
-    model.graph.mut_or_insert_default().visit_mut(&mut |graph| {
-        let mut pending: Vec<_> = std::mem::take(&mut graph.node).into_iter().rev().collect();
-        while let Some(node) = pending.pop() {
-            let Some(function) = functions.get(&called(&node)).filter(|_| room.is_some()) else {
-                graph.node.push(node);
-                continue;
-            };
-            room = room.and_then(|room| room.checked_sub(with_inner(&function.node).count()));
-            let body = Call { node: &node, function, prefix: names.fresh("") }.body();
-            inlined.insert(called(&node));
-            graph.value_info.extend(body.value_info);
-            pending.extend(body.node.into_iter().rev());
-        }
-    });
-    room.ok_or(Error::TooManyCalls)?;
+    let names = Names::new(model);
+    let mut inliner =
+        Inliner { functions, names, inlined: HashSet::new(), node_count: 0, size_bytes: 0 };
+    inliner.expand(model.graph.mut_or_insert_default(), 0)?;
 
     let (gone, kept) = std::mem::take(&mut model.functions)
         .into_iter()
-        .partition(|it| inlined.contains(&defined(it)));
+        .partition(|it| inliner.inlined.contains(&defined(it)));
     model.functions = kept;
     let gone: Vec<FunctionProto> = gone;
     for import in gone.iter().flat_map(|function| &function.opset_import) {
         model.import(import.domain(), import.version());
     }
     Ok(gone.iter().map(|function| function.name().into()).collect())
+}
+
+struct Inliner {
+    functions: HashMap<Key, FunctionProto>,
+    names: Names,
+    inlined: HashSet<Key>,
+    /// Of the bodies written so far.
+    node_count: usize,
+    size_bytes: u64,
+}
+
+impl Inliner {
+    fn expand(&mut self, graph: &mut GraphProto, depth: usize) -> Result<(), Error> {
+        let stacked = |nodes: Vec<_>, depth| nodes.into_iter().rev().map(move |it| (it, depth));
+        let mut pending: Vec<_> = stacked(std::mem::take(&mut graph.node), depth).collect();
+        while let Some((mut node, depth)) = pending.pop() {
+            let Some(function) = self.functions.get(&called(&node)) else {
+                node.subgraphs_mut().try_for_each(|inner| self.expand(inner, depth + 1))?;
+                graph.node.push(node);
+                continue;
+            };
+            let body = Call { node: &node, function, prefix: self.names.fresh("") }.body();
+            self.node_count += body.all_nodes().count();
+            self.size_bytes += body.compute_size();
+            if self.node_count > MOST_NODES
+                || self.size_bytes > ModelProto::MOST_BYTES
+                || depth + nesting(&body) > MOST_DEPTH
+            {
+                return Err(Error::TooManyCalls);
+            }
+            self.inlined.insert(called(&node));
+            graph.value_info.extend(body.value_info);
+            pending.extend(stacked(body.node, depth + 1));
+        }
+        Ok(())
+    }
+}
+
+/// 1 for a graph with no subgraph.
+fn nesting(graph: &GraphProto) -> usize {
+    1 + graph.node.iter().flat_map(NodeProto::subgraphs).map(nesting).max().unwrap_or(0)
 }
 
 struct Call<'a> {
@@ -114,9 +149,7 @@ impl Call<'_> {
                 name.insert_str(0, &self.prefix);
             }
         });
-        body.visit_mut(&mut |graph| {
-            graph.node.iter_mut().for_each(|node| self.bind_attributes(node))
-        });
+        body.node.iter_mut().for_each(|node| self.bind_attributes(node));
         body
     }
 
@@ -131,7 +164,10 @@ impl Call<'_> {
         }
     }
 
+    /// Its own subgraphs come first: one that the caller gives has no parameters of this function.
     fn bind_attributes(&self, node: &mut NodeProto) {
+        let inner = node.subgraphs_mut().flat_map(|graph| &mut graph.node);
+        inner.for_each(|node| self.bind_attributes(node));
         node.attribute.retain_mut(|attribute| {
             let parameter = attribute.ref_attr_name();
             if parameter.is_empty() {
@@ -140,8 +176,7 @@ impl Call<'_> {
             let default =
                 || self.function.attribute_default.iter().find(|each| each.name() == parameter);
             let Some(given) = self.node.find(parameter).or_else(default) else { return false };
-            *attribute =
-                crate::proto::AttributeProto { name: attribute.name.take(), ..given.clone() };
+            *attribute = AttributeProto { name: attribute.name.take(), ..given.clone() };
             true
         });
     }

@@ -3,9 +3,11 @@
 mod file;
 mod fuse;
 mod inline;
+mod names;
 mod pass;
 mod portable;
 mod repair;
+mod session;
 mod simplify;
 mod writer;
 
@@ -15,6 +17,7 @@ use std::str::FromStr;
 use dftops_core::operator::{CONTRIB_DOMAIN, DOMAIN, DOMAIN_VERSION};
 pub use file::Rewritten;
 use pass::{Edits, replace_each};
+pub use session::{Loadable, for_session};
 use writer::Writer;
 
 use crate::facts::Context;
@@ -65,7 +68,7 @@ pub enum Error {
         "the transform that makes {0:?} has an input of unknown type or rank; run ONNX's shape inference on the model first"
     )]
     Undeclared(String),
-    #[error("its functions call themselves, or hold too many nodes")]
+    #[error("its functions call themselves, or are too deep or too large to inline")]
     TooManyCalls,
     #[error("{node}: {reason}")]
     Node { node: String, reason: proto::Error },
@@ -96,9 +99,8 @@ pub fn rewrite(
     folder: Option<&Path>,
 ) -> Result<Report, Error> {
     let mut report = Report::default();
-    let is_ours = |node: &NodeProto| node.supplied().is_some();
     let inlined = inline::inline(model, |node| {
-        is_transform(node) || target == Target::Portable && is_ours(node)
+        node.is_standard_transform() || target == Target::Portable && node.is_supplied()
     })?;
     report.repaired.extend(inlined.iter().map(|name| format!("the function {name:?} is inlined")));
 
@@ -121,10 +123,10 @@ pub fn rewrite(
             ));
         }
     }
-    if target != Target::OnnxRuntime && model.graph.all_nodes().any(is_ours) {
+    if target != Target::OnnxRuntime && model.graph.all_nodes().any(NodeProto::is_supplied) {
         is_changed |= pass::run(model, context, |writer| {
             replace_each(writer, |position, node| match target {
-                Target::Portable if is_ours(node) => {
+                Target::Portable if node.is_supplied() => {
                     portable::lowered(writer, position, node, &mut report).map(Some)
                 }
                 _ => Ok(portable::overlap_add_of(writer, node)),
@@ -140,10 +142,6 @@ pub fn rewrite(
     Ok(Report { is_changed, ..report })
 }
 
-fn is_transform(node: &NodeProto) -> bool {
-    matches!(node.standard_op(), Some("DFT" | "STFT"))
-}
-
 fn fuse_all(
     model: &mut ModelProto,
     context: Context,
@@ -157,7 +155,8 @@ fn fuse_all(
         let simplify = |writer: &Writer| {
             replace_each(writer, |_, node| Ok(simplify::simplified(writer, node)))
         };
-        if model.graph.all_nodes().any(is_transform) && pass::run(model, context, simplify)? {
+        let has_transform = model.graph.all_nodes().any(NodeProto::is_standard_transform);
+        if has_transform && pass::run(model, context, simplify)? {
             fuse(model)?;
             is_changed = true;
         }
@@ -175,15 +174,13 @@ fn survey(writer: &Writer, target: Target, report: &mut Report) -> Result<Edits,
             if target == Target::TensorRt && element == Some(Type::F64) {
                 return Err(Error::Float64(node.output.concat()));
             }
-        } else if is_transform(node) {
+        } else if node.is_standard_transform() {
             report.left.push(format!(
                 "{}, whose arguments are not valid for its input",
                 node.label(position)
             ));
         }
-        let is_scatter =
-            node.standard_op() == Some("ScatterND") && node.text("reduction") == Some("add");
-        sums += usize::from(is_scatter || node.standard_op() == Some("Col2Im"));
+        sums += usize::from(node.is_adding_scatter() || node.standard_op() == Some("Col2Im"));
     }
     if sums > 0 {
         report.left.push(format!(

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Error;
-use super::writer::{Names, Writer};
+use super::names::Names;
+use super::writer::{Wire, Writer};
 use crate::facts::{Context, Facts};
 use crate::proto::{GraphProto, ModelProto, NodeProto, ValueInfoProto};
 
@@ -36,7 +37,7 @@ pub fn run(
 /// The edits that put what `write` gives in the place of each node for which it gives anything.
 pub fn replace_each(
     writer: &Writer,
-    mut write: impl FnMut(usize, &NodeProto) -> Result<Option<super::writer::Wire>, Error>,
+    mut write: impl FnMut(usize, &NodeProto) -> Result<Option<Wire>, Error>,
 ) -> Result<Edits, Error> {
     let mut edits = Edits::default();
     for (position, node) in writer.facts.graph.node.iter().enumerate() {

@@ -75,9 +75,9 @@ impl Declarations {
         let outputs: HashMap<_, _> = graph.output.iter().map(|info| (info.name(), info)).collect();
         let mut edits = Edits::default();
         for node in &graph.node {
-            let is_ours = |node: &NodeProto| node.supplied().is_some();
-            let holds_ours = node.subgraphs().any(|graph| graph.all_nodes().any(is_ours));
-            if !(is_ours(node)
+            let holds_ours =
+                node.subgraphs().any(|graph| graph.all_nodes().any(NodeProto::is_supplied));
+            if !(node.is_supplied()
                 || holds_ours
                 || node.reads().iter().any(|name| self.after_transform.contains(*name)))
             {
@@ -88,7 +88,8 @@ impl Declarations {
                 let old = outputs.get(&name[..]).or(inner.get(&name[..])).copied();
                 let is_interface = is_outermost && outputs.contains_key(&name[..]);
                 // Shape inference does not know our nodes, so it is told what they give.
-                let start = old.cloned().or_else(|| is_ours(node).then(|| blank(facts, name))?);
+                let start =
+                    old.cloned().or_else(|| node.is_supplied().then(|| blank(facts, name))?);
                 let new = start.map(|info| proven(facts, info, named, is_interface));
                 if new.as_ref() != old {
                     self.mended += usize::from(old.is_some());

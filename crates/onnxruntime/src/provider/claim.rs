@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use dftops_core::operator::{CONTRIB_DOMAIN, Node, Operator};
+use dftops_core::operator::{CONTRIB_DOMAIN, Node};
 use dftops_onnx::proto::{GraphProto, NodeProto};
 use dftops_onnx::recognise;
 
@@ -29,9 +29,7 @@ pub enum Work {
 
 /// Whether the host knows the node's operator without our custom ones, and we can run it.
 pub fn is_ours(node: &NodeProto) -> bool {
-    matches!(node.standard_op(), Some("DFT" | "STFT"))
-        || node.domain() == CONTRIB_DOMAIN
-            && Operator::find(CONTRIB_DOMAIN, node.op_type()).is_some()
+    node.is_standard_transform() || node.domain() == CONTRIB_DOMAIN && node.is_supplied()
 }
 
 pub fn all(graph: &GraphProto, opset: i64) -> Vec<Claim> {

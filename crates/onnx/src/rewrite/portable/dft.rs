@@ -12,6 +12,8 @@ use crate::rewrite::writer::{Len, Wire, Writer};
 const MOST_RADIX: usize = 128;
 /// A larger table of roots is computed by the graph, and hosts fold that as they load it.
 const MOST_STORED: usize = MOST_RADIX * MOST_RADIX;
+/// A longer transform is not factored: its chirp would square places beyond int64.
+const MOST_FACTORED: usize = 1 << 31;
 
 /// Some samples or bins of an axis: the first `low`, and then the last `high`.
 #[derive(Clone, Copy)]
@@ -61,7 +63,7 @@ impl Dft<'_> {
         let is_small =
             from.count().zip(to.count()).is_some_and(|(a, b)| a.saturating_mul(b) <= MOST_STORED);
         let whole = match writer.known(len) {
-            Some(whole) if whole > MOST_RADIX && !is_small => whole,
+            Some(whole) if whole > MOST_RADIX && whole <= MOST_FACTORED && !is_small => whole,
             _ => return input.times(writer, "MatMul", self.roots(from, to, len)),
         };
         let spread = input.map(|plane| {

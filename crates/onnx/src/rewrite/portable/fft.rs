@@ -2,7 +2,7 @@
 
 use dftops_core::dim::{Algebra, Op};
 use dftops_core::operator::{self, Fft, FftAxis, Filter};
-use dftops_core::{DType, Direction, Gain, Kind, Scaling, shape};
+use dftops_core::{DType, Direction, Gain, Kind, Scaling, norm_power, shape};
 
 use super::dft::{Dft, Picks};
 use super::planes::Planes;
@@ -122,13 +122,7 @@ impl Signal<'_> {
 
     fn scale(&mut self, fft: &Fft, lens: &[Len]) {
         let (writer, dtype) = (self.writer, self.dtype);
-        let power = match (fft.scaling, fft.direction) {
-            (Scaling::Ortho, _) => -0.5,
-            (Scaling::Backward, Direction::Inverse) | (Scaling::Forward, Direction::Forward) => {
-                -1.0
-            }
-            _ => 0.0,
-        };
+        let power = norm_power(fft.scaling, fft.direction);
         let known =
             lens.iter().filter_map(|&len| writer.known(len)).map(|len| (len as f64).powf(power));
         let known = known.product::<f64>() * f64::from(fft.gain.factor());

@@ -3,26 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use dftops_core::operator::{CONTRIB_DOMAIN, DOMAIN, DOMAIN_VERSION};
-use dftops_onnx::proto::{ModelProto, NodeProto, OperatorSetProto};
-use dftops_onnx::rewrite::{Error, Target, rewrite};
-use pyo3::exceptions::PyValueError;
-use pyo3::prelude::*;
+
+use super::{Error, Target, rewrite};
+use crate::proto::{ModelProto, NodeProto, OperatorSetProto};
 
 /// A model, and the folder of its external data, if it has any.
-type Loadable = (Vec<u8>, Option<PathBuf>);
+pub type Loadable = (Vec<u8>, Option<PathBuf>);
 
 /// `None` for a model that needs no change. Its external data is in `folder`.
-#[pyfunction]
-pub fn rewrite_for_session(
-    python: Python<'_>,
-    model: &[u8],
-    folder: Option<PathBuf>,
-) -> PyResult<Option<Loadable>> {
-    let outcome = python.detach(|| loadable(model, folder.as_deref()));
-    outcome.map_err(|error| PyValueError::new_err(error.to_string()))
-}
-
-fn loadable(bytes: &[u8], folder: Option<&Path>) -> Result<Option<Loadable>, Error> {
+pub fn for_session(bytes: &[u8], folder: Option<&Path>) -> Result<Option<Loadable>, Error> {
     let mut model = ModelProto::read(bytes)?;
     let is_rewritten = rewrite(&mut model, Target::OnnxRuntime, folder)?.is_changed;
     if !(adopt_contrib_nodes(&mut model) || is_rewritten) {
@@ -51,7 +40,7 @@ fn adopt_contrib_nodes(model: &mut ModelProto) -> bool {
 fn adopt(nodes: &mut [NodeProto]) -> bool {
     let mut has_any = false;
     for node in nodes {
-        if node.domain() == CONTRIB_DOMAIN && node.supplied().is_some() {
+        if node.domain() == CONTRIB_DOMAIN && node.is_supplied() {
             node.set_domain(DOMAIN.into());
             has_any = true;
         }
