@@ -65,6 +65,11 @@ impl Executables {
         Ok(Some(entry.executable.strategy()))
     }
 
+    /// Whether a captured graph points into these, so that they must not be dropped.
+    pub fn has_captured(&self) -> bool {
+        self.entries.iter().any(|entry| entry.is_captured)
+    }
+
     /// With no `context`, the latest entry for the job in any.
     fn find(
         &self,

@@ -90,17 +90,6 @@ impl Job {
         }
     }
 
-    /// A transform between row-major tensors of one dtype.
-    pub fn dense(problem: &Problem, dtype: DType) -> Result<Self, Error> {
-        let dense = |is_complex, shape| {
-            let element = if is_complex { Element::Complex(dtype) } else { Element::Real(dtype) };
-            Layout::dense(element, shape)
-        };
-        let input = dense(problem.kind != Kind::RealToComplex, &problem.input_shape)?;
-        let output = dense(problem.kind != Kind::ComplexToReal, &problem.output_shape)?;
-        Self::transform(problem, &input, &output)
-    }
-
     /// The input of a complex transform may be real.
     pub fn transform(problem: &Problem, input: &Layout, output: &Layout) -> Result<Self, Error> {
         let is_complex = match problem.kind {
@@ -131,7 +120,7 @@ impl Job {
         Ok(Self { operand: Some(weights), ..job }.simplified(forward, output))
     }
 
-    pub fn stft(
+    fn stft(
         problem: &StftProblem,
         signal: &Layout,
         window: &Layout,
@@ -152,11 +141,16 @@ impl Job {
         };
         let views = [framed, view(frames, spectrum, true)];
         let job = Self::new(Work::Forward, frames, frames.scale(), views);
-        let job = Self { has_frames: true, operand: Some(View::whole(window)), ..job };
+        let mut job = Self { has_frames: true, operand: Some(View::whole(window)), ..job };
+        // The padding alone can fill a frame, and an empty tensor has no address.
+        if signal.is_empty() {
+            job.write_zeros(spectrum);
+            return Ok(job);
+        }
         Ok(job.simplified(frames, spectrum))
     }
 
-    pub fn istft(
+    fn istft(
         problem: &StftProblem,
         spectrum: &Layout,
         window: &Layout,

@@ -26,6 +26,6 @@ pub use error::Error;
 pub use executable::{Buffers, Executable};
 pub use executables::Executables;
 pub use job::Job;
-pub use library::{Library, loaded_files, package_folders};
+pub use library::{Library, file_holding, loaded_files, package_folders};
 pub use limits::Limits;
 pub use plan::{Declined, KernelSummary, PassSummary, Plan, Strategy};

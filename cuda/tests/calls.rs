@@ -6,7 +6,7 @@ use common::{Case, limits};
 use dftops_core::DType;
 use dftops_core::operator::Value::{Float, Int, Ints, Text};
 use dftops_core::operator::{Node, Operator, Value};
-use dftops_cuda::{Limits, Strategy};
+use dftops_cuda::{Buffers, DevicePtr, Executable, Limits, Strategy};
 
 type Attributes<'a> = &'a [(&'a str, Value)];
 
@@ -69,6 +69,21 @@ fn signals_of_any_length_are_framed_with_short_padding_in_either_order() {
             check(Operator::Stft, &attributes, &[&shape, &[280]]);
         }
     }
+}
+
+/// A host gives an empty tensor no address.
+#[test]
+#[ignore = "needs a GPU, or scripts/on-stand-in"]
+fn the_padding_of_an_empty_signal_is_a_frame_of_zeros() {
+    let attributes = framing(150, &[0, 1, 2], ("pad_mode", Text("constant".into())));
+    let case = case(Operator::Stft, &attributes, DType::F32, &[&[2, 0], &[300]]);
+    let stream = common::stream();
+    let mut executable = Executable::new(stream.context(), &case.job, None).unwrap();
+    case.check(&stream, 0, |buffers| {
+        let buffers = Buffers { input: DevicePtr::NULL, ..buffers };
+        // SAFETY: `check` lends buffers of the job's layouts, and waits for the stream.
+        unsafe { executable.run(buffers, stream.as_ref()) }.unwrap()
+    });
 }
 
 #[test]

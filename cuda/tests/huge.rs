@@ -5,9 +5,9 @@
 
 mod common;
 
-use cudarc::driver::sys;
+use common::{Case, dense};
 use dftops_core::{DType, Direction, Kind, Transform, reference};
-use dftops_cuda::{Buffer, Buffers, Executable, Job, Plan, Strategy};
+use dftops_cuda::{Buffer, Buffers, Executable, Plan, Strategy};
 use rand::RngExt;
 
 const PLANE: [usize; 2] = [14, 14];
@@ -17,11 +17,9 @@ const SIGNALS: usize = (1 << 32) / (PLANE[0] * PLANE[1]) + 5;
 #[ignore = "needs a large GPU, or STAND_IN_EDGE_BLOCKS=2 scripts/on-stand-in"]
 fn the_last_signal_of_a_huge_batch_is_right() {
     let (stream, dtype) = (common::stream(), DType::F16);
-    let _entered = stream.context().enter().unwrap();
     let transform = Transform::new(Kind::RealToComplex, Direction::Forward, [-2, -1]);
     let one = transform.problem(&PLANE).unwrap();
-    let job =
-        Job::dense(&transform.problem(&[SIGNALS, PLANE[0], PLANE[1]]).unwrap(), dtype).unwrap();
+    let job = Case::transform(&transform, &[SIGNALS, PLANE[0], PLANE[1]], dtype, &mut dense).job;
     let plan = Plan::new(&job, Strategy::OnePass, common::limits()).unwrap();
     assert!(plan.passes()[0].kernel.as_ref().unwrap().blocks > 65535);
 
@@ -29,38 +27,20 @@ fn the_last_signal_of_a_huge_batch_is_right() {
         [one.input_scalars(), one.output_scalars()].map(|count| count * 2);
     let [input, output, workspace] = [SIGNALS * signal_bytes, SIGNALS * spectrum_bytes, 1]
         .map(|size| Buffer::new(stream.context(), size).expect("this test needs 19 GB"));
-    let last_of =
-        |buffer: &Buffer, size| buffer.start().after((SIGNALS - 1) * size).as_raw::<u8>() as u64;
+    let last_of = |buffer: &Buffer, size| buffer.start().after((SIGNALS - 1) * size);
     let mut random = common::seeded(0);
     let signal = dtype.encode((0..one.input_scalars()).map(|_| random.random_range(-1.0..1.0)));
     let mut spectrum = vec![0_u8; spectrum_bytes];
     let mut executable = Executable::from_plan(stream.context(), &plan).unwrap();
 
-    let raw_stream = stream.as_ref().raw();
+    let buffers = Buffers::new(input.start(), output.start(), workspace.start());
     // SAFETY: the copies are of one signal and one spectrum, a single pass uses no workspace, and
-    // everything outlives the wait.
+    // the download waits.
     unsafe {
-        sys::cuMemcpyHtoDAsync_v2(
-            last_of(&input, signal_bytes),
-            signal.as_ptr().cast(),
-            signal_bytes,
-            raw_stream,
-        )
-        .result()
-        .unwrap();
-        executable
-            .run(Buffers::new(input.start(), output.start(), workspace.start()), stream.as_ref())
-            .unwrap();
-        sys::cuMemcpyDtoHAsync_v2(
-            spectrum.as_mut_ptr().cast(),
-            last_of(&output, spectrum_bytes),
-            spectrum_bytes,
-            raw_stream,
-        )
-        .result()
-        .unwrap();
+        stream.upload(&signal, last_of(&input, signal_bytes)).unwrap();
+        executable.run(buffers, stream.as_ref()).unwrap();
+        stream.download(last_of(&output, spectrum_bytes), &mut spectrum).unwrap();
     }
-    stream.wait().unwrap();
     let error = reference::relative_l2(
         &dtype.decode(&spectrum),
         &reference::dft(&one, &dtype.decode(&signal)),

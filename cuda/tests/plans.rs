@@ -1,5 +1,8 @@
 //! Planning, which needs no GPU.
 
+mod common;
+
+use common::{Case, dense};
 use dftops_core::operator::Value::{Int, Ints, Text};
 use dftops_core::operator::{Node, Operator};
 use dftops_core::{DType, Direction, Kind, Transform};
@@ -7,7 +10,7 @@ use dftops_cuda::{Declined, Job, Limits, Plan, Strategy};
 
 fn job(shape: &[usize], axes: &[isize], dtype: DType) -> Job {
     let transform = Transform::new(Kind::RealToComplex, Direction::Forward, axes.to_vec());
-    Job::dense(&transform.problem(shape).unwrap(), dtype).unwrap()
+    Case::transform(&transform, shape, dtype, &mut dense).job
 }
 
 /// By the first of our own strategies that takes the job.
@@ -99,6 +102,22 @@ fn every_promised_length_is_taken_on_the_smallest_gpu() {
             assert_eq!(ours(shape, axes, 75).err(), None, "{shape:?}");
         }
     }
+}
+
+#[test]
+fn dozens_of_axes_are_planned() {
+    let passes = |shape: &[usize], step| {
+        let axes: Vec<_> = (0..shape.len() as isize).step_by(step).collect();
+        ours(shape, &axes, 90).map(|plan| plan.passes().len())
+    };
+    assert_eq!(passes(&[1; 64], 1), Ok(1));
+    assert_eq!(passes(&[2; 14], 1), Ok(1));
+    assert_eq!(passes(&[2; 24], 1), Ok(2));
+    assert_eq!(passes(&[3; 15], 1), Ok(2));
+    assert_eq!(passes(&[2, 1, 1].repeat(21), 1), Ok(2));
+    // The batch axes between them cannot be merged.
+    assert_eq!(passes(&[2; 40], 2), Ok(2));
+    assert_eq!(passes(&[2; 40], 1), Err(Declined::TooManySamples(1 << 40)));
 }
 
 #[test]

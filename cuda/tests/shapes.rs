@@ -73,6 +73,15 @@ fn a_long_axis_is_split_into_two_or_three_passes() {
 
 #[test]
 #[ignore = "needs a GPU, or scripts/on-stand-in"]
+fn a_dozen_short_axes_share_a_tile() {
+    let shape = [2, 2, 1, 3, 2, 2, 1, 2, 2, 3, 2, 2, 4];
+    for case in round_trip(&shape, &Vec::from_iter(1..=12), DType::F32) {
+        case.check_strategy(Strategy::OnePass, limits());
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU, or scripts/on-stand-in"]
 fn padding_kept_modes_and_framing_are_folded_into_one_pass() {
     let modes = [Modes { low: 6, high: 6 }, Modes { low: 6, high: 0 }];
     let whisper = Stft::new(400, 160).with_padding(Padding::Reflect);

@@ -34,8 +34,11 @@ pub fn install() {
 /// `raw` is null, or an `ILoggerFinder` that lives while our plugins are in use.
 pub unsafe fn set_finder(raw: *mut DftopsLoggerFinder) {
     // SAFETY: a polymorphic object starts with its vtable pointer, which tells whose object it is.
-    let vtable = unsafe { raw.cast::<*const c_void>().as_ref() };
-    let runtime = vtable.and_then(|&at| Runtime::holding(at).or_else(Runtime::in_global_scope));
+    // That file stays loaded while the object lives.
+    let runtime = unsafe {
+        let vtable = raw.cast::<*const c_void>().as_ref();
+        vtable.and_then(|&at| Runtime::holding(at).or_else(Runtime::in_global_scope))
+    };
     *FINDER.lock().unwrap_or_else(PoisonError::into_inner) =
         runtime.filter(|runtime| runtime.is_supported()).map(|runtime| Finder { raw, runtime });
 }

@@ -3,11 +3,12 @@
 //! We link to none of them: one binary serves versions 10 and 11, full and lean, and the Python
 //! wheels keep TensorRT's symbols out of the global scope.
 
-use std::ffi::{CStr, OsStr, c_void};
+use std::ffi::c_void;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{mem, ptr};
 
+use dftops_cuda::{file_holding, loaded_files};
 use libloading::os::unix::{Library, RTLD_LAZY};
 
 use crate::error::Error;
@@ -25,7 +26,7 @@ pub struct Runtime {
 
 impl Runtime {
     pub fn loaded() -> Vec<Self> {
-        let files = dftops_cuda::loaded_files();
+        let files = loaded_files();
         let named = files.iter().filter(|file| {
             file.file_name().is_some_and(|name| name.as_bytes().starts_with(b"libnvinfer"))
         });
@@ -42,9 +43,13 @@ impl Runtime {
     }
 
     /// The runtime whose own shared library holds `address`, whatever that file is called.
-    pub fn holding(address: *const c_void) -> Option<Self> {
-        let (file, base) = locate(address)?;
-        Self::in_file(file).filter(|runtime| runtime.base == base)
+    ///
+    /// # Safety
+    /// As for [`file_holding`].
+    pub unsafe fn holding(address: *const c_void) -> Option<Self> {
+        // SAFETY: the caller's promise.
+        let (file, base) = unsafe { file_holding(address) }?;
+        Self::in_file(&file).filter(|runtime| runtime.base == base)
     }
 
     /// Whether TensorRT is among the callers on this thread's stack.
@@ -52,7 +57,8 @@ impl Runtime {
         let mut frames = [ptr::null_mut(); 32];
         // SAFETY: the buffer has the size that is stated.
         let count = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as i32) };
-        frames.iter().take(count as usize).any(|&frame| Self::holding(frame).is_some())
+        // SAFETY: each frame is of code that is running.
+        frames.iter().take(count as usize).any(|&frame| unsafe { Self::holding(frame) }.is_some())
     }
 
     pub fn major(self) -> i32 {
@@ -91,11 +97,11 @@ impl Runtime {
                 library.get::<unsafe extern "C" fn() -> i32>("getInferLibVersion").ok()?();
             let get_registry = *library.get("getPluginRegistry").ok()?;
             Self {
-                // Up to TensorRT 8 the minor version had one digit.
+                // Before TensorRT 10 the minor version had one digit.
                 major: if version < 10_000 { version / 1000 } else { version / 10_000 },
                 get_registry,
                 get_logger: library.get("getLogger").ok().map(|symbol| *symbol),
-                base: locate(get_registry as *const c_void)?.1,
+                base: file_holding(get_registry as *const c_void)?.1,
             }
         };
         mem::forget(library);
@@ -123,18 +129,5 @@ impl Registry {
     pub unsafe fn add(&self, creator: *mut DftopsCreator) -> bool {
         // SAFETY: the registry is of this version; the rest is the caller's promise.
         unsafe { shim::dftops_shim_register(self.0, self.1, creator) }
-    }
-}
-
-/// The name and base address of the loaded file that holds `address`.
-fn locate<'a>(address: *const c_void) -> Option<(&'a Path, usize)> {
-    // SAFETY: `dladdr` takes any address. The name lives while that file is loaded, and we ask
-    // only about files that are running.
-    unsafe {
-        let mut info: libc::Dl_info = mem::zeroed();
-        (libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null()).then(|| {
-            let name = OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes());
-            (Path::new(name), info.dli_fbase.addr())
-        })
     }
 }

@@ -20,7 +20,7 @@ unsafe impl Sync for Context {}
 
 impl Context {
     /// The calling thread's context. It has none before its first use of CUDA.
-    pub fn current() -> Result<Option<Self>, Error> {
+    pub(crate) fn current() -> Result<Option<Self>, Error> {
         let mut raw = ptr::null_mut();
         // SAFETY: the call writes only to `raw`.
         match unsafe { call!(driver::cuCtxGetCurrent(&mut raw)) } {

@@ -19,7 +19,7 @@ impl DevicePtr {
     }
 
     #[must_use]
-    pub fn offset(self, bytes: isize) -> Self {
+    pub(crate) fn offset(self, bytes: isize) -> Self {
         Self(self.0.wrapping_add_signed(bytes as i64))
     }
 

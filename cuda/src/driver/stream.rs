@@ -24,7 +24,7 @@ impl StreamRef<'_> {
         Self(raw.cast(), PhantomData)
     }
 
-    pub fn raw(self) -> CUstream {
+    pub(crate) fn raw(self) -> CUstream {
         self.0
     }
 

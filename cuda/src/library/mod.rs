@@ -3,17 +3,18 @@
 //! cudarc gives every function's signature and type. Its loader is not used: it panics on what is
 //! missing, takes no path, and prefers a toolkit's stub of the driver to the driver.
 
+mod process;
 mod search;
 mod signature;
 mod status;
 
-use std::ffi::{CStr, OsStr, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::c_void;
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::{fmt, mem};
 
-pub use search::{loaded_files, package_folders};
+pub use process::{file_holding, loaded_files};
+pub use search::package_folders;
 pub(crate) use signature::{Signature, call};
 
 use crate::Error;
@@ -34,12 +35,8 @@ impl Library {
     /// The file that it was loaded from.
     pub fn path(self) -> Option<PathBuf> {
         let address = self.address(self.version_function()).ok()?;
-        // SAFETY: the library stays loaded, and so does its name.
-        unsafe {
-            let mut info: libc::Dl_info = mem::zeroed();
-            let is_found = libc::dladdr(address, &mut info) != 0;
-            is_found.then(|| OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()).into())
-        }
+        // SAFETY: the library stays loaded.
+        unsafe { file_holding(address) }.map(|(path, _)| path)
     }
 
     pub(crate) fn remedy(self) -> &'static str {

@@ -1,9 +1,9 @@
 //! Finds NVIDIA's libraries: where the loader looks, then in pip's wheels and in toolkits.
 
 use std::path::{Path, PathBuf};
-use std::{env, fs, iter};
+use std::{env, iter};
 
-use super::Library;
+use super::{Library, loaded_files};
 
 /// Opens a copy of `library` that works, of the newest CUDA that the driver runs.
 pub(super) fn open(library: Library) -> Option<libloading::Library> {
@@ -26,15 +26,6 @@ pub(super) fn open(library: Library) -> Option<libloading::Library> {
             .chain(by_path)
             .find(|file| library.version_of(file).is_ok_and(|found| found.0 == major))
     })
-}
-
-/// The files that are mapped into this process.
-pub fn loaded_files() -> Vec<PathBuf> {
-    let maps = fs::read("/proc/self/maps").unwrap_or_default();
-    let path_in = |line: &str| line.find('/').map(|start| PathBuf::from(&line[start..]));
-    let mut files: Vec<_> = String::from_utf8_lossy(&maps).lines().filter_map(path_in).collect();
-    files.dedup();
-    files
 }
 
 fn load(name: impl AsRef<Path>) -> Option<libloading::Library> {

@@ -12,6 +12,9 @@ const BANKS: usize = 16;
 const SAMPLED_HALF_WARPS: usize = 12;
 /// Padding that doubled the tile would have to save this share of the cycles.
 const COST_OF_DOUBLING: f64 = 0.5;
+/// Rotating both the nesting and each step's order multiplies the search by the square of the dims.
+/// Three axes and their lanes stay within this; a dozen short axes would take seconds.
+const MAX_ROTATED_DIMS: usize = 8;
 
 pub(super) struct Layout {
     /// For each dim inside the tile, in values.
@@ -40,9 +43,10 @@ pub(super) fn arrange(
     layout
 }
 
-/// With each dim first in turn.
+/// With each dim first in turn, or only as it is if there are too many.
 fn rotations(order: &[usize]) -> Vec<Vec<usize>> {
-    (0..order.len().max(1)).map(|first| [&order[first..], &order[..first]].concat()).collect()
+    let count = if order.len() > MAX_ROTATED_DIMS { 1 } else { order.len().max(1) };
+    (0..count).map(|first| [&order[first..], &order[..first]].concat()).collect()
 }
 
 /// The coordinates that some half-warps touch, when a step takes its items in one order.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::radices::MAX_RADIX;
-use super::tile::{SECTOR_BYTES, Side, Tile};
+use super::tile::{SECTOR_BYTES, Side, Tile, TileAxis};
 use crate::job::Work;
 use crate::view::View;
 
@@ -162,7 +162,7 @@ fn at_spectrum(tile: &Tile, spectrum: &View) -> Step {
 /// An axis's digits go in order, but axes may interleave. The outermost axis goes first and last,
 /// so that the threads of those two stages run along whole rows.
 fn stages(tile: &Tile, signal: &View) -> impl Iterator<Item = Action> {
-    let long = |axis: &super::tile::TileAxis| -> Vec<usize> {
+    let long = |axis: &TileAxis| -> Vec<usize> {
         axis.digits.clone().filter(|&digit| tile.dims[digit].len > 1).collect()
     };
     let mut axes: Vec<_> = tile.axes.iter().map(long).filter(|digits| !digits.is_empty()).collect();
