@@ -1,18 +1,21 @@
 //! Calls whose tensors are on a GPU.
 
-use std::collections::BTreeMap;
 use std::ptr;
 use std::sync::{Mutex, PoisonError};
 
-use dftops_cuda::{Buffer, Buffers, DevicePtr, Error, Executables, Gpu, Job, StreamRef};
+use dftops_cuda::{Buffer, Buffers, DevicePtr, Error, Executables, Gpu, Job, Strategy, StreamRef};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::operation::Call;
 use crate::tensor::Memory;
 
-/// For each GPU and stream, as an executable runs on one stream at a time.
-static EXECUTABLES: Mutex<BTreeMap<(usize, usize), Executables>> = Mutex::new(BTreeMap::new());
+/// An executable runs on one stream at a time, so each GPU and stream has its own. The most recently
+/// used are last.
+static STREAMS: Mutex<Vec<((usize, usize), Executables)>> = Mutex::new(Vec::new());
+
+/// We are not told when a stream ends. Those with captured graphs do not count.
+const MAX_STREAMS: usize = 64;
 
 /// `allocate` takes a count of bytes, and returns a tensor whose memory is not used again before
 /// the work on `stream` is done. Without it the workspace is ours, and freeing that waits.
@@ -29,24 +32,47 @@ pub fn enqueue(
     let start = |memory: &Memory| DevicePtr::from_raw(memory.first().cast());
     let run = || {
         let context = Gpu::open(gpu)?.context()?;
-        let (_entered, own) = (context.enter()?, std::cell::OnceCell::new());
+        let _entered = context.enter()?;
+        let own;
         let workspace = match &lent_memory {
             Some(memory) => start(memory),
-            None => Buffer::new(context, job.workspace_bytes())
-                .map(|buffer| own.get_or_init(|| buffer).start())?,
+            None => {
+                own = Buffer::new(context, job.workspace_bytes())?;
+                own.start()
+            }
         };
         let operand = call.operand.as_ref().map_or(DevicePtr::NULL, start);
         let buffers =
             Buffers { input: start(&call.input), output: start(&call.output), operand, workspace };
-        let mut executables = EXECUTABLES.lock().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: the tensors are this GPU's, with the job's layouts and no overlap, and DLPack has
         // ordered them on the caller's stream.
-        unsafe {
+        with_executables((gpu, stream), |executables| unsafe {
             let raw = StreamRef::from_raw(ptr::with_exposed_provenance_mut(stream));
-            executables.entry((gpu, stream)).or_default().run(&job, None, buffers, raw).map(drop)
-        }
+            executables.run(&job, None, buffers, raw)
+        })
     };
     py.detach(run).map_err(exception)
+}
+
+fn with_executables(
+    key: (usize, usize),
+    run: impl FnOnce(&mut Executables) -> Result<Option<Strategy>, Error>,
+) -> Result<(), Error> {
+    let mut streams = STREAMS.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = streams.iter().position(|(each, _)| *each == key);
+    match known {
+        Some(position) => streams[position..].rotate_left(1),
+        None => streams.push((key, Executables::default())),
+    }
+    let (_, executables) = streams.last_mut().expect("they were just put last");
+    let has_planned = run(executables)?.is_some() && known.is_none();
+    // Freeing would break a graph capture, but so would planning.
+    if has_planned {
+        let evictable = streams.iter().filter(|(_, each)| !each.has_captured()).count();
+        let excess = evictable.saturating_sub(MAX_STREAMS);
+        streams.extract_if(.., |(_, each)| !each.has_captured()).take(excess).for_each(drop);
+    }
+    Ok(())
 }
 
 fn job(Call { request, input, operand, output }: &Call) -> PyResult<Job> {

@@ -109,16 +109,44 @@ def test_the_filter_and_the_stft_agree_with_the_cpu(as_cupy):
     assert_close(dftops.fft.istft(DeviceArray.of(spectra), 8, 2, DeviceArray.of(window)), X)
 
 
+def captured(work):
+    call("cuStreamBeginCapture_v2", STREAM, 2)  # Relaxed, as the imitation has no memory pool.
+    work()
+    graph = Pointer()
+    call("cuStreamEndCapture", STREAM, ctypes.byref(graph))
+    return made_by("cuGraphInstantiateWithFlags", graph, Size(0))
+
+
 def test_the_work_is_on_the_current_stream_and_can_be_captured(as_cupy):
     x, out = DeviceArray.of(X), DeviceArray(np.empty((3, 10, 7), np.complex64))
     dftops.fft.rfft2(x, out=DeviceArray(out.twin))
-    call("cuStreamBeginCapture_v2", STREAM, 2)  # Relaxed, as the imitation has no memory pool.
-    dftops.fft.rfft2(x, out=out)
-    graph = Pointer()
-    call("cuStreamEndCapture", STREAM, ctypes.byref(graph))
+    graph = captured(lambda: dftops.fft.rfft2(x, out=out))
     x[...] = DeviceArray.of(2 * X)
-    call("cuGraphLaunch", made_by("cuGraphInstantiateWithFlags", graph, Size(0)), STREAM)
+    call("cuGraphLaunch", graph, STREAM)
     assert_close(out, scipy.fft.rfft2(2 * X))
+
+
+def test_ever_new_streams_leave_memory_flat_and_a_captured_graph_whole(as_cupy):
+    cupy, pool = sys.modules["cupy"], DeviceArray(np.empty(1 << 20, np.float32))
+    cupy.empty = lambda _shape, _dtype: pool
+    # Each stream gets a cuFFT plan of its own for float64.
+    x, out = DeviceArray.of(X.astype(np.float64)), DeviceArray(np.empty((3, 10, 7), np.complex128))
+
+    def live_objects_after_running_on(streams):
+        for stream in streams:
+            cupy.cuda.get_current_stream(0).ptr = stream.value
+            dftops.fft.rfft(x, out=out)
+            call("cuStreamSynchronize", stream)
+        return CUDA.stand_in_count(b"live objects")
+
+    dftops.fft.rfft(x, out=out)
+    graph = captured(lambda: dftops.fft.rfft(x, out=out))
+    streams = [made_by("cuStreamCreate", 1) for _ in range(200)]
+    warm = live_objects_after_running_on(streams[:100])
+    assert live_objects_after_running_on(streams[100:]) == warm
+    x[...] = DeviceArray.of(2 * x.twin)
+    call("cuGraphLaunch", graph, STREAM)
+    assert_close(out, scipy.fft.rfft(2 * X.astype(np.float64)))
 
 
 def test_an_unknown_library_needs_out():
