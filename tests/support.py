@@ -1,4 +1,4 @@
-"""What the tests of the command and of the plugin share. They run on the installed wheel."""
+"""What the Python tests share. They run on the installed wheel."""
 
 import os
 import subprocess
@@ -46,7 +46,26 @@ def contrib_only_cases():
     return cases
 
 
+def stored_rewrites(target):
+    """Models as the first release rewrote them. Each is named after the case with its answers."""
+    paths = sorted(ROOT.glob(f"tests/fixtures/rewritten-1/{target}/*.onnx"))
+    assert len(paths) == 7
+    return paths
+
+
 def assert_close(got, expected):
     assert got.shape == expected.shape
     difference = np.abs(got.astype(np.float64) - expected).max()
     assert difference <= LIMITS[got.dtype.type] * np.abs(expected).max()
+
+
+def noise(*shape, dtype=np.float32):
+    return np.asarray(np.random.default_rng(shape).standard_normal(shape), dtype)
+
+
+def pairs(z):
+    return np.stack([z.real, z.imag], -1)
+
+
+def joined(x):
+    return x[..., 0].astype(np.float64) + 1j * x[..., 1]

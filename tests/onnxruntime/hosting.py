@@ -73,15 +73,3 @@ def one_node(operator, arrays, shapes=None, opset=20, **attributes):
     node = helper.make_node(name, names, ["y"], "tested", domain=domain, **attributes)
     feeds = {name: array for name, array in zip(names, arrays, strict=True) if name}
     return model_of([node], inputs, ["y"], opset=opset), feeds
-
-
-def noise(*shape, dtype=np.float32):
-    return np.asarray(np.random.default_rng(shape).standard_normal(shape), dtype)
-
-
-def pairs(z):
-    return np.stack([z.real, z.imag], -1)
-
-
-def joined(x):
-    return x[..., 0] + 1j * x[..., 1]

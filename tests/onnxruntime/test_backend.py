@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 import pytest
 from dftops.onnxruntime import InferenceSession
-from hosting import joined, pairs, with_provider
+from hosting import with_provider
 from onnx.backend.test.case import node
+from support import joined, pairs
 
 
 def onnx_cases():

@@ -8,20 +8,10 @@ import numpy as np
 import onnxruntime as ort
 import pytest
 import torch
-from hosting import (
-    STATUS,
-    declared,
-    joined,
-    model_of,
-    noise,
-    one_node,
-    options,
-    pairs,
-    with_operators,
-)
+from hosting import STATUS, declared, model_of, one_node, options, with_operators
 from numpy import fft
 from onnx import TensorProto, helper
-from support import assert_close
+from support import assert_close, joined, noise, pairs
 
 RFFT = {"real_input": 1, "onesided": 1}
 FRAMES = {"frame_length": 16, "hop_length": 4, "pad_length": 8, "perm": [0, 2, 1]}

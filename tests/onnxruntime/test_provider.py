@@ -5,22 +5,11 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 import pytest
-from hosting import (
-    STATUS,
-    declared,
-    joined,
-    model_of,
-    noise,
-    one_node,
-    options,
-    pairs,
-    provider_device,
-    with_provider,
-)
+from hosting import STATUS, declared, model_of, one_node, options, provider_device, with_provider
 from numpy import fft
 from numpy.lib.stride_tricks import sliding_window_view
 from onnx import TensorProto, helper
-from support import assert_close
+from support import assert_close, joined, noise, pairs
 
 
 def run_alone(operator, arrays, **attributes):

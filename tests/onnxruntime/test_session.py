@@ -7,10 +7,10 @@ import onnx
 import onnxruntime as ort
 import pytest
 from dftops.onnxruntime import InferenceSession
-from hosting import declared, joined, model_of, noise, one_node, options, pairs
+from hosting import declared, model_of, one_node, options
 from onnx import helper
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidProtobuf, NoSuchFile
-from support import MODELS, assert_close
+from support import MODELS, assert_close, joined, noise, pairs
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -109,15 +109,3 @@ def runs(model):
     for result in ours, portable:
         assert not {"DFT", "STFT"} & set(operators(result))
     return session(ours, with_dftops=True), session(portable, with_dftops=False)
-
-
-def noise(*shape, dtype=np.float32):
-    return np.asarray(np.random.default_rng(shape).standard_normal(shape), dtype)
-
-
-def pairs(z):
-    return np.stack([z.real, z.imag], -1)
-
-
-def joined(x):
-    return x[..., 0].astype(np.float64) + 1j * x[..., 1]

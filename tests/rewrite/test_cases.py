@@ -2,10 +2,18 @@
 
 import dftops
 import pytest
+from dftops import runtime as rt
 from rewriting import CASES, attributes, data_sets, load, operators, rewritten, session
-from support import assert_close
+from support import assert_close, stored_rewrites
 
 FLOAT64 = "dft_ifft2_complex_f64"
+
+
+def check_answers(run, case):
+    for inputs, expected in data_sets(case):
+        for got, wanted in zip(run(*inputs), expected, strict=True):
+            assert got.dtype == wanted.dtype
+            assert_close(got, wanted)
 
 
 @pytest.mark.parametrize("target", ["onnxruntime", "portable"])
@@ -15,11 +23,14 @@ def test_the_answers_stay(case, target):
     assert not {"DFT", "STFT", "ScatterND", "Col2Im"} & set(operators(model))
     if target == "portable":
         assert [each.domain for each in model.opset_import] == [""]
-    run = session(model, with_dftops=target != "portable")
-    for inputs, expected in data_sets(case):
-        for got, wanted in zip(run(*inputs), expected, strict=True):
-            assert got.dtype == wanted.dtype
-            assert_close(got, wanted)
+    check_answers(session(model, with_dftops=target != "portable"), case)
+
+
+@pytest.mark.parametrize("path", stored_rewrites("onnxruntime"), ids=lambda path: path.stem)
+def test_what_the_first_release_rewrote_still_runs(path):
+    check_answers(session(path, with_dftops=True), path.stem)
+    in_the_vm = rt.Vm(rt.Program.from_onnx(path)).function()
+    check_answers(lambda *inputs: [in_the_vm(*inputs).numpy()], path.stem)
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if case != FLOAT64])

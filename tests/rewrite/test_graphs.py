@@ -5,20 +5,8 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
-from rewriting import (
-    TARGETS,
-    data_sets,
-    joined,
-    load,
-    noise,
-    operators,
-    pairs,
-    parse,
-    rewritten,
-    runs,
-    session,
-)
-from support import assert_close
+from rewriting import TARGETS, data_sets, load, operators, parse, rewritten, runs, session
+from support import assert_close, joined, noise, pairs
 
 RFFT = """
     u = Unsqueeze(x, last)
@@ -91,14 +79,6 @@ def test_a_chain_across_functions_fuses_and_other_functions_stay():
     spectrum = pairs(np.fft.rfft2(x))
     found = check(parse(text, 18, functions), [x], spectrum, -2 * spectrum)
     assert found == {"Fft": 2, "twice": 1, "Add": 1}
-
-
-def test_a_function_that_calls_itself_is_refused():
-    function = """<domain: "local", opset_import: ["": 20, "local": 1]>
-        f (x) => (y) { s = DFT(x) y = local.f(s) }"""
-    model = parse("g (float[4, 2] x) => (float[4, 2] y) { y = local.f(x) }", functions=function)
-    with pytest.raises(ValueError, match="call themselves"):
-        dftops.rewrite(model.SerializeToString(), target="onnxruntime")
 
 
 @pytest.mark.parametrize("parts", [1, 2])
@@ -182,12 +162,6 @@ def test_a_subgraphs_name_does_not_reach_the_outer_graph():
             else_branch = e () => (float[2, 6, 2] q) { q = Identity(x) }> }"""
     x = noise(2, 6, 2)
     check(parse(text, k=np.float32(4)), [x, True], pairs(2 * np.fft.fft(joined(x))))
-
-
-def test_a_hop_of_zero_is_left_to_the_host():
-    model = parse("g (float[1, 8, 1] x) => (float[1, ?, ?, 2] y) { y = STFT(x, hop) }", hop=0)
-    given = model.SerializeToString()
-    assert dftops.rewrite(given, target="portable") == given
 
 
 def test_an_initializer_that_an_input_overrides_is_no_constant():

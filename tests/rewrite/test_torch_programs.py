@@ -6,8 +6,8 @@ import random
 import numpy as np
 import pytest
 import torch
-from rewriting import export, noise, operators, rewritten, runs
-from support import assert_close
+from rewriting import export, operators, rewritten, runs
+from support import assert_close, noise
 from torch import fft
 from torch import view_as_complex as as_complex
 from torch.nn import functional

@@ -24,7 +24,7 @@ $(OUT)/nvrtc/libnvrtc.so: $(OUT)/nvrtc.o $(DRIVER)
 	mkdir -p $(@D)
 	$(CXX) -shared $^ -o $@
 
-$(OUT)/staging.so: $(KERNELS)/staging.cu $(KERNELS)/storage.cuh compile prelude.hpp | $(DRIVER)
+$(OUT)/staging.so: $(KERNELS)/staging.cu $(KERNELS)/storage.cuh compile prelude.hpp kernel.hpp | $(DRIVER)
 	./compile $< 0 $@ $(DRIVER)
 
 # The library's cache cannot tell that the stand-in compiler has changed.

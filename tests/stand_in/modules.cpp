@@ -143,6 +143,5 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
             require(*is_loaded, CUDA_ERROR_ILLEGAL_ADDRESS, "a graph runs an unloaded kernel");
             run_grid(launch, edge);
         });
-        count("launches");
     });
 }

@@ -13,7 +13,7 @@ import pytorch_to_tensorrt
 import torch
 from export_for_tensorrt import Irfft2, Rfft2, export
 from onnx import numpy_helper
-from support import MODELS, assert_close, contrib_only_cases
+from support import MODELS, assert_close, contrib_only_cases, stored_rewrites
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 both_directions = pytest.mark.parametrize("function", [Rfft2, Irfft2])
@@ -83,6 +83,11 @@ def test_every_model_once_it_is_rewritten(infer, case):
     model = rewritten(case)
     assert not {"DFT", "STFT", "Col2Im"} & {node.op_type for node in model.graph.node}
     check_stored_answers(infer, case, model)
+
+
+@pytest.mark.parametrize("path", stored_rewrites("tensorrt"), ids=lambda path: path.stem)
+def test_what_the_first_release_rewrote_still_runs(infer, path):
+    check_stored_answers(infer, MODELS / path.stem, onnx.load(path))
 
 
 def test_float64_is_refused_with_the_reason():

@@ -5,11 +5,7 @@ import pytest
 import torch
 from onnx import helper
 from plugin_host import SHAPE_INPUTS
-from support import assert_close
-
-
-def noise(*shape):
-    return np.random.default_rng(shape).standard_normal(shape).astype(np.float32)
+from support import assert_close, noise
 
 
 def real(array):

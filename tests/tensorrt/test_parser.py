@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 from cases import REWRITABLE, rewritten
-from node_cases import lengths, model_of, noise
+from node_cases import lengths, model_of
 from onnx import helper
 from plugin_host import PLUGIN_DOMAINS, SHAPE_INPUTS
-from support import environment, run
+from support import environment, noise, run
 
 
 def as_field(value):
