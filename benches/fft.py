@@ -9,14 +9,15 @@ from functools import partial
 from pathlib import Path
 
 import dftops
+import measure
 import numpy as np
 import peers
 import report
 import scipy.fft
-from cases import GROUPS, Case
 from dftops._native import Operation
 from peers import Array, Call
 from report import OURS, TWO_THREADS, Row
+from shapes import GROUPS, Case
 
 # No contender comes near this, unless it computes something else.
 ERROR_LIMIT = 2e-6
@@ -35,9 +36,7 @@ def race(
     for name, call in ways:
         source[...], target[...] = data, 0
         call()
-        error = np.linalg.norm(target - expected) / np.linalg.norm(expected)
-        if not error < ERROR_LIMIT:
-            raise RuntimeError(f"{name} has a relative error of {error:.1e}")
+        measure.check(name, target, expected, ERROR_LIMIT)
 
     best = dict.fromkeys((name for name, _ in ways), math.inf)
     deadline, rounds = time.perf_counter() + seconds, 0

@@ -19,6 +19,7 @@ import onnxruntime
 import report
 import tvm_kernels
 from dftops import runtime as rt
+from measure import noise
 from numpy.typing import NDArray
 
 OURS = "dftops"
@@ -31,10 +32,6 @@ REDUCTIONS = [
 PRODUCTS = [(1024, 128, 256), (1000, 700, 900)]
 
 Calls = dict[str, Callable[[], Any]]
-
-
-def noise(*shape: int) -> NDArray[np.float32]:
-    return np.random.default_rng(0).random(shape, np.float32)
 
 
 def text(shape: tuple[int, ...]) -> str:
@@ -116,9 +113,7 @@ def race(calls: Calls, expected: NDArray[Any], seconds: float) -> dict[str, floa
     for name, call in calls.items():
         got = call()
         got = got.numpy() if hasattr(got, "numpy") else got
-        error = np.linalg.norm(got - expected) / np.linalg.norm(expected)
-        if not error < (1e-5 if name == OURS else 1e-3):
-            raise RuntimeError(f"{name} has a relative error of {error:.1e}")
+        measure.check(name, got, expected, 1e-5 if name == OURS else 1e-3)
     return measure.least_milliseconds(calls, seconds, pause_seconds=0.15)
 
 
@@ -132,7 +127,7 @@ def main() -> None:
     print(f"{report.processor()}, {dftops.fft.simd()}, cores: {cores}, milliseconds\n")
     contenders = ["NumPy", "TVM", "ONNX Runtime", OURS]
     columns = ["case", *contenders, f"best peer / {OURS}", "peak memory, over live tensors"]
-    print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
+    print(report.table_head(columns))
     for name, prepare in cases(notes):
         if re.search(arguments.only, name):
             best = race(*prepare(), arguments.seconds)
@@ -141,7 +136,7 @@ def main() -> None:
             ]
             ratio = min(ms for each, ms in best.items() if each != OURS) / best[OURS]
             cells = [name, *times, f"**{ratio:.2f}**", notes.pop() if notes else ""]
-            print(f"| {' | '.join(cells)} |", flush=True)
+            print(report.table_row(cells), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Measuring time and memory."""
+"""What the benchmarks share: inputs, the check of a result, and measuring time and memory."""
 
 import ctypes
 import math
@@ -6,8 +6,23 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 ROUNDS = 3
+
+
+def noise(*shape: int) -> NDArray[np.float32]:
+    return np.random.default_rng(0).random(shape, np.float32)
+
+
+def check(name: str, got: ArrayLike, expected: NDArray[Any], limit: float) -> None:
+    """Only a contender with the right answer is timed."""
+    error = np.linalg.norm(np.asarray(got) - expected) / np.linalg.norm(expected)
+    if not error < limit:
+        raise RuntimeError(f"{name} has a relative error of {error:.1e}")
 
 
 def least_milliseconds(

@@ -11,7 +11,6 @@ from typing import Any
 import blocks
 import dftops.onnxruntime
 import measure
-import numpy as np
 import onnxruntime
 import report
 import torch
@@ -47,9 +46,7 @@ def race(model: blocks.Model, seconds: float) -> dict[str, float]:
     module, x = model.seeded()
     calls, expected = contenders(module, x), copy.deepcopy(module).double()(x.double()).numpy()
     for name, call in calls.items():
-        error = np.linalg.norm(np.asarray(call()) - expected) / np.linalg.norm(expected)
-        if not error < ERROR_LIMITS[name]:
-            raise RuntimeError(f"{name} has a relative error of {error:.1e} on {model.name}")
+        measure.check(f"{name} on {model.name}", call(), expected, ERROR_LIMITS[name])
     return measure.least_milliseconds(calls, seconds)
 
 
@@ -65,7 +62,7 @@ def main() -> None:
     print(f"{report.processor()}, {dftops.fft.simd()}, threads: {arguments.threads}")
     print(f"ONNX Runtime {onnxruntime.__version__}, PyTorch {torch.__version__}, milliseconds\n")
     columns = ["model", "input", *ERROR_LIMITS, f"{STOCK} / ours", f"{PYTORCH} / ours"]
-    print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
+    print(report.table_head(columns))
     for model in blocks.TRANSFORMS + blocks.BLOCKS:
         if arguments.only in model.name:
             best = race(model, arguments.seconds)
@@ -73,7 +70,7 @@ def main() -> None:
             slower = max(best[SESSION], best[PROVIDER])
             ratios = [f"**{best[peer] / slower:.1f}**" for peer in (STOCK, PYTORCH)]
             shape = "x".join(map(str, model.input_shape))
-            print(f"| {' | '.join([model.name, shape, *times, *ratios])} |", flush=True)
+            print(report.table_row([model.name, shape, *times, *ratios]), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The benchmark's table and chart."""
+"""The benchmarks' tables, in Markdown, and the chart."""
 
 import math
 import platform
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
 
-from cases import Case
+from shapes import Case
 
 OURS, TWO_THREADS = "dftops", "two threads"
 
@@ -35,9 +35,17 @@ def processor() -> str:
     return found[1] if found else platform.machine()
 
 
+def table_row(cells: list[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def table_head(columns: list[str]) -> str:
+    return f"{table_row(columns)}\n|{'---|' * len(columns)}"
+
+
 def header(peers: list[str]) -> str:
     columns = ["batch x signal", "from", *peers, OURS, "best peer / dftops", "gain of 2 threads"]
-    return f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}"
+    return table_head(columns)
 
 
 def line(rows: list[Row], peers: list[str]) -> str:
@@ -48,7 +56,7 @@ def line(rows: list[Row], peers: list[str]) -> str:
 
     times = [" / ".join(f"{row.milliseconds[name]:.3g}" for row in rows) for name in [*peers, OURS]]
     ratios = f"**{cell(lambda row: f'{row.ratio:.2f}')}**", cell(lambda row: f"{row.speedup:.1f}")
-    return f"| {' | '.join([rows[0].case.name, rows[0].case.origin, *times, *ratios])} |"
+    return table_row([rows[0].case.name, rows[0].case.origin, *times, *ratios])
 
 
 def summary(rows: list[Row]) -> str:

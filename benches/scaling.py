@@ -3,6 +3,7 @@
 scripts/bench-scaling runs it; docs/limits.md has the method.
 """
 
+import argparse
 import multiprocessing
 from collections.abc import Callable
 from functools import partial
@@ -10,17 +11,12 @@ from functools import partial
 import dftops
 import dftops.onnxruntime
 import measure
-import numpy as np
 import onnx.parser
 import report
 from dftops import runtime as rt
-from numpy.typing import NDArray
+from measure import noise
 
 Call = Callable[[], object]
-
-
-def noise(*shape: int) -> NDArray[np.float32]:
-    return np.random.default_rng(0).random(shape, np.float32)
 
 
 def model(nodes: int) -> bytes:
@@ -64,14 +60,14 @@ def loading_and_running(nodes: int) -> Call:
 
 
 CASES = [
-    ("NumPy's copy of 64x64: batch", copying, 1920, 19200),
-    ("`rfft2` of 64x64: batch", planes, 1920, 19200),
-    ("`rfft`: length", signals, 480_000, 4_800_000),
-    ("`rfft`: a prime length", signals, 100_003, 1_000_003),
-    ("`stft`: length", frames, 480_000, 4_800_000),
-    ("ONNX Runtime: batch", session, 2000, 20_000),
-    ("rewriting: nodes", rewriting, 5000, 50_000),
-    ("loading and running a model: nodes", loading_and_running, 5000, 50_000),
+    ("NumPy's copy of 64x64: batch", copying, (1920, 19200, 192_000)),
+    ("`rfft2` of 64x64: batch", planes, (1920, 19200, 192_000)),
+    ("`rfft`: length", signals, (480_000, 4_800_000, 48_000_000)),
+    ("`rfft`: a prime length", signals, (100_003, 1_000_003, 10_000_019)),
+    ("`stft`: length", frames, (480_000, 4_800_000, 48_000_000)),
+    ("ONNX Runtime: batch", session, (2000, 20_000, 200_000)),
+    ("rewriting: nodes", rewriting, (5000, 50_000, 500_000)),
+    ("loading and running a model: nodes", loading_and_running, (5000, 50_000, 500_000)),
 ]
 
 
@@ -83,15 +79,20 @@ def cost(prepare: Callable[[int], Call], size: int) -> tuple[float, float]:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--larger", action="store_true", help="go on to 100 times; it needs 8 GB")
+    first = 1 if parser.parse_args().larger else 0
+
     print(f"{report.processor()}, {dftops.fft.simd()}\n")
-    print("| job | from, to | milliseconds | growth | MB | growth |\n|---|---|---|---|---|---|")
+    print(report.table_head(["job", "from, to", "milliseconds", "growth", "MB", "growth"]))
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
-        for name, prepare, usual, large in CASES:
+        for name, prepare, sizes in CASES:
+            usual, large = sizes[first], sizes[first + 1]
             cells = [name, f"{usual:,} to {large:,}"]
             costs = [fresh.apply(cost, (prepare, size)) for size in (usual, large)]
             for before, after in zip(*costs, strict=True):
                 cells += [f"{before:.1f} to {after:.1f}", f"**{after / before:.1f}**"]
-            print(f"| {' | '.join(cells)} |", flush=True)
+            print(report.table_row(cells), flush=True)
 
 
 if __name__ == "__main__":

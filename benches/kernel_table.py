@@ -6,19 +6,12 @@ import subprocess
 import sys
 from typing import Any
 
-# Those of `dftops bench`, with their axes.
+import report
+from shapes import GROUPS
+
+# Each with its axes, as `dftops plan` takes them.
 SHAPES = {
-    "3072x14x14": "1,2",
-    "640x64x64": "1,2",
-    "192x64x64": "1,2",
-    "192x135x240": "1,2",
-    "768x90x180": "1,2",
-    "90x180x768": "0,1",
-    "64x256x256": "1,2",
-    "20x720x1440": "1,2",
-    "256x61x127": "1,2",
-    "3000x400": "1",
-    "256x16384": "1",
+    "x".join(map(str, case.shape)): ",".join(map(str, case.axes)) for case in GROUPS["models"]
 }
 
 
@@ -34,19 +27,10 @@ def occupancy(kernel: dict[str, Any]) -> float:
 
 
 def row(shape: str, direction: str) -> list[str]:
-    request = [
-        "--shape",
-        shape,
-        "--axes",
-        SHAPES[shape],
-        "--device",
-        "sm_90",
-        "--compile",
-        "--json",
-    ]
+    request = ["--shape", shape, "--axes", SHAPES[shape], "--device=sm_90", "--compile", "--json"]
     request += ["--inverse"] if direction == "inverse" else []
-    report = json.loads(subprocess.check_output([sys.executable, "-m", "dftops", "plan", *request]))
-    kernels = [each["kernel"] for each in report["passes"]]
+    plan = json.loads(subprocess.check_output([sys.executable, "-m", "dftops", "plan", *request]))
+    kernels = [each["kernel"] for each in plan["passes"]]
     per_kernel = [
         [str(kernel["threads"]) for kernel in kernels],
         [str(kernel["registers"]) for kernel in kernels],
@@ -54,13 +38,14 @@ def row(shape: str, direction: str) -> list[str]:
         [f"{occupancy(kernel):.0%}" for kernel in kernels],
         [f"{kernel['bank_conflict_factor']:.2f}" for kernel in kernels],
     ]
-    totals = [str(len(kernels)), f"{report['bytes_moved'] / 1e6:.1f}"]
+    totals = [str(len(kernels)), f"{plan['bytes_moved'] / 1e6:.1f}"]
     return [shape, direction, *totals, *(", ".join(cells) for cells in per_kernel)]
 
 
 if __name__ == "__main__":
     headings = ["shape", "direction", "passes", "MB moved", "threads", "registers", "shared KiB"]
     headings += ["occupancy", "bank factor"]
-    rows = [row(shape, direction) for shape in SHAPES for direction in ("forward", "inverse")]
-    for cells in [headings, ["---"] * len(headings), *rows]:
-        print("|", " | ".join(cells), "|")
+    print(report.table_head(headings))
+    for shape in SHAPES:
+        for direction in "forward", "inverse":
+            print(report.table_row(row(shape, direction)))
