@@ -6,11 +6,21 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cd "$root"
 export CARGO_TARGET_DIR=$root/target
 tools=$root/target/tools
+# For pytest. Each worker may load PyTorch, so more would ask for much memory.
+two_workers=(--numprocesses 2 --dist worksteal)
 
 # Ends a part of the tests that this machine cannot run. scripts/test says so, or in CI fails.
 cannot_run() {
     echo "cannot run: $*" >&2
     exit 77
+}
+
+# once FUNCTION: skips what this run of scripts/test has done already.
+once() {
+    if [[ -z ${TEST_RUN:-} || ! -e $TEST_RUN/$1 ]]; then
+        "$1" >&2
+        [[ -z ${TEST_RUN:-} ]] || touch "$TEST_RUN/$1"
+    fi
 }
 
 # Installs Debian packages, where we may.
@@ -81,12 +91,17 @@ python_packages() {
     echo "$env"/lib/python3*/site-packages
 }
 
-# install_wheel NAME...: builds the wheel, and installs it in those environments.
-install_wheel() {
-    local dev name env
+build_wheel() {
+    local dev
     dev=$(python_env dev)
     rm -rf build target/wheel
     uv build -q --wheel --no-build-isolation --python "$dev" --out-dir target/wheel
+}
+
+# install_wheel NAME...: builds the wheel, and installs it in those environments.
+install_wheel() {
+    local name env
+    once build_wheel
     for name; do
         env=$(python_env "$name")
         uv pip install -q --python "$env" --no-deps --reinstall target/wheel/*.whl
@@ -148,7 +163,12 @@ build_plugin_hosts() {
     done
 }
 
+rebuild_web() {
+    "$root/scripts/build-web"
+    [[ -z ${TEST_RUN:-} ]] || rm -f "$TEST_RUN/build_wheel" # An earlier wheel lacks the page.
+}
+
 # Builds the npm package and its pages into web/dist.
 build_web() {
-    "$root/scripts/build-web" >&2
+    once rebuild_web
 }
