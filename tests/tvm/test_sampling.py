@@ -1,4 +1,6 @@
-"""Sampling gives TVM's token for the same draw, and TVM's scores."""
+"""Sampling gives TVM's token for the same draw, but for TVM's rounding and its bias."""
+
+from functools import partial
 
 import numpy as np
 import pytest
@@ -26,17 +28,39 @@ def logits(request):
     return distinct(spread * np.random.default_rng(size).standard_normal(size, np.float32))
 
 
-@pytest.mark.parametrize("top_p", [0, 0.3, 0.95, 1])
-def test_top_p_gives_the_same_token(logits, top_p):
+def assert_near(token, scores, sample, draw):
+    """TVM's sums are in float32, so its token is ours for a draw that is within their error."""
+    error = 1e-7 * scores.size**0.5 + 1e-8 * scores.size
+    likelier, rarer = (sample(np.clip(it, 0, 1 - 1e-12)) for it in (draw - error, draw + error))
+    assert scores[0, likelier] >= scores[0, token] >= scores[0, rarer]
+
+
+def draws():
     generator = rt.Generator(0)
+    return [0, 0.9999, *(generator.draw() for _ in range(25))]
+
+
+@pytest.mark.parametrize("top_p", [0, 0.3, 0.95, 1])
+@pytest.mark.parametrize("temperature", [0, 0.7, 1.5])
+def test_top_p_from_logits_gives_the_same_token(logits, temperature, top_p):
+    sample = partial(sampling.top_p_from_logits, logits, temperature, top_p)
+    for draw in draws():
+        token = theirs("sample_top_p_from_logits", logits, temperature, top_p, draw)
+        assert_near(token, logits, sample, draw)
+
+
+@pytest.mark.parametrize("top_p", [0, 0.3, 0.95, 1])
+def test_top_p_from_probabilities_does_unless_tvm_takes_its_short_cut(logits, top_p):
     probabilities = distinct(sampling.softmax(logits).numpy())
-    for draw in [0, 0.9999, *(generator.draw() for _ in range(25))]:
-        for temperature in 0, 0.7, 1.5:
-            arguments = logits, temperature, top_p, draw
-            expected = theirs("sample_top_p_from_logits", *arguments)
-            assert sampling.top_p_from_logits(*arguments) == expected
-        expected = theirs("sample_top_p_from_prob", probabilities, top_p, draw)
-        assert sampling.top_p_from_probabilities(probabilities, top_p, draw) == expected
+    probabilities /= probabilities.sum()
+    sample = partial(sampling.top_p_from_probabilities, probabilities, top_p)
+    for draw in draws():
+        token = theirs("sample_top_p_from_prob", probabilities, top_p, draw)
+        # It divides by top_p, where the nucleus holds more than that.
+        if draw * top_p < probabilities.max():
+            assert token == probabilities.argmax()
+        else:
+            assert_near(token, probabilities, sample, draw)
 
 
 def test_softmax_and_the_penalties_agree(logits):

@@ -1,6 +1,6 @@
 /**
- * Choosing a language model's next token, as TVM does. Scores are float32, with the vocabulary as
- * their last axis. A draw is uniform in [0, 1), as from `Generator.draw`.
+ * Choosing a language model's next token. Scores are floats, with the vocabulary as their last
+ * axis. A draw is uniform in [0, 1), as from `Generator.draw`.
  */
 
 import { Device } from "./device.js";
@@ -23,7 +23,7 @@ export function topPFromLogits(
   return onCpu("top_p_from_logits", logits, temperature, topP, draw);
 }
 
-/** As `topPFromLogits`. */
+/** As `topPFromLogits`. The probabilities count as shares of their sum. */
 export function topPFromProbabilities(
   probabilities: Tensor,
   topP: number,

@@ -1,6 +1,6 @@
-"""Choosing a language model's next token, as TVM does.
+"""Choosing a language model's next token.
 
-Scores are float32, with the vocabulary as their last axis, and are never changed. Only `softmax`
+Scores are floats, with the vocabulary as their last axis, and are never changed. Only `softmax`
 takes more than one row. A draw is uniform in [0, 1), as from `Generator.draw`.
 """
 
@@ -35,7 +35,7 @@ def top_p_from_logits(logits: _Lender, temperature: float, top_p: float, draw: f
 
 
 def top_p_from_probabilities(probabilities: _Lender, top_p: float, draw: float) -> int:
-    """As `top_p_from_logits`."""
+    """As `top_p_from_logits`. The probabilities count as shares of their sum."""
     return cast(int, _call("top_p_from_probabilities", probabilities, top_p, draw))
 
 

@@ -1,26 +1,31 @@
-//! Choosing a language model's next token, as TVM does.
+//! Choosing a language model's next token.
 //!
-//! Scores are float32, with the vocabulary as their last axis. They may be on any device: the work
+//! Scores are floats, with the vocabulary as their last axis. They may be on any device: the work
 //! is done on the CPU, and a tensor that results goes back. Only softmax takes more than one row.
 
 mod packed;
 
 pub(crate) use packed::builtins;
 
-use crate::{Error, Tensor, ops};
+use crate::{DataType, Error, Tensor, ops};
 
-/// Below this temperature, sampling takes the likeliest token.
-const GREEDY_TEMPERATURE: f64 = 1e-6_f32 as f64;
+/// A nucleus that falls short of `top_p` by this share is whole: in float32, 0.7 is less than 0.7.
+const ROUNDING: f64 = f32::EPSILON as f64;
 
 /// The softmax of `logits / temperature`, along the last axis.
 pub fn softmax(logits: &Tensor, temperature: f64) -> Result<Tensor, Error> {
-    require("the temperature", "above 0", temperature, temperature > 0.0)?;
+    require(
+        "the temperature",
+        "finite and above 0",
+        temperature,
+        temperature > 0.0 && temperature.is_finite(),
+    )?;
     let mut scores = numbers(logits)?;
     for row in scores.chunks_mut(vocabulary_len(logits).max(1)) {
-        let peak = f64::from(row.iter().copied().fold(f32::NEG_INFINITY, f32::max));
-        let weight = |logit: f32| ((f64::from(logit) - peak) / temperature).exp();
+        let peak = row.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let weight = |logit: f64| ((logit - peak) / temperature).exp();
         let total: f64 = row.iter().map(|&logit| weight(logit)).sum();
-        row.iter_mut().for_each(|score| *score = (weight(*score) / total) as f32);
+        row.iter_mut().for_each(|score| *score = weight(*score) / total);
     }
     like(logits, &scores)
 }
@@ -33,23 +38,24 @@ pub fn top_p_from_logits(
     top_p: f64,
     draw: f64,
 ) -> Result<usize, Error> {
-    require("the temperature", "0 or more", temperature, temperature >= 0.0)?;
+    require(
+        "the temperature",
+        "finite, and 0 or more",
+        temperature,
+        temperature >= 0.0 && temperature.is_finite(),
+    )?;
     check_fractions(top_p, draw)?;
     let mut ranked = ranked(logits)?;
     let (peak, likeliest) = ranked[0];
-    require("the largest logit", "finite", peak.into(), peak.is_finite())?;
-    if temperature < GREEDY_TEMPERATURE {
+    require("the largest logit", "finite", peak, peak.is_finite())?;
+    if temperature == 0.0 {
         return Ok(likeliest);
     }
-    let scale = temperature.recip() as f32;
-    ranked.iter_mut().for_each(|(score, _)| *score = ((*score - peak) * scale).exp());
-    let total: f32 = ranked.iter().map(|(weight, _)| weight).sum();
-    ranked.iter_mut().for_each(|(weight, _)| *weight /= total);
+    ranked.iter_mut().for_each(|(score, _)| *score = ((*score - peak) / temperature).exp());
     Ok(draw_from_nucleus(&ranked, top_p, draw))
 }
 
-/// As [`top_p_from_logits`]. As in TVM, any draw below `p / top_p` gives the likeliest token, of
-/// probability `p`, which favours it a little.
+/// As [`top_p_from_logits`]. The probabilities count as shares of their sum.
 pub fn top_p_from_probabilities(
     probabilities: &Tensor,
     top_p: f64,
@@ -57,12 +63,9 @@ pub fn top_p_from_probabilities(
 ) -> Result<usize, Error> {
     check_fractions(top_p, draw)?;
     let ranked = ranked(probabilities)?;
-    let ((most, likeliest), (least, _)) = (ranked[0], ranked[ranked.len() - 1]);
-    require("each probability", "0 or more", least.into(), least >= 0.0)?;
-    require("the largest probability", "above 0", most.into(), most > 0.0)?;
-    if draw < f64::from(most) / top_p {
-        return Ok(likeliest);
-    }
+    let (most, least) = (ranked[0].0, ranked[ranked.len() - 1].0);
+    require("each probability", "0 or more", least, least >= 0.0)?;
+    require("the largest probability", "finite and above 0", most, most > 0.0 && most.is_finite())?;
     Ok(draw_from_nucleus(&ranked, top_p, draw))
 }
 
@@ -73,7 +76,7 @@ pub fn repetition_penalty(
     tokens: &[usize],
     penalty: f64,
 ) -> Result<Tensor, Error> {
-    require("the penalty", "above 0", penalty, penalty > 0.0)?;
+    require("the penalty", "finite and above 0", penalty, penalty > 0.0 && penalty.is_finite())?;
     penalised(
         logits,
         tokens,
@@ -109,24 +112,23 @@ pub fn concat_embeddings(embeddings: &[&Tensor]) -> Result<Tensor, Error> {
     }
 }
 
-/// The sums are in `f32` and in TVM's order, so that one draw gives both the same token even far
-/// out in the tail, where a token's share is smaller than their rounding.
-fn draw_from_nucleus(ranked: &[(f32, usize)], top_p: f64, draw: f64) -> usize {
-    let (mut sums, mut total) = (Vec::new(), 0.0);
-    for (probability, _) in ranked {
-        total += probability;
-        sums.push(total);
-        if f64::from(total) >= top_p {
-            break;
-        }
-    }
-    ranked[sums.iter().position(|sum| draw < f64::from(sum / total)).unwrap_or(0)].1
+/// Sums are in `f64`: in a large vocabulary, a token's share is below the rounding of an `f32` sum.
+fn draw_from_nucleus(ranked: &[(f64, usize)], top_p: f64, draw: f64) -> usize {
+    let running_sum = |sum: &mut f64, (weight, _): &(f64, usize)| {
+        *sum += weight / ranked[0].0;
+        Some(*sum)
+    };
+    let sums: Vec<_> = ranked.iter().scan(0.0, running_sum).collect();
+    let share = if top_p < 1.0 { top_p * (1.0 - ROUNDING) } else { 1.0 };
+    let last = sums.partition_point(|&sum| sum < share * sums[sums.len() - 1]);
+    ranked[sums[..last].partition_point(|&sum| sum <= draw * sums[last])].1
 }
 
 /// Each score with its token, from the highest. Of equal ones, the lower token is first.
-fn ranked(scores: &Tensor) -> Result<Vec<(f32, usize)>, Error> {
+fn ranked(scores: &Tensor) -> Result<Vec<(f64, usize)>, Error> {
     let mut ranked: Vec<_> = one_row(scores)?.into_iter().zip(0..).collect();
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    // Adding zero makes -0 equal to 0.
+    ranked.sort_by(|a, b| (b.0 + 0.0).total_cmp(&(a.0 + 0.0)));
     Ok(ranked)
 }
 
@@ -140,7 +142,10 @@ fn penalised(
     for (entry, &token) in tokens.iter().enumerate() {
         let unknown = || Error::out_of_range("a token", format!("below {}", logits.len()), token);
         let score = scores.get_mut(token).ok_or_else(unknown)?;
-        *score = penalise(entry, (*score).into()) as f32;
+        // Each entry's result is rounded to the scores' type, as in TVM.
+        let element = &mut [0; 8][..logits.dtype().size_bytes()];
+        logits.dtype().encode(penalise(entry, *score), element);
+        *score = logits.dtype().decode(element);
     }
     like(logits, &scores)
 }
@@ -149,21 +154,24 @@ fn vocabulary_len(scores: &Tensor) -> usize {
     scores.shape().last().copied().unwrap_or(1)
 }
 
-fn one_row(scores: &Tensor) -> Result<Vec<f32>, Error> {
+fn one_row(scores: &Tensor) -> Result<Vec<f64>, Error> {
     if scores.is_empty() || scores.len() != vocabulary_len(scores) {
         return Err(Error::out_of_range("the scores' shape", "one row, not empty", scores.shape()));
     }
     numbers(scores)
 }
 
-fn numbers(scores: &Tensor) -> Result<Vec<f32>, Error> {
-    let scores = scores.to_vec::<f32>()?;
+fn numbers(scores: &Tensor) -> Result<Vec<f64>, Error> {
+    if !scores.dtype().is_float() {
+        return Err(Error::DType { expected: DataType::F32, got: scores.dtype() });
+    }
+    let scores: Vec<_> = scores.values()?.collect();
     require("each score", "a number", f64::NAN, !scores.iter().any(|score| score.is_nan()))?;
     Ok(scores)
 }
 
-fn like(tensor: &Tensor, scores: &[f32]) -> Result<Tensor, Error> {
-    Tensor::from_slice(scores, tensor.shape())?.to(tensor.device())
+fn like(tensor: &Tensor, scores: &[f64]) -> Result<Tensor, Error> {
+    Tensor::from_values(tensor.dtype(), tensor.shape(), scores.iter().copied())?.to(tensor.device())
 }
 
 fn check_fractions(top_p: f64, draw: f64) -> Result<(), Error> {
