@@ -190,3 +190,14 @@ def test_powers_of_integers_are_exact_and_wrap(device, dtype):
 def test_a_number_that_its_neighbour_cannot_hold_is_refused(number):
     with pytest.raises(Exception, match="uint8, which cannot hold it"):
         rt.kernel(lambda x: x < number)(np.uint8([255]))
+
+
+@pytest.mark.parametrize("on", ["cpu", "cuda"])
+@pytest.mark.parametrize("number", [2**60 + 1, 2**63 - 1, -(2**63) + 1])
+def test_a_number_beside_an_int64_keeps_all_its_digits(on, number):
+    stored = rt.Module({"less": rt.kernel(lambda x: x - number)}).to_bytes()
+    less = rt.Module.from_bytes(stored).function("less", on)
+    assert less(rt.tensor(np.int64([number]), on)).numpy().tolist() == [0]
+    assert less(rt.tensor(np.float64([0]), on)).numpy().tolist() == [-float(number)]
+    with pytest.raises(ValueError, match="int32"):
+        less(np.int32([0]))

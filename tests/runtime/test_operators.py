@@ -64,3 +64,13 @@ def test_a_float16_spectrum_rounds_to_the_nearest_and_overflows(device):
     x = np.float16([[2048, 1.5], [2048, 3], [60000, 60000], [-60000, -60000]])
     got = rt.get_function("com.microsoft.Rfft")(rt.tensor(x, device)).numpy()
     assert_array_equal(got[:, 0, 0], [2050, 2052, np.inf, -np.inf])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "base"),
+    [(np.int64, 2**60), (np.int64, -(2**63)), (np.uint64, 2**64 - 9), (np.int8, -9)],
+)
+def test_scatters_mean_of_integers_is_exact_and_rounded_down(dtype, base):
+    data, updates = np.array([base + 1, base + 3], dtype), np.array([base + 2, base + 8], dtype)
+    got = rt.get_function("onnx.ScatterND")(data, np.int64([[0], [0]]), updates, reduction="mean")
+    assert got.numpy().tolist() == [base + 3, base + 3]

@@ -5,25 +5,36 @@ use dftops_runtime::{DataType, Tensor};
 
 /// Prints a line about `subject`, and tells whether it is within `slack` times its type's limit.
 pub fn compare(subject: &str, got: &Tensor, expected: &Tensor, slack: f64) -> Result<bool> {
-    let (is_right, finding) = if (got.shape(), got.dtype()) == (expected.shape(), expected.dtype())
-    {
-        let (error, limit) = (relative_error(got, expected)?, slack * limit(got.dtype()));
-        (error <= limit, format!("error {error:.1e} (limit {limit:.0e})"))
-    } else {
-        (false, format!("{got}, where {expected} is expected"))
+    let is_alike = (got.shape(), got.dtype()) == (expected.shape(), expected.dtype());
+    let (is_right, finding) = match limit(got.dtype()) {
+        _ if !is_alike => (false, format!("{got}, where {expected} is expected")),
+        Some(limit) => {
+            let (error, limit) = (relative_error(got, expected)?, slack * limit);
+            (error <= limit, format!("error {error:.1e} (limit {limit:.0e})"))
+        }
+        None => {
+            let count = count_differing(got, expected)?;
+            (count == 0, format!("{count} of {} elements differ", got.len()))
+        }
     };
     say!("{:7} {subject}: {finding}", if is_right { "ok" } else { "WRONG" });
     Ok(is_right)
 }
 
-fn limit(dtype: DataType) -> f64 {
+/// `None` for a type that must be exact.
+fn limit(dtype: DataType) -> Option<f64> {
     match dtype {
-        DataType::F64 => 1e-12,
-        DataType::F16 => 2e-3,
-        DataType::BF16 => 2e-2,
-        DataType::F32 => 1e-5,
-        _ => 0.0,
+        DataType::F64 => Some(1e-12),
+        DataType::F16 => Some(2e-3),
+        DataType::BF16 => Some(2e-2),
+        DataType::F32 => Some(1e-5),
+        _ => None,
     }
+}
+
+fn count_differing(got: &Tensor, expected: &Tensor) -> Result<usize> {
+    let (size, got, expected) = (got.dtype().size_bytes(), got.to_bytes()?, expected.to_bytes()?);
+    Ok(got.chunks(size).zip(expected.chunks(size)).filter(|(a, b)| a != b).count())
 }
 
 /// The largest difference over the largest expected magnitude. NaN and infinity match themselves.

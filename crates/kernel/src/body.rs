@@ -21,8 +21,8 @@ impl Class {
     }
 }
 
-/// Typed steps, of which the last is the result. None is `not`, `and`, `or`, `greater` or
-/// `greater_equal`. A cast rounds or wraps, even to the type that it reads.
+/// Typed steps, of which the last is the result. None is `integer`, `not`, `and`, `or`, `greater`
+/// or `greater_equal`. A cast rounds or wraps, even to the type that it reads.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Body(pub Vec<(Node, DataType)>);
 
@@ -31,6 +31,8 @@ enum Operand {
     Step(usize),
     /// It has no type until it is used.
     Number(f64),
+    /// A number that no `f64` holds.
+    Integer(i64),
 }
 
 impl Body {
@@ -39,6 +41,7 @@ impl Body {
         for &node in expr.nodes() {
             values.push(match node {
                 Node::Constant(bits) => Operand::Number(f64::from_bits(bits)),
+                Node::Integer(value) => Operand::Integer(value),
                 Node::Input(position) => Operand::Step(body.push(node, inputs[position])),
                 Node::Unary(op, a) => Operand::Step(body.unary(op, values[a])?),
                 Node::Binary(op, a, b) => Operand::Step(body.binary(op, values[a], values[b])?),
@@ -77,6 +80,16 @@ impl Body {
         self.push(Node::Constant(value.to_bits()), dtype)
     }
 
+    /// Constants are `f64`s, so an int64 is the sum of its two halves.
+    fn integer(&mut self, value: i64, dtype: DataType) -> usize {
+        if dtype != DataType::I64 {
+            return self.constant(value as f64, dtype);
+        }
+        let low = value & i64::from(u32::MAX);
+        let [high, low] = [value - low, low].map(|half| self.constant(half as f64, dtype));
+        self.push(Node::Binary(Binary::Add, high, low), dtype)
+    }
+
     /// Gives the operands their one type, which among numbers alone is float32.
     fn alike<const N: usize>(
         &mut self,
@@ -85,7 +98,7 @@ impl Body {
     ) -> Result<([usize; N], DataType), Error> {
         let mut dtypes = operands.iter().filter_map(|operand| match *operand {
             Operand::Step(at) => Some(self.0[at].1),
-            Operand::Number(_) => None,
+            Operand::Number(_) | Operand::Integer(_) => None,
         });
         let dtype = dtypes.next().unwrap_or(DataType::F32);
         if let Some(other) = dtypes.find(|&other| other != dtype) {
@@ -99,6 +112,12 @@ impl Body {
                     self.constant(value, dtype)
                 }
                 Operand::Number(value) => return Err(Error::Number { value, dtype }),
+                Operand::Integer(value) if dtype.is_float() || dtype == DataType::I64 => {
+                    self.integer(value, dtype)
+                }
+                Operand::Integer(value) => {
+                    return Err(Error::Number { value: value as f64, dtype });
+                }
             };
         }
         Ok((steps, dtype))
@@ -107,6 +126,7 @@ impl Body {
     fn cast(&mut self, dtype: DataType, operand: Operand) -> usize {
         match operand {
             Operand::Number(value) => self.constant(value, dtype),
+            Operand::Integer(value) => self.integer(value, dtype),
             // Half precision may hold more digits here than its type has.
             Operand::Step(at) if self.0[at].1 == dtype && dtype.size_bytes() != 2 => at,
             Operand::Step(at) => self.push(Node::Cast(dtype, at), dtype),
@@ -156,6 +176,7 @@ impl Body {
         };
         let known = match exponent {
             Operand::Number(value) => value,
+            Operand::Integer(value) => value as f64,
             Operand::Step(at) => match self.0[at].0 {
                 Node::Constant(bits) => f64::from_bits(bits),
                 _ => f64::NAN,
@@ -173,11 +194,13 @@ impl Body {
         let is_whole = |operand| match operand {
             Operand::Step(at) => !self.0[at].1.is_float(),
             Operand::Number(value) => DataType::I32.rounded(value) == value,
+            Operand::Integer(_) => true,
         };
         if Class::of(dtype) == Class::Int && is_whole(base) && is_whole(exponent) {
             let [a, b] = [base, exponent].map(|operand| match operand {
                 Operand::Step(at) => at,
                 Operand::Number(value) => self.constant(value, DataType::I32),
+                Operand::Integer(value) => self.integer(value, DataType::I64),
             });
             return Ok(self.push_wrapping(Node::Binary(Binary::Pow, a, b), dtype));
         }

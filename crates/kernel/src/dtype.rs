@@ -99,6 +99,17 @@ impl DataType {
             Self::F64 => read(element),
         }
     }
+
+    /// The exact value of one element, unless this is a floating-point type.
+    #[doc(hidden)]
+    pub fn decode_integer(self, element: &[u8]) -> Option<i128> {
+        match self {
+            Self::I64 => Some(bytemuck::pod_read_unaligned::<i64>(element).into()),
+            Self::U64 => Some(bytemuck::pod_read_unaligned::<u64>(element).into()),
+            // An f64 holds every value of the narrower types.
+            _ => (!self.is_float()).then(|| self.decode(element) as i128),
+        }
+    }
 }
 
 impl From<DType> for DataType {

@@ -61,6 +61,8 @@ pub(crate) enum Node {
     Input(usize),
     /// The bits of an `f64`, since JSON has no infinity.
     Constant(u64),
+    /// A number that no `f64` holds.
+    Integer(i64),
     Unary(Unary, usize),
     Binary(Binary, usize, usize),
     Select(usize, usize, usize),
@@ -70,7 +72,7 @@ pub(crate) enum Node {
 impl Node {
     pub fn operands(self) -> impl Iterator<Item = usize> {
         let operands = match self {
-            Self::Input(_) | Self::Constant(_) => [None; 3],
+            Self::Input(_) | Self::Constant(_) | Self::Integer(_) => [None; 3],
             Self::Unary(_, a) | Self::Cast(_, a) => [Some(a), None, None],
             Self::Binary(_, a, b) => [Some(a), Some(b), None],
             Self::Select(a, b, c) => [Some(a), Some(b), Some(c)],
@@ -80,7 +82,7 @@ impl Node {
 
     fn renumbered(self, places: &[usize]) -> Self {
         match self {
-            Self::Input(_) | Self::Constant(_) => self,
+            Self::Input(_) | Self::Constant(_) | Self::Integer(_) => self,
             Self::Unary(op, a) => Self::Unary(op, places[a]),
             Self::Binary(op, a, b) => Self::Binary(op, places[a], places[b]),
             Self::Select(a, b, c) => Self::Select(places[a], places[b], places[c]),
@@ -100,6 +102,13 @@ impl Expr {
     /// The element of the input at `position`.
     pub fn input(position: usize) -> Self {
         Self(vec![Node::Input(position)])
+    }
+
+    /// A number that keeps all its digits beside an int64.
+    #[doc(hidden)]
+    pub fn integer(value: i64) -> Self {
+        let is_exact = value as f64 as i128 == value.into();
+        if is_exact { Self::from(value as f64) } else { Self(vec![Node::Integer(value)]) }
     }
 
     /// `op` of this.

@@ -21,7 +21,10 @@ impl FromPyObject<'_, '_> for Operand {
     fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
         Ok(Self(match object.cast::<Expr>() {
             Ok(expr) => expr.get().0.clone(),
-            Err(_) => object.extract::<f64>()?.into(),
+            Err(_) => match object.extract() {
+                Ok(integer) => rt::Expr::integer(integer),
+                Err(_) => object.extract::<f64>()?.into(),
+            },
         }))
     }
 }

@@ -78,6 +78,7 @@ impl<'a> Evaluator<'a> {
             let out = unsafe { slice::from_raw_parts_mut(self.registers[step], len) };
             match node {
                 Node::Constant(_) => {}
+                Node::Integer(_) => unreachable!("a body has only constants"),
                 Node::Input(tensor) => self.values[step] = self.load(tensor, dtype, tile, out),
                 Node::Unary(Unary::IsNan, a) => with_lane!(class(a), T => {
                     lanes::map(isa, self.read::<T>(a, len), out, |x| Lane::is_nan(x).into());

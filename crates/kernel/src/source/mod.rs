@@ -152,6 +152,7 @@ impl Writer<'_> {
         for (at, &(node, dtype)) in steps.iter().enumerate() {
             let value = match node {
                 Node::Input(tensor) => dialect.load(tensor, dtype, &format!("{place}{tensor}")),
+                Node::Integer(_) => unreachable!("a body has only constants"),
                 Node::Constant(bits) => dialect.constant(f64::from_bits(bits), class(at)),
                 Node::Unary(op, a) => dialect.unary(op, class(a), &name(a)),
                 Node::Binary(op, a, b) => dialect.binary(op, class(a), &name(a), &name(b)),

@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use bytemuck::pod_read_unaligned;
-
 use super::arguments::{index, ints_of};
 use super::{Arguments, Body, Operator, Outputs, onnx};
 use crate::{DataType, Device, Error};
@@ -28,7 +26,7 @@ fn scatter(it: &Arguments) -> Outputs {
     let mut output = data.to(&Device::host())?.copied()?;
     let bytes = output.bytes_mut().unwrap_or_default();
 
-    let mut groups = HashMap::<usize, (f64, Vec<f64>)>::new();
+    let mut groups = HashMap::<usize, Vec<&[u8]>>::new();
     for (number, update) in updates.chunks(slice_bytes.max(1)).enumerate() {
         let mut tuple = indices[number * depth..].iter().zip(indexed);
         let place = tuple
@@ -36,14 +34,7 @@ fn scatter(it: &Arguments) -> Outputs {
         let target = &mut bytes[place * slice_bytes..][..slice_bytes];
         match reduction {
             "none" => target.copy_from_slice(update),
-            "mean" => {
-                let first = || (1.0, target.chunks(size).map(|it| dtype.decode(it)).collect());
-                let (count, sums) = groups.entry(place).or_insert_with(first);
-                *count += 1.0;
-                sums.iter_mut()
-                    .zip(update.chunks(size))
-                    .for_each(|(sum, it)| *sum += dtype.decode(it));
-            }
+            "mean" => groups.entry(place).or_default().push(update),
             _ => {
                 for (element, update) in target.chunks_mut(size).zip(update.chunks(size)) {
                     combine(reduction, dtype, element, update);
@@ -51,25 +42,34 @@ fn scatter(it: &Arguments) -> Outputs {
             }
         }
     }
-    for (place, (count, sums)) in groups {
-        for (element, sum) in bytes[place * slice_bytes..].chunks_mut(size).zip(sums) {
-            dtype.encode(
-                if dtype.is_float() { sum / count } else { (sum / count).floor() },
-                element,
-            );
+    for (place, group) in groups {
+        let target = &mut bytes[place * slice_bytes..][..slice_bytes];
+        for (at, element) in target.chunks_mut(size).enumerate() {
+            average(dtype, element, group.iter().map(|update| &update[at * size..][..size]));
         }
     }
     Ok(vec![output])
 }
 
+/// The element counts as one of the values. Integers are exact, and are rounded down.
+fn average<'a>(
+    dtype: DataType,
+    element: &mut [u8],
+    updates: impl ExactSizeIterator<Item = &'a [u8]>,
+) {
+    let count = updates.len() + 1;
+    if let Some(first) = dtype.decode_integer(element) {
+        let sum = first + updates.filter_map(|it| dtype.decode_integer(it)).sum::<i128>();
+        element.copy_from_slice(&sum.div_euclid(count as i128).to_le_bytes()[..dtype.size_bytes()]);
+    } else {
+        let sum = updates.fold(dtype.decode(element), |sum, it| sum + dtype.decode(it));
+        dtype.encode(sum / count as f64, element);
+    }
+}
+
 fn combine(reduction: &str, dtype: DataType, element: &mut [u8], update: &[u8]) {
-    if !dtype.is_float() && dtype != DataType::Bool {
-        // An f64 holds every value of the narrower types.
-        let [a, b] = [&*element, update].map(|bytes| match dtype {
-            DataType::I64 => pod_read_unaligned::<i64>(bytes).into(),
-            DataType::U64 => pod_read_unaligned::<u64>(bytes).into(),
-            _ => dtype.decode(bytes) as i128,
-        });
+    let integers = dtype.decode_integer(element).zip(dtype.decode_integer(update));
+    if let Some((a, b)) = integers.filter(|_| dtype != DataType::Bool) {
         let combined = match reduction {
             "mul" => a.wrapping_mul(b),
             "max" => a.max(b),
