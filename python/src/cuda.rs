@@ -4,6 +4,7 @@ use std::ptr;
 use std::sync::{Mutex, PoisonError};
 
 use dftops_cuda::{Buffer, Buffers, DevicePtr, Error, Executables, Gpu, Job, Strategy, StreamRef};
+use dftops_runtime::{DeviceKind, fork};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -26,6 +27,7 @@ pub fn enqueue(
     stream: usize,
     allocate: Option<&Bound<'_, PyAny>>,
 ) -> PyResult<()> {
+    fork::claim_gpu(DeviceKind::Cuda).map_err(crate::runtime::exception)?;
     let job = job(&call)?;
     let lent = allocate.map(|allocate| allocate.call1((job.workspace_bytes(),))).transpose()?;
     let lent_memory = lent.as_ref().map(Memory::of).transpose()?;

@@ -2,6 +2,7 @@
 
 mod cuda;
 mod dlpack;
+mod first_use;
 mod operation;
 mod rewrite;
 mod runtime;
@@ -20,6 +21,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(run_command, module)?)?;
     module.add_function(wrap_pyfunction!(rewrite::rewrite_for_session, module)?)?;
     runtime::install(module.py())?;
+    first_use::rehearse(module)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))
 }
 

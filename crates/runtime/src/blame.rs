@@ -38,7 +38,7 @@ impl Error {
             Self::Io(error) | Self::KernelFile { source: error, .. } => {
                 Blame::FileSystem(error.kind())
             }
-            Self::NotBuilt(_) | Self::WrongGpuResult => Blame::Device,
+            Self::NotBuilt(_) | Self::Forked(_) | Self::WrongGpuResult => Blame::Device,
             #[cfg(unix)]
             Self::Cuda(_) => Blame::Device,
             #[cfg(feature = "webgpu")]

@@ -180,10 +180,19 @@ impl Loan {
         }
     }
 
+    /// For a copy that its lender cannot see, so that what is written to it would be lost.
+    pub fn forbid_writes(&mut self) {
+        if let Managed::Versioned(managed) = self.0 {
+            // SAFETY: the structure is valid and ours, and every version has the flags in this place.
+            unsafe { (*managed.as_ptr()).flags |= READ_ONLY };
+        }
+    }
+
     /// On CUDA, the work that writes it must be finished, or queued on the legacy stream.
     pub fn into_tensor(self) -> Result<Tensor, Error> {
         let description = self.describe()?;
         if let Some(ordinal) = description.gpu {
+            crate::fork::claim_gpu(DeviceKind::Cuda)?;
             dftops_cuda::Gpu::open(ordinal)?.context()?.wait_for_legacy_stream()?;
         }
         // SAFETY: the loan keeps the elements alive, and its maker promised the rest.

@@ -15,6 +15,11 @@ pub enum Error {
     OutOfMemory { size_bytes: usize },
     #[error("this build of dftops has no {0}; build it with the cargo feature of that name")]
     NotBuilt(DeviceKind),
+    #[error(
+        "{0} cannot be used in this process, which was forked after its parent had reached for {0}; \
+         start it with multiprocessing's \"spawn\", or fork before the first use"
+    )]
+    Forked(DeviceKind),
     #[error("the address is null, is not aligned for {0}, or is not of the CPU or of CUDA")]
     Address(DataType),
     #[error("{view} from byte {offset_bytes} is no aligned part of a contiguous {tensor}")]

@@ -14,7 +14,7 @@ pub(crate) fn run(call: &Call, input: &Tensor, operand: Option<&Tensor>) -> Resu
     let operand = operand.map(|operand| operand.to(input.device())?.contiguous()).transpose()?;
     let input = input.contiguous()?;
     let mut output = Tensor::unwritten(input.dtype(), &call.output_shape, input.device())?;
-    input.device().backend().fourier(call, &input, operand.as_ref(), &mut output)?;
+    input.device().backend()?.fourier(call, &input, operand.as_ref(), &mut output)?;
     Ok(output)
 }
 

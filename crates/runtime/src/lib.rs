@@ -17,6 +17,7 @@ mod device;
 pub mod dlpack;
 mod error;
 pub mod files;
+pub mod fork;
 mod fourier;
 mod function;
 mod hooks;
@@ -71,7 +72,8 @@ fn block_on<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error>
     }
 }
 
-/// A panic in one call must not fail all later ones.
+/// A panic in one call must not fail all later ones. What a child process may use takes
+/// `fork::lock` instead.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{LazyLock, Mutex};
 
-use crate::{Error, Function, lock};
+use crate::fork::lock;
+use crate::{Error, Function};
 
 static BUILTINS: LazyLock<BTreeMap<String, Function>> = LazyLock::new(builtins);
 static FUNCTIONS: LazyLock<Mutex<BTreeMap<String, Function>>> =
@@ -15,6 +16,11 @@ fn builtins() -> BTreeMap<String, Function> {
         .chain(crate::builtins::functions())
         .chain(crate::sampling::builtins())
         .collect()
+}
+
+/// Builds the tables of functions and operators, or waits for the thread that is doing so.
+pub(crate) fn set_up() {
+    LazyLock::force(&FUNCTIONS);
 }
 
 /// Gives `function` a name. One that is taken is an error, unless `replace` is set.

@@ -27,6 +27,12 @@ use crate::{DataType, Launch};
 const LEAST_TASK_WORK: usize = 1 << 18;
 const TASKS_PER_THREAD: usize = 8;
 
+/// Does what the libraries that multiply matrices would do on first use, under a lock.
+pub fn set_up() {
+    #[cfg(target_arch = "x86_64")]
+    let _ = &*gemm_common::cache::CACHE_INFO;
+}
+
 /// # Safety
 /// `storages` are where the memory starts of each input that `launch` was made for, and then of its
 /// output. Each is aligned, and holds its tensor's span. Nothing else uses the output's elements.

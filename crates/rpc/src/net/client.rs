@@ -1,8 +1,8 @@
 //! The side that asks.
 
-use std::mem;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
+use std::{mem, process};
 
 use dftops_runtime::{DataType, Module, Tensor};
 
@@ -23,6 +23,8 @@ struct Shared {
     link: Mutex<Result<Link, String>>,
     released: Mutex<Vec<Handle>>,
     timeout: Duration,
+    /// The child of a `fork` shares the socket, and may find the locks taken, so it uses neither.
+    process_id: u32,
 }
 
 /// A tensor on the peer's device.
@@ -51,7 +53,12 @@ impl Client {
         interrupt: Interrupt,
     ) -> Result<Self, Error> {
         let link = Mutex::new(Ok(Link::open(address, Role::Client, interrupt)?));
-        let client = Self(Arc::new(Shared { link, released: Mutex::default(), timeout }));
+        let client = Self(Arc::new(Shared {
+            link,
+            released: Mutex::default(),
+            timeout,
+            process_id: process::id(),
+        }));
         match client.describe() {
             Err(Error::TimedOut) => Err(Error::NoPeer),
             described => described.map(|_| client),
@@ -60,7 +67,9 @@ impl Client {
 
     /// Ends the session, which frees all that the peer holds for it.
     pub fn close(&self) {
-        *lock(&self.0.link) = Err("it was closed".into());
+        if !self.0.is_inherited() {
+            hang_up(&mut lock(&self.0.link), "it was closed".into());
+        }
     }
 
     pub fn describe(&self) -> Result<Description, Error> {
@@ -111,6 +120,11 @@ impl Client {
         payload: &[u8],
         read: impl FnOnce(Answer, &[u8]) -> Result<T, Error>,
     ) -> Result<T, Error> {
+        if self.0.is_inherited() {
+            let reason =
+                "the session is that of the process that this was forked from; connect again";
+            return Err(Error::Closed(reason.into()));
+        }
         let mut state = lock(&self.0.link);
         let link =
             state.as_mut().map_err(|why| Error::Closed(format!("the session is over: {why}")))?;
@@ -120,7 +134,7 @@ impl Client {
         // A reply that came late would be taken for the next request's.
         let reply = link
             .exchange(message, self.0.timeout)
-            .inspect_err(|it| *state = Err(it.to_string()))?;
+            .inspect_err(|it| hang_up(&mut state, it.to_string()))?;
         let (answer, payload) =
             decode::<Reply>(&reply).map_err(|it| Error::Protocol(it.message))?;
         read(answer?, payload)
@@ -194,7 +208,29 @@ impl RemoteFunction {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        lock(&self.client.0.released).push(self.handle);
+        if !self.client.0.is_inherited() {
+            lock(&self.client.0.released).push(self.handle);
+        }
+    }
+}
+
+impl Shared {
+    fn is_inherited(&self) -> bool {
+        self.process_id != process::id()
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if !self.is_inherited() {
+            hang_up(&mut lock(&self.link), String::new());
+        }
+    }
+}
+
+fn hang_up(state: &mut Result<Link, String>, reason: String) {
+    if let Ok(link) = mem::replace(state, Err(reason)) {
+        link.hang_up();
     }
 }
 

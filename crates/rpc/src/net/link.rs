@@ -58,6 +58,11 @@ impl Link {
         self.0.get_mut().linger();
     }
 
+    /// Ends the connection at once, even if a child process has a copy of the socket.
+    pub fn hang_up(self) {
+        self.0.get_ref().shut_down();
+    }
+
     fn next_message(&mut self) -> Result<Bytes, Error> {
         loop {
             match self.0.read()? {

@@ -63,6 +63,10 @@ impl Stream {
         _ = io::copy(self, &mut io::sink());
     }
 
+    pub fn shut_down(&self) {
+        _ = self.tcp.shutdown(Shutdown::Both);
+    }
+
     fn in_time(
         &mut self,
         mut attempt: impl FnMut(&mut TcpStream) -> io::Result<usize>,

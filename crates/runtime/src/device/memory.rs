@@ -129,7 +129,8 @@ pub(crate) struct Storage {
 impl Storage {
     /// It holds whatever its last user left.
     pub fn new(device: &Device, size_bytes: usize) -> Result<Self, Error> {
-        let memory = device.0.pool.take(device.backend(), size_bytes)?;
+        let backend = device.backend()?;
+        let memory = device.with_pool(|pool| pool.take(backend, size_bytes))??;
         Ok(Self { device: device.clone(), memory: Some(memory), is_foreign: false })
     }
 
@@ -151,8 +152,11 @@ impl Drop for Storage {
         if self.is_foreign {
             // Its owner knows nothing of our kernels. A device that fails here runs none any more.
             let _ = self.device.wait();
-        } else if let Some(memory) = self.memory.take() {
-            self.device.0.pool.give_back(memory);
+        } else {
+            let memory = &mut self.memory;
+            let _ = self.device.with_pool(|pool| memory.take().map(|it| pool.give_back(it)));
+            // What is left is a parent process's GPU memory, and freeing it would call the driver.
+            std::mem::forget(memory.take());
         }
     }
 }

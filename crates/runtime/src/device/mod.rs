@@ -16,7 +16,7 @@ use dftops_kernel::{DataType, Launch, Target};
 pub use memory::MemoryUse;
 pub(crate) use memory::{Memory, Storage};
 
-use crate::{Error, Tensor, lock};
+use crate::{Error, Tensor, fork};
 
 /// The kinds of [`Device`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -99,6 +99,7 @@ impl Device {
     /// An NVIDIA GPU, once it has done a small transform correctly.
     #[cfg(unix)]
     pub fn cuda(ordinal: usize) -> Result<Self, Error> {
+        fork::claim_gpu(DeviceKind::Cuda)?;
         if let Some(device) = Self::find(DeviceKind::Cuda, ordinal) {
             return Ok(device);
         }
@@ -115,7 +116,8 @@ impl Device {
     /// As [`Self::webgpu`], for a host that may not block.
     #[doc(hidden)]
     pub async fn webgpu_async() -> Result<Self, Error> {
-        match Self::find(DeviceKind::WebGpu, 0).filter(|device| !device.backend().is_lost()) {
+        fork::claim_gpu(DeviceKind::WebGpu)?;
+        match Self::find(DeviceKind::WebGpu, 0).filter(|device| !device.0.backend.is_lost()) {
             Some(device) => Ok(device),
             #[cfg(feature = "webgpu")]
             None => {
@@ -138,7 +140,7 @@ impl Device {
 
     /// Whether its kernels take this type. Its memory holds any.
     pub fn supports(&self, dtype: DataType) -> bool {
-        self.backend().supports(dtype)
+        self.0.backend.supports(dtype)
     }
 
     /// Returns when all the work that it was given is done.
@@ -149,18 +151,19 @@ impl Device {
     /// As [`Self::wait`], for a host that may not block.
     #[doc(hidden)]
     pub async fn wait_async(&self) -> Result<(), Error> {
-        self.backend().wait().await
+        self.backend()?.wait().await
     }
 
     /// How much of its memory we hold.
     pub fn memory(&self) -> MemoryUse {
-        self.0.pool.usage()
+        self.with_pool(memory::Pool::usage).unwrap_or_default()
     }
 
     /// Frees the buffers that wait to be used again, and starts a new peak.
     pub fn release_pooled(&self) {
-        self.0.pool.release();
-        self.backend().free_idle();
+        if self.with_pool(memory::Pool::release).is_ok() {
+            self.0.backend.free_idle();
+        }
     }
 
     pub(crate) fn host() -> Self {
@@ -200,12 +203,19 @@ impl Device {
             Ok(())
         } else {
             // SAFETY: the caller's promise, and the checks here.
-            unsafe { self.backend().launch(launch, inputs, output) }
+            unsafe { self.backend()?.launch(launch, inputs, output) }
         }
     }
 
-    pub(crate) fn backend(&self) -> &dyn Backend {
-        &*self.0.backend
+    pub(crate) fn backend(&self) -> Result<&dyn Backend, Error> {
+        fork::check_usable(self.kind()).map(|()| &*self.0.backend)
+    }
+
+    /// A fork waits only for the CPU's pool, since its child cannot use a GPU's.
+    fn with_pool<T>(&self, work: impl FnOnce(&memory::Pool) -> T) -> Result<T, Error> {
+        fork::check_usable(self.kind())?;
+        let _delay = self.is_host().then(fork::Delay::new);
+        Ok(work(&self.0.pool))
     }
 
     pub(crate) fn new(kind: DeviceKind, ordinal: usize, backend: impl Backend + 'static) -> Self {
@@ -214,15 +224,28 @@ impl Device {
     }
 
     fn find(kind: DeviceKind, ordinal: usize) -> Option<Self> {
-        lock(&OPEN).iter().find(|open| (open.kind(), open.ordinal()) == (kind, ordinal)).cloned()
+        fork::lock(&OPEN)
+            .iter()
+            .find(|open| (open.kind(), open.ordinal()) == (kind, ordinal))
+            .cloned()
     }
 
     /// Of two threads that open a device at once, both get the first one's.
     fn remembered(self) -> Self {
-        let (kind, ordinal) = (self.kind(), self.ordinal());
-        lock(&OPEN).retain(|open| !open.backend().is_lost());
-        lock(&OPEN).push(self);
-        Self::find(kind, ordinal).expect("it was just added")
+        let mut open = fork::lock(&OPEN);
+        let is_same =
+            |other: &&mut Self| (other.kind(), other.ordinal()) == (self.kind(), self.ordinal());
+        let lost = match open.iter_mut().find(is_same) {
+            Some(first) if !first.0.backend.is_lost() => return first.clone(),
+            Some(lost) => Some(std::mem::replace(lost, self.clone())),
+            None => {
+                open.push(self.clone());
+                None
+            }
+        };
+        // Dropping a device drops its hooks, which runs their owner's code.
+        drop((open, lost));
+        self
     }
 }
 
@@ -237,7 +260,7 @@ impl Eq for Device {}
 /// As `cpu, avx512`.
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, {}", self.kind(), self.backend().name())
+        write!(f, "{}, {}", self.kind(), self.0.backend.name())
     }
 }
 

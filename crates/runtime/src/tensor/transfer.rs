@@ -78,14 +78,14 @@ impl Tensor {
         let span = source.layout.span_bytes();
         let mut copy = Self::unwritten(DataType::U8, &[span.len()], &Device::host())?;
         let bytes = copy.bytes_mut().unwrap_or_default();
-        self.device().backend().read(source.memory(), span.start, bytes).await?;
+        self.device().backend()?.read(source.memory(), span.start, bytes).await?;
         copy.view(source.layout.clone().starting_at(0))
     }
 
     fn uploaded(&self, device: &Device) -> Result<Self, Error> {
         let source = self.compact()?;
         let copy = Self::with_storage(source.layout.clone().starting_at(0), device)?;
-        device.backend().write(copy.memory(), source.span().unwrap_or_default())?;
+        device.backend()?.write(copy.memory(), source.span().unwrap_or_default())?;
         Ok(copy)
     }
 }
