@@ -1,5 +1,8 @@
 """`dftops.rpc`, with a native peer."""
 
+import multiprocessing
+import shlex
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +12,7 @@ import workloads
 from dftops import rpc
 from dftops import runtime as rt
 from numpy.testing import assert_array_equal
+from rpc_programs import Command
 from support import ROOT, run
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -101,6 +105,34 @@ def test_the_token_may_come_from_the_environment(proxy, peer, monkeypatch):
         rpc.connect(address)
     monkeypatch.setenv("DFTOPS_RPC_TOKEN", token)
     assert rpc.connect(address).device.startswith("cpu")
+
+
+def test_the_printed_command_joins_with_no_token_among_its_arguments(proxy, cleanup):
+    setting, _dftops, _rpc, *arguments = shlex.split(proxy.line("peer").partition("run: ")[2])
+    assert proxy.token not in "".join(arguments)
+    cleanup.callback(Command(*arguments, "--device", "cpu", **dict([setting.split("=")])).kill)
+    assert rpc.connect(proxy.address).device.startswith("cpu")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_neither_uses_its_parents_session_nor_keeps_it_open(proxy, peer, cleanup):
+    remote, context = rpc.connect(proxy.address), multiprocessing.get_context("fork")
+    x, was_refused = remote.tensor([1.0]), context.Event()
+
+    def try_it():
+        with pytest.raises(ConnectionError, match="forked"):
+            x.numpy()
+        remote.close()
+        was_refused.set()
+        signal.pause()
+
+    child = context.Process(target=try_it)
+    child.start()
+    cleanup.callback(child.kill)
+    assert was_refused.wait(60)
+    assert x.numpy() == 1
+    remote.close()
+    assert rpc.connect(proxy.address, timeout=20).device.startswith("cpu")
 
 
 def test_the_type_stub_is_true(tmp_path, monkeypatch):

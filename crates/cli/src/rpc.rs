@@ -66,7 +66,7 @@ fn listen(options: &ProxyOptions) -> Result<()> {
         log::warn!("other machines can connect, and neither the token nor the data is encrypted");
     }
     say!("address  {}", proxy.address());
-    say!("peer     open it in a browser, or run: dftops rpc --join ADDRESS");
+    say!("peer     open it in a browser, or run: {}", proxy.address().join_command());
     say!("client   dftops.rpc.connect(ADDRESS)");
     proxy.run()
 }

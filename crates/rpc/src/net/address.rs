@@ -18,6 +18,11 @@ pub struct Address {
 }
 
 impl Address {
+    /// The shell's line that joins as a peer, with the token kept out of the arguments.
+    pub fn join_command(&self) -> String {
+        format!("{TOKEN_VARIABLE}={} dftops rpc --join 'http://{}/'", self.token, self.authority)
+    }
+
     pub(super) fn socket_url(&self, role: Role) -> String {
         format!("ws://{}{}?token={}", self.authority, role.path(), self.token)
     }
