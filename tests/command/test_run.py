@@ -190,7 +190,7 @@ def test_bad_inputs_are_named_with_their_cause(tmp_path):
         "x=complex.npy": "must be real, but is complex",
         "x=short.npy": "short.npy: 3x5x6 float32 takes 360 bytes, but there are 356",
         "x=absent.npy": "absent.npy: No such file",
-        "x=rfft.onnx": "rfft.onnx: this is not a readable .npy file",
+        "x=rfft.onnx": "rfft.onnx: this is not an array: it is an ONNX model",
         "z=x.npy": 'no input "z"; its inputs are ["x"]',
         "keys.npz": 'keys.npz: its keys are ["arr_0"]',
     }

@@ -99,3 +99,12 @@ def test_a_cut_changed_or_newer_file_is_refused():
                 rt.Module.from_bytes(data)
     with pytest.raises(ValueError, match="version 2; upgrade"):
         rt.Module.from_bytes(whole[:8] + b"\2" + whole[9:])
+
+
+@pytest.mark.parametrize(
+    ("load", "taken"), [(rt.Module.load, "Module.save"), (rt.Module.load_tvm, "export_library")]
+)
+def test_another_format_is_named_beside_the_one_that_is_taken(tmp_path, load, taken):
+    np.save(tmp_path / "x.npy", np.ones(99))
+    with pytest.raises(ValueError, match=f"NumPy array.*{taken}"):
+        load(tmp_path / "x.npy")

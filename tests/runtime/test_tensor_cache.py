@@ -131,3 +131,19 @@ def test_the_first_releases_cache_opens_even_after_an_editor(tmp_path):
     manifest = folder / "tensor-cache.json"
     manifest.write_text(manifest.read_text("utf-8"), "utf-8-sig", newline="\r\n")
     assert_holds(manifest, WEIGHTS)
+
+
+@pytest.mark.parametrize(
+    ("contents", "found"),
+    [
+        ((60).to_bytes(8, "little") + b'{"weight":{"dtype":"F32"', "safetensors"),
+        (b"PK\3\4" + bytes(26), "zip archive"),
+        (b'{"weight_map": {}}', 'lists no "records"'),
+        (b'{\n"records": [', "cut short, at line 2"),
+        (b"a,b\n1,2\n", "it is text"),
+    ],
+)
+def test_another_format_is_named_beside_the_one_that_is_taken(tmp_path, contents, found):
+    (tmp_path / "weights").write_bytes(contents)
+    with pytest.raises(ValueError, match=f"{found}.*tensor-cache.json"):
+        rt.TensorCache().load(tmp_path / "weights")

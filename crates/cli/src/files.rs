@@ -1,30 +1,90 @@
 //! Reads models and tensors, naming the file in each error.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::io::Cursor;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use dftops_runtime::Program;
-use dftops_runtime::numpy::{self, Array};
+use anyhow::{Context, Result, anyhow};
+use dftops_onnx::proto::{ModelProto, TensorProto};
+use dftops_runtime::numpy::{self, Array, Npz};
+use dftops_runtime::{Program, Tensor, formats};
+use protobuf::Message;
 
 pub fn name(path: &Path) -> String {
     path.display().to_string()
 }
 
-pub fn read_model(path: &Path) -> Result<Program> {
-    read(path, |bytes| Ok(dftops_onnx::read_program(bytes, path.parent())?))
+/// In lower case, and empty if there is none.
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-/// A `.npy` file, or a `.pb` file of ONNX's.
-pub fn read_array(path: &Path) -> Result<Array> {
-    read(path, |bytes| match path.extension() {
-        Some(extension) if extension == "pb" => {
-            Ok(Array { tensor: dftops_onnx::read_tensor(bytes)?, is_complex: false })
-        }
-        _ => Ok(numpy::read_npy(bytes)?),
+/// Whether both lead to one file, by any links.
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    let identity = |path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    identity(a).is_some_and(|a| identity(b) == Some(a))
+}
+
+pub fn read_model(path: &Path) -> Result<Program> {
+    read(path, |bytes| Ok(dftops_onnx::read_program(&bytes, path.parent())?))
+}
+
+/// Where a model's external data may be: beside its path, and beside the file that this leads to.
+pub fn data_files(model: &Path) -> Result<Vec<PathBuf>> {
+    let mut locations = BTreeSet::new();
+    read(model, |bytes| Ok(ModelProto::read(&bytes)?))?.visit_tensors(&mut |tensor| {
+        locations.extend(tensor.external().ok().flatten().map(|data| data.location.to_owned()));
+    });
+    let real = model.canonicalize()?;
+    Ok(locations
+        .iter()
+        .flat_map(|it| [model.with_file_name(it), real.with_file_name(it)])
+        .collect())
+}
+
+/// What a file of inputs holds.
+pub enum Arrays {
+    One(Array),
+    Keyed(Npz<Cursor<Vec<u8>>>),
+}
+
+/// A file's contents tell its format, whatever it is called.
+pub fn read_arrays(path: &Path) -> Result<Arrays> {
+    const TAKEN: &str = "an input is NumPy's .npy or .npz, or ONNX's TensorProto (.pb)";
+    read(path, |bytes| {
+        Ok(match &bytes[..] {
+            [0x93, b'N', ..] => Arrays::One(numpy::read_npy(&bytes[..])?),
+            [b'P', b'K', 3 | 5, ..] => {
+                Arrays::Keyed(Npz::open(Cursor::new(bytes)).map_err(|it| anyhow!("{it}; {TAKEN}"))?)
+            }
+            _ => Arrays::One(Array { tensor: parse_proto(&bytes, TAKEN)?.1, is_complex: false }),
+        })
     })
 }
 
-fn read<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-    fs::read(path).map_err(Into::into).and_then(|bytes| parse(&bytes)).with_context(|| name(path))
+/// A `.pb` file of ONNX's, with the name that it gives its tensor, which may be empty.
+pub fn read_proto(path: &Path) -> Result<(String, Tensor)> {
+    read(path, |bytes| parse_proto(&bytes, "a test case holds ONNX's TensorProto (.pb)"))
+}
+
+fn parse_proto(bytes: &[u8], taken: &str) -> Result<(String, Tensor)> {
+    // Protobuf has no mark, and many another file parses as some message.
+    let is_tensor = |proto: &TensorProto| {
+        let unknown = proto.special_fields.unknown_fields();
+        proto.has_data_type() && (proto.has_raw_data() || unknown.iter().next().is_none())
+    };
+    if let Some(proto) = TensorProto::parse_from_bytes(bytes).ok().filter(is_tensor) {
+        return Ok((proto.name().into(), dftops_onnx::read_tensor(bytes)?));
+    }
+    let found = match ModelProto::read(bytes) {
+        Ok(_) => "it is an ONNX model",
+        Err(_) => formats::describe_unreadable(bytes),
+    };
+    Err(anyhow!("this is not an array: {found}; {taken}"))
+}
+
+fn read<T>(path: &Path, parse: impl FnOnce(Vec<u8>) -> Result<T>) -> Result<T> {
+    fs::read(path).map_err(Into::into).and_then(parse).with_context(|| name(path))
 }

@@ -1,20 +1,20 @@
 //! `dftops run`
 
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::BufReader;
+use std::io::{Read, Seek};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use dftops_runtime::numpy::{self, Array, Npz};
+use dftops_runtime::numpy::{Array, Npz};
 use dftops_runtime::{Device, Input, Named, Program, Tensor, Vm};
 
 use crate::device::DeviceOption;
-use crate::{files, profile};
+use crate::files::{self, Arrays};
+use crate::output::Output;
+use crate::profile;
 
 #[derive(Args)]
 pub struct Options {
@@ -24,8 +24,8 @@ pub struct Options {
     /// the inputs are seeded noise
     #[arg(long, value_name = "FILE")]
     input: Vec<OsString>,
-    /// Write the outputs, keyed by their names
-    #[arg(long, value_name = "FILE.npz")]
+    /// Write the outputs to FILE.npz, keyed by their names, or the only one to FILE.npy or FILE.pb
+    #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// List the time that each operator takes, and where it runs
     #[arg(long)]
@@ -34,21 +34,23 @@ pub struct Options {
     device: DeviceOption,
 }
 
-impl Options {
-    fn check_is_spared(&self, source: &Path) -> Result<()> {
-        let output = self.output.as_ref().and_then(|output| output.canonicalize().ok());
-        let is_spared = output.is_none() || output != source.canonicalize().ok();
-        ensure!(is_spared, "{}: --output would replace a file that is read", source.display());
-        Ok(())
-    }
-}
-
 pub fn run(options: &Options) -> Result<()> {
-    options.check_is_spared(&options.model)?;
     let (program, model) = (files::read_model(&options.model)?, || files::name(&options.model));
-    let (inputs, origin) = match &options.input[..] {
+    let sources = options.input.iter().map(|argument| Source::parse(&program, argument));
+    let sources = sources.collect::<Result<Vec<_>>>()?;
+    let output = options.output.as_deref().map(|path| {
+        let mut read = vec![options.model.clone()];
+        read.extend(sources.iter().map(|source| source.path.into()));
+        // This reads the model again, which a pipe does not allow.
+        if path.exists() && options.model.is_file() {
+            read.extend(files::data_files(&options.model)?);
+        }
+        Output::new(path, &program.outputs, &read)
+    });
+    let output = output.transpose()?;
+    let (inputs, origin) = match &sources[..] {
         [] => (program.seeded_inputs().with_context(model)?, " (seeded)"),
-        _ => (read_inputs(&program, options)?, ""),
+        _ => (read_inputs(&program, &sources)?, ""),
     };
     let device = options.device.open()?;
     for (name, tensor) in &inputs {
@@ -78,24 +80,20 @@ pub fn run(options: &Options) -> Result<()> {
         profile::show(&steps, &device);
     }
 
-    if let Some(path) = &options.output {
-        // A graph may list an output twice.
-        numpy::write_npz(path, outputs.collect::<BTreeMap<_, _>>())
-            .with_context(|| files::name(path))?;
-        say!("wrote   {}", path.display());
+    if let Some(output) = output {
+        output.write(outputs.collect())?;
+        say!("wrote   {}", output.path.display());
     }
     Ok(())
 }
 
-fn read_inputs(program: &Program, options: &Options) -> Result<Named> {
+fn read_inputs(program: &Program, sources: &[Source]) -> Result<Named> {
     let mut inputs = Named::new();
-    for argument in &options.input {
-        let (path, found) = read_argument(program, argument)?;
-        options.check_is_spared(path)?;
-        for (input, array) in found {
+    for source in sources {
+        for (input, array) in source.read(program)? {
             let earlier = inputs.insert(
                 input.name.clone(),
-                suit(program, input, array).with_context(|| files::name(path))?,
+                suit(program, input, array).with_context(|| files::name(source.path))?,
             );
             ensure!(earlier.is_none(), "input {:?} is given twice", input.name);
         }
@@ -108,37 +106,65 @@ fn read_inputs(program: &Program, options: &Options) -> Result<Named> {
     }
 }
 
-/// The file that one `--input` names, and the inputs that it holds.
-fn read_argument<'a>(
-    program: &'a Program,
-    argument: &'a OsStr,
-) -> Result<(&'a Path, Vec<(&'a Input, Array)>)> {
-    let names: Vec<_> = program.inputs.iter().map(|input| &input.name).collect();
-    // Names and paths may both hold "=", so the model's names decide.
-    let named = program.inputs.iter().filter_map(|input| {
-        let path = argument.as_bytes().strip_prefix(input.name.as_bytes())?.strip_prefix(b"=")?;
-        Some((input, Path::new(OsStr::from_bytes(path))))
-    });
-    if let Some((input, path)) = named.max_by_key(|(input, _)| input.name.len()) {
-        return Ok((path, vec![(input, files::read_array(path)?)]));
-    }
-    let (path, required) = (Path::new(argument), program.required_inputs().collect::<Vec<_>>());
-    if let Some((name, _)) = argument.to_string_lossy().split_once('=').filter(|_| !path.exists()) {
-        bail!("the model has no input {name:?}; its inputs are {names:?}");
-    }
-    match (path.extension().and_then(OsStr::to_str), &required[..]) {
-        (Some("npy" | "pb"), &[only]) => Ok((path, vec![(only, files::read_array(path)?)])),
-        (Some("npy" | "pb"), _) => {
-            bail!("say which of {names:?} it is: --input NAME={}", path.display())
+/// One `--input`.
+struct Source<'a> {
+    path: &'a Path,
+    /// The one that `NAME=` chose.
+    input: Option<&'a Input>,
+}
+
+impl<'a> Source<'a> {
+    fn parse(program: &'a Program, argument: &'a OsStr) -> Result<Self> {
+        // Names and paths may both hold "=", so the model's names decide.
+        let named = program.inputs.iter().filter_map(|input| {
+            let path =
+                argument.as_bytes().strip_prefix(input.name.as_bytes())?.strip_prefix(b"=")?;
+            Some((input, Path::new(OsStr::from_bytes(path))))
+        });
+        if let Some((input, path)) = named.max_by_key(|(input, _)| input.name.len()) {
+            return Ok(Self { path, input: Some(input) });
         }
-        _ => Ok((path, read_archive(program, path).with_context(|| files::name(path))?)),
+        let path = Path::new(argument);
+        if let Some((name, _)) =
+            argument.to_string_lossy().split_once('=').filter(|_| !path.exists())
+        {
+            bail!("the model has no input {name:?}; its inputs are {:?}", input_names(program));
+        }
+        Ok(Self { path, input: None })
+    }
+
+    fn read(&self, program: &'a Program) -> Result<Vec<(&'a Input, Array)>> {
+        let (path, required) = (self.path, program.required_inputs().collect::<Vec<_>>());
+        match (files::read_arrays(path)?, self.input, &required[..]) {
+            (Arrays::One(array), Some(input), _) | (Arrays::One(array), None, &[input]) => {
+                Ok(vec![(input, array)])
+            }
+            (Arrays::One(_), None, _) => {
+                let names = input_names(program);
+                bail!("say which of {names:?} it is: --input NAME={}", path.display())
+            }
+            (Arrays::Keyed(archive), None, _) => {
+                read_archive(program, archive, path).with_context(|| files::name(path))
+            }
+            (Arrays::Keyed(_), Some(_), _) => bail!(
+                "{}: the keys of an .npz file name the inputs, so give it without NAME=; that is for \
+                 .npy and .pb files",
+                path.display()
+            ),
+        }
     }
 }
 
-fn read_archive<'a>(program: &'a Program, path: &Path) -> Result<Vec<(&'a Input, Array)>> {
-    let mut archive = Npz::open(BufReader::new(File::open(path)?))?;
-    let (keys, names) =
-        (archive.names(), program.inputs.iter().map(|input| &input.name).collect::<Vec<_>>());
+fn input_names(program: &Program) -> Vec<&String> {
+    program.inputs.iter().map(|input| &input.name).collect()
+}
+
+fn read_archive<'a>(
+    program: &'a Program,
+    mut archive: Npz<impl Read + Seek>,
+    path: &Path,
+) -> Result<Vec<(&'a Input, Array)>> {
+    let (keys, names) = (archive.names(), input_names(program));
     let unused: Vec<_> = keys.iter().filter(|key| !names.contains(key)).collect();
     ensure!(
         unused.len() < keys.len(),
@@ -169,7 +195,12 @@ fn suit(
             tensor.dtype(),
             input.dtype
         );
-        tensor = tensor.converted(input.dtype)?;
+        let converted = tensor.converted(input.dtype)?;
+        let mut pairs = tensor.values()?.zip(converted.values()?);
+        if let Some((value, _)) = pairs.find(|(old, new)| old.is_finite() && !new.is_finite()) {
+            bail!("input {:?} is {}, which cannot hold {value:e}", input.name, input.dtype);
+        }
+        tensor = converted;
     }
     input.check(&tensor)?;
     Ok(tensor)

@@ -1,12 +1,14 @@
 //! Where a user sees a generated kernel, and may replace it or its compiler.
 
 use std::collections::HashMap;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::{env, fs, io};
 
 use dftops_kernel::{Language, Launch, Routine};
 
+use crate::files::replace_file;
 use crate::{Error, Function, Value, lock, registry};
 
 /// The registry's name for a function of a kernel's name, language and source. It returns the
@@ -47,7 +49,7 @@ impl Hooks {
         }
         if let Some(folder) = folder("DFTOPS_KERNEL_OVERRIDES") {
             match fs::read_to_string(folder.join(&file)) {
-                Ok(edited) => source = edited,
+                Ok(edited) => source = edited.trim_start_matches('\u{feff}').into(),
                 Err(error) if error.kind() == io::ErrorKind::NotFound && folder.is_dir() => {}
                 Err(error) => return Err(failed(folder.join(&file))(error)),
             }
@@ -62,11 +64,11 @@ impl Hooks {
 
 /// A file that is there already may have been edited, so it stays.
 fn dump(path: &Path, source: &str) -> io::Result<()> {
-    if path.exists() {
+    if path.symlink_metadata().is_ok() {
         return Ok(());
     }
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    fs::write(path, source)
+    replace_file(path, |mut file| file.write_all(source.as_bytes()))
 }
 
 /// A device's compiled kernels, which last as long as the hooks that they were made under.

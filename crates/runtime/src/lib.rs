@@ -18,6 +18,7 @@ pub mod dlpack;
 mod error;
 pub mod files;
 pub mod fork;
+pub mod formats;
 mod fourier;
 mod function;
 mod hooks;

@@ -18,10 +18,16 @@ const MAX_HEADER_BRACKETS: usize = 8;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    #[error("this is not a readable .npy file")]
-    NotNpy(#[source] io::Error),
-    #[error("this is not a readable .npz file")]
-    NotNpz(#[from] zip::result::ZipError),
+    #[error("this is not a readable .npy file: its header is damaged or cut short")]
+    NotNpy,
+    #[error("its header is too long for an .npy file of plain numbers")]
+    LongHeader,
+    #[error(
+        "this is not a readable .npz file: it is damaged, cut short, or not as NumPy packs one"
+    )]
+    NotNpz,
+    #[error("this is a zip archive with no .npy file in it, such as a PyTorch checkpoint")]
+    NoArrays,
     #[error("its dtype is {0}, and only arrays of booleans and numbers are read")]
     DType(String),
     #[error("array {name:?}")]
@@ -40,7 +46,7 @@ pub struct Array {
 
 /// Reads an array in either order and byte order.
 pub fn read_npy(mut file: impl Read) -> Result<Array, Error> {
-    let header = read_header(&mut file).map_err(Error::NotNpy)?;
+    let header = read_header(&mut file)?;
     let unsupported = || Error::DType(header.dtype().descr());
     let npyz::DType::Plain(kind) = header.dtype() else { return Err(unsupported()) };
     let (dtype, is_complex) = match (kind.type_char(), kind.size_field()) {
@@ -82,9 +88,9 @@ pub fn read_npy(mut file: impl Read) -> Result<Array, Error> {
 }
 
 /// `npyz` allocates the length that a header declares, and backtracks at each bracket.
-fn read_header(file: &mut impl Read) -> io::Result<NpyHeader> {
+fn read_header(file: &mut impl Read) -> Result<NpyHeader, Error> {
     let mut bytes = vec![0; 12];
-    file.read_exact(&mut bytes)?;
+    file.read_exact(&mut bytes).map_err(|_| Error::NotNpy)?;
     let end = match bytes[..] {
         [0x93, _, _, _, _, _, 1, _, a, b, ..] => 10 + u64::from(u16::from_le_bytes([a, b])),
         [0x93, .., a, b, c, d] => 12 + u64::from(u32::from_le_bytes([a, b, c, d])),
@@ -93,9 +99,9 @@ fn read_header(file: &mut impl Read) -> io::Result<NpyHeader> {
     file.take(end.min(MAX_HEADER_BYTES).saturating_sub(12)).read_to_end(&mut bytes)?;
     let brackets = bytes[12..].iter().filter(|byte| b"([{".contains(byte)).count();
     if end > MAX_HEADER_BYTES || brackets > MAX_HEADER_BRACKETS {
-        return Err(io::Error::other("its header is too long for an array of plain numbers"));
+        return Err(Error::LongHeader);
     }
-    NpyHeader::from_reader(&bytes[..])
+    NpyHeader::from_reader(&bytes[..]).map_err(|_| Error::NotNpy)
 }
 
 fn to_row_major(column_major: &[u8], row_major: &mut [u8], lens: &[usize], element_bytes: usize) {
@@ -113,7 +119,8 @@ pub struct Npz<R>(ZipArchive<R>);
 
 impl<R: Read + Seek> Npz<R> {
     pub fn open(file: R) -> Result<Self, Error> {
-        Ok(Self(ZipArchive::new(file)?))
+        let archive = Self(ZipArchive::new(file).map_err(|_| Error::NotNpz)?);
+        if archive.names().is_empty() { Err(Error::NoArrays) } else { Ok(archive) }
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -122,12 +129,23 @@ impl<R: Read + Seek> Npz<R> {
     }
 
     pub fn read(&mut self, name: &str) -> Result<Array, Error> {
-        let array = self.0.by_name(&format!("{name}.npy")).map_err(Error::from).and_then(read_npy);
-        array.map_err(|error| Error::Member { name: name.into(), source: error.into() })
+        let member = self.0.by_name(&format!("{name}.npy")).map_err(|_| Error::NotNpz);
+        member.and_then(read_npy).map_err(|error| {
+            // A member fails to be read if it does not unpack, or its checksum is wrong.
+            let is_damage =
+                matches!(&error, Error::Io(it) if it.kind() != io::ErrorKind::OutOfMemory);
+            let source = if is_damage { Error::NotNpz } else { error }.into();
+            Error::Member { name: name.into(), source }
+        })
     }
 }
 
 /// Writes the whole file or leaves `path` as it was. NumPy has no bfloat16, so that becomes float32.
+pub fn write_npy(path: &Path, tensor: &Tensor) -> Result<(), Error> {
+    crate::files::replace_file(path, |file| write_array(file, tensor))
+}
+
+/// As [`write_npy`], for arrays with their keys.
 pub fn write_npz<'a>(
     path: &Path,
     arrays: impl IntoIterator<Item = (&'a str, &'a Tensor)>,
@@ -143,16 +161,17 @@ fn write_arrays<'a>(
     let options =
         SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
     for (name, tensor) in arrays {
-        let tensor = if tensor.dtype() == DataType::BF16 {
-            &tensor.converted(DataType::F32)?
-        } else {
-            tensor
-        };
         archive.start_file(format!("{name}.npy"), options).map_err(io::Error::from)?;
-        archive.write_all(&npy_header(tensor))?;
-        archive.write_all(&tensor.to_bytes()?)?;
+        write_array(&mut archive, tensor)?;
     }
     Ok(archive.finish().map_err(io::Error::from)?.flush()?)
+}
+
+fn write_array(mut file: impl Write, tensor: &Tensor) -> Result<(), Error> {
+    let is_bfloat = tensor.dtype() == DataType::BF16;
+    let tensor = if is_bfloat { &tensor.converted(DataType::F32)? } else { tensor };
+    file.write_all(&npy_header(tensor))?;
+    Ok(file.write_all(&tensor.to_bytes()?)?)
 }
 
 /// Version 2.0, padded so that the data starts at a multiple of 64 bytes.

@@ -3,6 +3,7 @@
 mod data;
 mod graph;
 mod node;
+mod other_formats;
 
 #[allow(clippy::all, clippy::restriction)]
 mod schema {
@@ -16,7 +17,7 @@ pub use schema::onnx::*;
 /// Why a message, or the data that it points to, cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("this is not an ONNX model: {0}")]
+    #[error("this is not an ONNX model: {0}; a model must be in ONNX's binary format (.onnx)")]
     NotAModel(&'static str),
     #[error("the model is nested too deeply: the limit is 100 messages, or about 30 subgraphs")]
     TooDeep,
@@ -50,7 +51,7 @@ impl ModelProto {
             Ok(model) if model.graph.is_some() => Ok(model),
             // The kind of a protobuf error is private.
             Err(error) if error.to_string().contains("recursion limit") => Err(Error::TooDeep),
-            _ => Err(Error::NotAModel(what_else(bytes))),
+            _ => Err(Error::NotAModel(other_formats::what_else(bytes))),
         }
     }
 
@@ -76,26 +77,6 @@ pub fn standard_opset(imports: &[OperatorSetProto]) -> Option<i64> {
 
 fn is_standard(domain: &str) -> bool {
     matches!(domain, "" | "ai.onnx")
-}
-
-/// Files that are often mistaken for a model.
-fn what_else(bytes: &[u8]) -> &'static str {
-    match bytes.trim_ascii_start() {
-        [] => "it is empty",
-        // It starts with a length, which may look like any of the others.
-        _ if bytes.get(4..10) == Some(b"\0\0\0\0{\"") => {
-            "it is a safetensors file, which has no graph"
-        }
-        text if text.starts_with(b"version https://git-lfs") => {
-            "it is a Git LFS pointer; run git lfs pull"
-        }
-        [b'<', ..] => "it is a web page; download the file itself",
-        [b'P', b'K', 3, 4, ..] => {
-            "it is a zip archive, such as a PyTorch checkpoint or an .npz file"
-        }
-        [0x80, 2..=5, ..] => "it is a pickle, such as a PyTorch checkpoint; export that to ONNX",
-        _ => "it is damaged, cut short, or of another format",
-    }
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use dftops_kernel::Kernel;
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, Module};
-use crate::{DataType, Error, Program, Tensor};
+use crate::{DataType, Error, Program, Tensor, formats};
 
 const MAGIC: &[u8] = b"dftopsmd";
 const VERSION: u32 = 1;
@@ -48,8 +48,13 @@ impl Module {
 
     /// Reads what [`Self::to_bytes`] gave, in this release or an earlier one.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
-        let rest =
-            bytes.strip_prefix(MAGIC).ok_or_else(|| unreadable("it does not start as one"))?;
+        let rest = bytes.strip_prefix(MAGIC).ok_or_else(|| {
+            let found = formats::describe(bytes).unwrap_or("it does not start as one");
+            unreadable(format!(
+                "{found}; a module file (.dftops) is what Module.save writes, and an ONNX model is \
+                 read as a Program"
+            ))
+        })?;
         let (version, rest) =
             rest.split_first_chunk().ok_or_else(|| unreadable("it is cut short"))?;
         let version = u32::from_le_bytes(*version);

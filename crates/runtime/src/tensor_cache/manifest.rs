@@ -1,11 +1,13 @@
 //! The format of a tensor cache, in bytes. It knows nothing of where they come from.
 
+use std::collections::BTreeMap;
+
 use half::bf16;
 use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{DataType, Error, Tensor};
+use crate::{DataType, Error, Tensor, formats};
 
 const SHARD_FORMAT: &str = "raw-shard";
 
@@ -59,7 +61,8 @@ impl Manifest {
     /// Reads the JSON. Python's `NaN` becomes `null`, and its `Infinity` becomes `1e999`.
     pub fn from_bytes(json: &[u8]) -> Result<Self, Error> {
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-        serde_json::from_slice(&strict(json)).map_err(damaged)
+        let json = strict(json);
+        serde_json::from_slice(&json).map_err(|error| no_manifest(&json, &error))
     }
 
     /// What the writer added about the model, as JSON.
@@ -181,6 +184,18 @@ impl Encoding {
     pub(super) fn stored(self, dtype: DataType) -> DataType {
         if (self, dtype) == (Self::F32ToBf16, DataType::F32) { DataType::BF16 } else { dtype }
     }
+}
+
+fn no_manifest(json: &[u8], error: &serde_json::Error) -> Error {
+    let found = match serde_json::from_slice::<BTreeMap<String, &RawValue>>(json) {
+        Ok(fields) if fields.contains_key("records") => format!("a record is wrong ({error})"),
+        Ok(_) => r#"it is JSON that lists no "records""#.into(),
+        Err(error) if json.trim_ascii_start().starts_with(b"{") && formats::is_text(json) => {
+            format!("its JSON is damaged or cut short, at line {}", error.line())
+        }
+        Err(_) => formats::describe_unreadable(json).into(),
+    };
+    damaged(format!("{found}; a cache is TVM's tensor-cache.json in UTF-8, with its shards"))
 }
 
 /// Outside strings, replaces the words that Python writes for numbers that JSON lacks.

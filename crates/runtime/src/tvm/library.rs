@@ -35,7 +35,10 @@ struct Loaded {
 /// # Safety
 /// As for [`crate::Module::load_tvm`].
 pub unsafe fn load(mut image: Vec<u8>) -> Result<Vec<(String, Function)>, Error> {
-    let symbols = symbols(&image).map_err(|error| unreadable(error.to_string()))?;
+    let symbols = symbols(&image).map_err(|_| {
+        let found = crate::formats::describe_unreadable(&image);
+        unreadable(format!("{found}; it must be a shared library (.so) from TVM's export_library"))
+    })?;
     let (mut names, mut slots) = (Vec::new(), Vec::new());
     for (name, symbol, offset_bytes) in symbols {
         let is_tvms =
