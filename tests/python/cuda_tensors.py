@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import multiprocessing
 import sys
 import types
 
@@ -56,7 +57,7 @@ class DeviceArray:
         call("cuStreamSynchronize", STREAM)
 
     def __setitem__(self, _everything, other):
-        self.twin[...] = other.get()
+        self.twin[...] = other.get() if isinstance(other, DeviceArray) else other
         self.copy("cuMemcpyHtoDAsync_v2", self.address, Pointer(self.twin.ctypes.data))
 
     def swapaxes(self, *axes):
@@ -107,6 +108,52 @@ def test_the_filter_and_the_stft_agree_with_the_cpu(as_cupy):
     assert_close(dftops.fft.stft(x, 8, 2, DeviceArray.of(window)), dftops.fft.stft(X, 8, 2, window))
     spectra = np.ascontiguousarray(dftops.fft.stft(X, 8, 2, window))
     assert_close(dftops.fft.istft(DeviceArray.of(spectra), 8, 2, DeviceArray.of(window)), X)
+
+
+def test_no_window_is_one_of_ones(as_cupy):
+    assert_close(dftops.fft.stft(DeviceArray.of(X), 8, 2), dftops.fft.stft(X, 8, 2, np.ones(8)))
+
+
+class LazilyNegated(DeviceArray):
+    """As PyTorch's tensors with a pending negation, of which DLPack lends the bare memory."""
+
+    requires_grad = False
+
+    def resolve_neg(self):
+        return DeviceArray.of(-self.get())
+
+    def copy_(self, other):
+        self[...] = -other.get()
+
+    is_neg = detach = resolve_conj = lambda self: self
+
+
+def test_a_pending_negation_counts_in_each_argument(as_cupy, monkeypatch):
+    forward_ad = types.SimpleNamespace(unpack_dual=lambda _: types.SimpleNamespace(tangent=None))
+    autograd = types.SimpleNamespace(forward_ad=forward_ad)
+    monkeypatch.setitem(
+        sys.modules, "torch", types.SimpleNamespace(Tensor=LazilyNegated, autograd=autograd)
+    )
+    for negated in range(3):
+        values = enumerate([X, np.ones(7), np.zeros_like(X)])
+        x, weights, out = (
+            (LazilyNegated if at == negated else DeviceArray).of(it) for at, it in values
+        )
+        assert_close(dftops.fft.spectral_filter(x, weights, axes=-1, out=out), -X)
+
+
+def test_a_forked_child_is_refused(as_cupy):
+    x, out = DeviceArray.of(X), DeviceArray(np.empty((3, 10, 7), np.complex64))
+    dftops.fft.rfft(x, out=out)
+
+    def try_it():
+        with pytest.raises(RuntimeError, match="forked"):
+            dftops.fft.rfft(x, out=out)
+
+    child = multiprocessing.get_context("fork").Process(target=try_it, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
 
 
 def captured(work):

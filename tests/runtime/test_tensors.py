@@ -64,6 +64,43 @@ def test_a_complex_array_gains_an_axis():
     assert_array_equal(rt.tensor(torch.tensor([1 + 2j]).conj().imag), [-2])
 
 
+def through_a_callback(x):
+    return rt.Function(lambda: x)()
+
+
+def through_a_cache(x):
+    cache = rt.TensorCache()
+    cache["x"] = x
+    return cache["x"]
+
+
+@pytest.mark.parametrize(
+    "take",
+    [
+        rt.tensor,
+        rt.kernel(lambda x: x),
+        lambda x: rt.ops.concat([x]),
+        through_a_callback,
+        through_a_cache,
+    ],
+)
+def test_a_torch_tensor_counts_by_its_values(take):
+    assert_array_equal(take(torch.tensor([1 + 2j]).conj()), [[1, -2]])
+    assert_array_equal(take(torch.tensor([1 + 2j]).conj().imag), [-2])
+    weights = torch.nn.Parameter(torch.tensor([1.5], dtype=torch.bfloat16))
+    for each in take, rt.from_dlpack:
+        with pytest.raises(RuntimeError, match=r"dftops\.torch"):
+            each(weights)
+        with torch.no_grad():
+            assert_array_equal(each(weights), [1.5])
+
+
+def test_a_copy_that_stands_for_an_argument_cannot_be_written():
+    for x in torch.tensor([2j]).conj().imag, np.array([-2], ">f4"):
+        assert not np.from_dlpack(through_a_cache(x)).flags.writeable
+        assert np.from_dlpack(rt.tensor(x)).flags.writeable
+
+
 def test_a_lender_lives_just_as_long_as_it_is_needed():
     array = X.copy()
     alive, capsule = weakref.ref(array), rt.from_dlpack(array)[1].__dlpack__(max_version=(1, 0))

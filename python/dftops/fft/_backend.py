@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from dftops._torch_tensors import readable
 from dftops.fft._transforms import BY_NAME
 
 __ua_domain__ = "numpy.scipy.fft"
@@ -22,7 +23,7 @@ def __ua_function__(
     if function is None:
         return NotImplemented
     kwargs = dict(kwargs)
-    x = np.asarray(args[0] if args else kwargs.pop("x"))
+    x = np.asarray(readable(args[0] if args else kwargs.pop("x")))
     if x.dtype.char in "gG":
         return NotImplemented
     workers = args[_WORKERS_POSITION] if len(args) > _WORKERS_POSITION else kwargs.get("workers")

@@ -31,7 +31,7 @@ def stft(
     x: Any,
     n_fft: int,
     hop_length: int,
-    window: Any,
+    window: Any = None,
     *,
     center: bool = True,
     pad_mode: Literal["reflect", "constant"] = "reflect",
@@ -41,12 +41,13 @@ def stft(
 ) -> Any:
     """The spectra `[..., bins, frames]` of real signals `[..., samples]`, as `torch.stft`.
 
-    A window shorter than `n_fft` is centred in the frame. `norm="ortho"` is PyTorch's `normalized`.
+    A window shorter than `n_fft` is centred in the frame, and `None` is one of ones.
+    `norm="ortho"` is PyTorch's `normalized`.
     """
     given = take(x, wants_complex=False)
     lengths = positive(n_fft, "n_fft"), positive(hop_length, "hop_length")
     operation = Operation.stft(*lengths, pad_mode if center else None, norm)
-    window = given.companion(window, False)
+    window = given.window(window, lengths[0])
     return given.run(operation, window, True, out, threads(workers), transposed=True)
 
 
@@ -54,7 +55,7 @@ def istft(
     x: Any,
     n_fft: int,
     hop_length: int,
-    window: Any,
+    window: Any = None,
     *,
     center: bool = True,
     length: int | None = None,
@@ -68,4 +69,4 @@ def istft(
         raise ValueError(f"length is {length}, and must not be negative")
     lengths = positive(n_fft, "n_fft"), positive(hop_length, "hop_length")
     operation = Operation.istft(*lengths, bool(center), norm, length)
-    return given.run(operation, given.companion(window, False), False, out, threads(workers))
+    return given.run(operation, given.window(window, lengths[0]), False, out, threads(workers))

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dftops._native import Operation, Tensor
+from dftops._torch_tensors import readable, write
+from dftops.runtime import from_dlpack
 
 Memory: TypeAlias = NDArray[Any] | Tensor
 
@@ -33,13 +35,23 @@ class Input:
 
     def companion(self, operand: Any, is_complex: bool) -> Memory:
         """Weights or a window, in the precision of this input."""
+        operand = readable(operand)
         other = Input(_host_memory(operand))
         if other.is_complex and not is_complex:
             raise TypeError("the window must be real")
         if (other.is_double, other.is_complex) == (self.is_double, is_complex):
             return other.memory
-        array = other.memory if isinstance(other.memory, np.ndarray) else np.from_dlpack(operand)
+        array = other.memory
+        if isinstance(array, Tensor):
+            array = _values(operand, other.is_complex)
         return array.astype(_DTYPES[self.is_double][is_complex])
+
+    def window(self, window: Any, n_fft: int) -> Memory:
+        """As in PyTorch, no window is one of ones."""
+        if window is None:
+            window = self.empty([n_fft], _DTYPES[self.is_double][False])
+            window[...] = 1
+        return self.companion(window, False)
 
     def run(
         self,
@@ -52,14 +64,22 @@ class Input:
     ) -> Any:
         """Returns `out`, or a new result, with its last axes swapped if `transposed`."""
         if out is not None:
-            target = _output(out)
-            operation.run(_apart(self.memory, target), _apart(operand, target), target, threads)
+            write(out, lambda target: self.run_into(operation, operand, target, threads))
             return out
-        result = np.empty(operation.output_shape(self.shape), _DTYPES[self.is_double][is_complex])
+        result = self.empty(operation.output_shape(self.shape), _DTYPES[self.is_double][is_complex])
         if transposed:
             result = result.swapaxes(-1, -2)
-        operation.run(self.memory, operand, result, threads)
+        self.run_into(operation, operand, result, threads)
         return self.wrap(result)
+
+    def run_into(
+        self, operation: Operation, operand: Memory | None, out: Any, threads: int
+    ) -> None:
+        target = _output(out)
+        operation.run(_apart(self.memory, target), _apart(operand, target), target, threads)
+
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+        return np.empty(shape, dtype)
 
     def wrap(self, result: NDArray[Any]) -> Any:
         return result
@@ -91,34 +111,24 @@ class CudaInput(Input):
             self.stream = self.library.cuda.current_stream(x.device).cuda_stream or _LEGACY_STREAM
         elif self.name == "cupy":
             self.stream = self.library.cuda.get_current_stream(gpu).ptr or _LEGACY_STREAM
-        super().__init__(_tensor(_resolved(x), self.stream))
+        super().__init__(_tensor(x, self.stream))
         if wants_complex and not self.is_complex:
             super().__init__(self.companion(x, True))
 
     def companion(self, operand: Any, is_complex: bool) -> Memory:
+        operand = readable(operand)
         if _gpu(operand) != self.gpu:
             raise ValueError("all the tensors must be on one device")
-        other = Input(_tensor(_resolved(operand), self.stream))
+        other = Input(_tensor(operand, self.stream))
         if other.is_double == self.is_double and other.is_complex >= is_complex:
             return other.memory
         converted = self.empty(other.shape, _DTYPES[self.is_double][is_complex or other.is_complex])
         converted[...] = operand
         return _tensor(converted, self.stream)
 
-    def run(
-        self,
-        operation: Operation,
-        operand: Memory | None,
-        is_complex: bool,
-        out: Any,
-        threads: int,
-        transposed: bool = False,
-    ) -> Any:
-        if out is None:
-            out = self.empty(
-                operation.output_shape(self.shape), _DTYPES[self.is_double][is_complex]
-            )
-            out = out.swapaxes(-1, -2) if transposed else out
+    def run_into(
+        self, operation: Operation, operand: Memory | None, out: Any, threads: int
+    ) -> None:
         if _gpu(out) != self.gpu:
             raise ValueError("all the tensors must be on one device")
         allocate = self.workspace if self.name in ("torch", "cupy") else None
@@ -126,7 +136,6 @@ class CudaInput(Input):
         operation.enqueue(
             self.memory, operand, _tensor(out, self.stream), self.gpu, handle, allocate
         )
-        return out
 
     def workspace(self, size_bytes: int) -> Tensor:
         return _tensor(self.empty([-(-size_bytes // 4)], "float32"), self.stream)
@@ -145,12 +154,15 @@ class CudaInput(Input):
 def take(x: Any, wants_complex: bool) -> Input:
     if isinstance(x, np.ndarray) or not hasattr(x, "__dlpack__"):
         return Input(_array(x))
+    x = readable(x)
     gpu = _gpu(x)
     return HostInput(x) if gpu is None else CudaInput(x, gpu, wants_complex)
 
 
 def _array(x: Any) -> NDArray[Any]:
     """`x` itself, if the engine can read it where it lies."""
+    if x is None:  # NumPy would make NaN of it.
+        raise TypeError("an array was expected, but this is None")
     array = np.asarray(x)
     dtype = array.dtype
     if dtype.char not in "efdFD":
@@ -168,7 +180,7 @@ def _host_memory(x: Any) -> Memory:
     if _gpu(x) is not None:
         raise ValueError("all the tensors must be on one device")
     try:
-        return _tensor(_resolved(x))
+        return _tensor(x)
     except TypeError:
         return _array(np.from_dlpack(x))
 
@@ -195,9 +207,12 @@ def _tensor(x: Any, stream: int | None = None) -> Tensor:
     return Tensor(capsule)
 
 
-def _resolved(x: Any) -> Any:
-    """PyTorch conjugates and negates lazily, which DLPack cannot express."""
-    return x.resolve_conj().resolve_neg() if hasattr(x, "resolve_neg") else x
+def _values(x: Any, is_complex: bool) -> NDArray[Any]:
+    try:
+        return np.from_dlpack(x)
+    except (BufferError, RuntimeError):  # NumPy has no bfloat16, nor complex halves.
+        parts = from_dlpack(x).astype("float32").numpy()
+        return parts.view(np.complex64)[..., 0] if is_complex else parts
 
 
 def _gpu(x: Any) -> int | None:

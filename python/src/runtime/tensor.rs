@@ -35,9 +35,32 @@ pub fn from_dlpack(source: &Bound<'_, PyAny>) -> PyResult<Tensor> {
     if let Ok(tensor) = source.cast::<Tensor>() {
         return Ok(Tensor(tensor.get().0.clone()));
     }
-    if source.call_method0("is_neg").is_ok_and(|answer| answer.is_truthy().unwrap_or(false)) {
-        return Err(PyBufferError::new_err("its memory lacks its sign; call resolve_neg() first"));
+    if is_pending(source)? {
+        let message = "its memory lacks a sign; call resolve_conj() and resolve_neg() first";
+        return Err(PyBufferError::new_err(message));
     }
+    let loan = match is_torch(source)? {
+        true => borrow(&torch_tensors(source.py())?.call_method1("detached", (source,))?),
+        false => borrow(source),
+    }?;
+    made(source.py(), || loan.into_tensor())
+}
+
+fn torch_tensors(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
+    py.import("dftops._torch_tensors")
+}
+
+/// This spares other libraries' tensors a call into Python.
+fn is_torch(tensor: &Bound<'_, PyAny>) -> PyResult<bool> {
+    tensor.hasattr("resolve_neg")
+}
+
+fn is_pending(tensor: &Bound<'_, PyAny>) -> PyResult<bool> {
+    Ok(is_torch(tensor)?
+        && torch_tensors(tensor.py())?.call_method1("is_pending", (tensor,))?.is_truthy()?)
+}
+
+fn borrow(source: &Bound<'_, PyAny>) -> PyResult<Loan> {
     let (py, options) = (source.py(), PyDict::new(source.py()));
     if dlpack::is_cuda(source.call_method0("__dlpack_device__")?.extract::<(i32, i32)>()?.0) {
         options.set_item("stream", LEGACY_STREAM)?;
@@ -50,11 +73,10 @@ pub fn from_dlpack(source: &Bound<'_, PyAny>) -> PyResult<Tensor> {
         }
         capsule => capsule,
     };
-    let loan = crate::dlpack::take(capsule?.cast()?)?;
-    made(py, || loan.into_tensor())
+    crate::dlpack::take(capsule?.cast()?)
 }
 
-/// An argument that is any library's tensor. It is borrowed, unless NumPy cannot lend it as it is.
+/// An argument that is any library's tensor. It is borrowed, unless its memory cannot be lent as it is.
 pub struct Given(pub rt::Tensor);
 
 impl FromPyObject<'_, '_> for Given {
@@ -66,11 +88,11 @@ impl FromPyObject<'_, '_> for Given {
                 format!("a tensor was expected, but this is {}", object.get_type().name()?);
             return Err(PyTypeError::new_err(message));
         }
-        // PyTorch conjugates and negates lazily, which DLPack cannot say.
-        let resolved = ["resolve_conj", "resolve_neg"]
-            .into_iter()
-            .fold(object.to_owned(), |object, step| object.call_method0(step).unwrap_or(object));
-        match from_dlpack(&resolved) {
+        if is_pending(&object)? {
+            return borrow_copy(&torch_tensors(object.py())?.call_method1("readable", (object,))?)
+                .map(Self);
+        }
+        match from_dlpack(&object) {
             Err(_) if object.cast::<numpy::PyUntypedArray>().is_ok() => {
                 copy_of_array(&object).map(Self)
             }
@@ -79,13 +101,20 @@ impl FromPyObject<'_, '_> for Given {
     }
 }
 
+/// It is read-only, or a kernel of TVM's would write its result where nobody sees it.
+fn borrow_copy(copy: &Bound<'_, PyAny>) -> PyResult<rt::Tensor> {
+    let mut loan = borrow(copy)?;
+    loan.forbid_writes();
+    detached(copy.py(), || loan.into_tensor())
+}
+
 /// Of anything that NumPy makes an array of, in any byte order and alignment.
 fn copy_of_array(data: &Bound<'_, PyAny>) -> PyResult<rt::Tensor> {
     let array = data.py().import("numpy")?.call_method1("asarray", (data,))?;
     let native = array.getattr("dtype")?.call_method1("newbyteorder", ("=",))?;
     let copy = array.call_method1("astype", (&native,))?;
     if native.str()? != "bfloat16" {
-        return Ok(from_dlpack(&copy)?.0);
+        return borrow_copy(&copy);
     }
     let (bytes, shape): (Vec<u8>, Vec<usize>) =
         (copy.call_method0("tobytes")?.extract()?, copy.getattr("shape")?.extract()?);
