@@ -8,6 +8,7 @@ import re
 import warnings
 
 import numpy as np
+import onnxruntime
 import pytest
 from dftops import runtime as rt
 from onnx import TensorProto, helper, numpy_helper
@@ -32,18 +33,13 @@ with warnings.catch_warnings(action="ignore"):
     CASES = list(filter(is_claimed, collect_testcases(None)))
 LAST_OF_EACH = {case.model.graph.node[0].op_type: case for case in CASES}
 OVERHANG = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
-DISPUTED = {OVERHANG: pytest.mark.xfail(reason="we follow PyTorch and ONNX Runtime", strict=True)}
 
 
 def pytest_generate_tests(metafunc):
     if "case" in metafunc.fixturenames:
         on_cuda = CASES if os.environ.get("DFTOPS_FULL_SWEEP") else LAST_OF_EACH.values()
         cases = {"cpu": CASES, "webgpu": CASES, "cuda": on_cuda}
-        runs = [
-            pytest.param(on, it, id=f"{on}-{it.name}", marks=DISPUTED.get(it.name, ()))
-            for on in cases
-            for it in cases[on]
-        ]
+        runs = [pytest.param(on, it, id=f"{on}-{it.name}") for on in cases for it in cases[on]]
         metafunc.parametrize(("on", "case"), runs)
 
 
@@ -52,11 +48,17 @@ def as_array(value):
 
 
 def answer(case, inputs, stored):
-    """ONNX's inverse DFTs store 1.9e-7 for bins that are exactly 0, which is beyond their atol."""
-    if not case.name.startswith("test_dft_inverse"):
+    """The stored answer, unless that is wrong."""
+    if case.name == OVERHANG:
+        # It counts as padding what ceil_mode hangs over the end, though the node asks for none.
+        session = onnxruntime.InferenceSession(case.model.SerializeToString())
+        (exact,) = session.run(None, {"x": inputs[0]})
+    elif case.name.startswith("test_dft_inverse"):
+        # These store 1.9e-7 for bins that are exactly 0, which is beyond their atol.
+        exact = np.fft.ifft(inputs[0].astype(np.float64) @ [1, 1j], axis=1)
+        exact = np.stack([exact.real, exact.imag], -1).astype(np.float32)
+    else:
         return stored
-    exact = np.fft.ifft(inputs[0].astype(np.float64) @ [1, 1j], axis=1)
-    exact = np.stack([exact.real, exact.imag], -1).astype(np.float32)
     assert not np.allclose(exact, stored, case.rtol, case.atol)
     return exact
 
