@@ -4,6 +4,8 @@ fn main() {
     println!("cargo::rerun-if-changed=onnx.proto");
     protobuf_codegen::Codegen::new()
         .pure()
+        // Tensors then point into the file's contents. Many small copies would fragment the host's heap.
+        .customize(protobuf_codegen::Customize::default().tokio_bytes(true))
         .include(".")
         .input("onnx.proto")
         .cargo_out_dir("schema")

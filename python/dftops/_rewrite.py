@@ -1,23 +1,25 @@
-"""The rewriter, for a model in memory."""
+"""The rewriter, for a result in memory."""
 
-import warnings
+import os
+from pathlib import Path
 from typing import Literal
 
 from dftops import _native
 
 
-def rewrite(model: bytes, target: Literal["tensorrt", "onnxruntime", "portable"]) -> bytes:
-    """A serialised ONNX model, with its transforms rewritten for a host.
+def rewrite(
+    model: bytes | str | os.PathLike[str], target: Literal["tensorrt", "onnxruntime", "portable"]
+) -> bytes:
+    """An ONNX model, with its transforms rewritten for a host.
 
-    External data is neither read nor moved: save the result beside the original. A model that the
-    host cannot run, or bytes that are no model, raise `ValueError`.
+    `model` is a path or a serialised model. From a path, the result holds the external data too. A
+    model that the host cannot run, or a file that is no model, raises `ValueError`.
     """
+    if isinstance(model, str | os.PathLike):
+        return _native.rewrite(Path(model).read_bytes(), Path(model), target)
     if not isinstance(model, bytes | bytearray | memoryview):
         raise TypeError(
-            f"the model must be bytes, not {type(model).__name__}: "
-            "pass model.SerializeToString(), or the contents of its file"
+            f"the model must be a path or bytes, not {type(model).__name__}: "
+            "pass its file's path, or model.SerializeToString()"
         )
-    rewritten, doubts = _native.rewrite(bytes(model), target)
-    for doubt in doubts:
-        warnings.warn(doubt, stacklevel=2)
-    return rewritten
+    return _native.rewrite(bytes(model), None, target)

@@ -6,6 +6,7 @@ mod first_use;
 mod operation;
 mod rewrite;
 mod runtime;
+mod session;
 mod tensor;
 
 use dftops_cpu::Cpu;
@@ -19,7 +20,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(rewrite::rewrite, module)?)?;
     module.add_function(wrap_pyfunction!(simd, module)?)?;
     module.add_function(wrap_pyfunction!(run_command, module)?)?;
-    module.add_function(wrap_pyfunction!(rewrite::rewrite_for_session, module)?)?;
+    module.add_class::<session::SessionModel>()?;
+    module.add("InvalidModel", module.py().get_type::<session::InvalidModel>())?;
     runtime::install(module.py())?;
     first_use::rehearse(module)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))

@@ -2,29 +2,30 @@
 
 use std::path::PathBuf;
 
-use dftops_onnx::rewrite::{Error, Loadable, Rewritten, for_session};
+use dftops_onnx::rewrite::{Error, Rewritten, embed_data};
+use dftops_runtime::files::Folder;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-/// The new model, and the warnings.
+/// With the model's `path`, the result holds its external data.
 #[pyfunction]
-pub fn rewrite(python: Python<'_>, model: &[u8], target: &str) -> PyResult<(Vec<u8>, Vec<String>)> {
-    let outcome: Result<_, Error> = python.detach(|| {
-        let rewritten = Rewritten::new(model, target.parse()?, None)?;
-        Ok((rewritten.bytes()?.into_owned(), rewritten.report.warnings))
-    });
-    outcome.map_err(exception)
-}
-
-#[pyfunction]
-pub fn rewrite_for_session(
+pub fn rewrite(
     python: Python<'_>,
     model: &[u8],
-    folder: Option<PathBuf>,
-) -> PyResult<Option<Loadable>> {
-    python.detach(|| for_session(model, folder.as_deref())).map_err(exception)
+    path: Option<PathBuf>,
+    target: &str,
+) -> PyResult<Vec<u8>> {
+    let outcome: Result<_, Error> = python.detach(|| {
+        let folder = path.as_deref().map(Folder::of);
+        let mut rewritten = Rewritten::new(model, target.parse()?, folder.as_ref())?;
+        if let Some(folder) = &folder {
+            rewritten.move_data(|model| embed_data(model, folder)).transpose()?;
+        }
+        Ok(rewritten.bytes()?.into_owned())
+    });
+    outcome.map_err(|error| PyValueError::new_err(with_causes(error)))
 }
 
-fn exception(error: Error) -> PyErr {
-    PyValueError::new_err(error.to_string())
+pub fn with_causes(error: Error) -> String {
+    dftops_runtime::Error::foreign(error).with_causes()
 }

@@ -14,6 +14,7 @@ from onnxruntime.capi.onnxruntime_pybind11_state import (
 )
 
 FATAL = 4
+RELEASE = tuple(map(int, ort.__version__.split(".")[:2]))
 PROVIDER = "DftopsExecutionProvider"
 STATUS = (Fail, InvalidArgument, InvalidGraph, RuntimeException)
 
@@ -38,9 +39,9 @@ def provider_device():
     return next(device for device in ort.get_ep_devices() if device.ep_name == PROVIDER)
 
 
-def with_provider(model, alone=False, **settings):
+def with_provider(model, alone=False, given=None, **settings):
     """If `alone`, the load fails unless the provider claims every node."""
-    made = options(**settings)
+    made = given or options(**settings)
     made.add_provider_for_devices([provider_device()], {})
     made.add_session_config_entry("session.disable_cpu_ep_fallback", str(int(alone)))
     return ort.InferenceSession(model, made, enable_fallback=False)
@@ -61,7 +62,7 @@ def model_of(nodes, inputs, outputs, constants=None, opset=20):
     )
     domains = [("", opset), ("dftops", 1), ("com.microsoft", 1)]
     imports = [helper.make_opsetid(*domain) for domain in domains]
-    return helper.make_model(graph, opset_imports=imports, ir_version=10).SerializeToString()
+    return helper.make_model(graph, opset_imports=imports, ir_version=9).SerializeToString()
 
 
 def one_node(operator, arrays, shapes=None, opset=20, **attributes):

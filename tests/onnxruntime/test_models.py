@@ -37,7 +37,7 @@ def check(session, case):
             assert got.dtype == expected.dtype
             assert_close(got, expected)
     events = json.loads(Path(session.end_profiling()).read_text())
-    ran = {e["name"]: e["args"] for e in events if e["cat"] == "Node"}
+    ran = {e["name"]: e["args"] for e in events if e["name"].endswith("_kernel_time")}
     assert not {node["op_name"] for node in ran.values()} & {"DFT", "STFT", "ScatterND", "Col2Im"}
     return [node["provider"] for node in ran.values()]
 

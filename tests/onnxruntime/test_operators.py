@@ -7,8 +7,7 @@ import dftops
 import numpy as np
 import onnxruntime as ort
 import pytest
-import torch
-from hosting import STATUS, declared, model_of, one_node, options, with_operators
+from hosting import RELEASE, STATUS, declared, model_of, one_node, options, with_operators
 from numpy import fft
 from onnx import TensorProto, helper
 from support import assert_close, joined, noise, pairs
@@ -18,11 +17,13 @@ FRAMES = {"frame_length": 16, "hop_length": 4, "pad_length": 8, "perm": [0, 2, 1
 
 
 def torch_stft(x, window):
+    torch = pytest.importorskip("torch")
     x, window = torch.from_numpy(x), torch.from_numpy(window)
     return pairs(torch.stft(x, 16, 4, 12, window, return_complex=True).numpy())
 
 
 def torch_istft(x, window):
+    torch = pytest.importorskip("torch")
     x, window = torch.from_numpy(joined(x)), torch.from_numpy(window)
     return torch.istft(x, 16, 4, 16, window, length=37).numpy()
 
@@ -109,6 +110,7 @@ def test_results(name, dtype):
 
 @pytest.mark.parametrize("name", CASES)
 def test_bfloat16(name):
+    torch = pytest.importorskip("torch")
     """NumPy has no such type, so the model casts."""
     operator, shapes, lengths, attributes, formula = CASES[name]
     feeds = {
@@ -164,7 +166,9 @@ def test_inputs_of_unknown_rank(name):
 def test_lengths_may_be_left_out_by_an_empty_name():
     x = noise(3, 8)
     model, feeds = one_node("dftops::Fft", [x, None], axes=[1], **RFFT)
-    assert_close(with_operators(model).run(None, feeds)[0], pairs(fft.rfft(x)))
+    # Older releases crash on the empty name, before they call us.
+    for each in [dftops.rewrite(model, "onnxruntime")] + [model] * (RELEASE >= (1, 32)):
+        assert_close(with_operators(each).run(None, feeds)[0], pairs(fft.rfft(x)))
 
 
 def test_an_empty_batch():

@@ -5,7 +5,16 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 import pytest
-from hosting import STATUS, declared, model_of, one_node, options, provider_device, with_provider
+from hosting import (
+    RELEASE,
+    STATUS,
+    declared,
+    model_of,
+    one_node,
+    options,
+    provider_device,
+    with_provider,
+)
 from numpy import fft
 from numpy.lib.stride_tricks import sliding_window_view
 from onnx import TensorProto, helper
@@ -61,6 +70,7 @@ def test_an_stft_whose_arguments_come_at_run_time(window, frame):
     assert_close(run_alone("STFT", [x, np.array(5), window, frame]), pairs(fft.rfft(frames)))
 
 
+@pytest.mark.skipif(RELEASE < (1, 32), reason="the host gets it wrong")
 def test_a_twosided_stft_is_left_to_the_host():
     x = noise(2, 50, 2)
     model, feeds = one_node("STFT", [x, np.array(5), None, np.array(16)], onesided=0)

@@ -1,5 +1,7 @@
 """dftops.onnxruntime.InferenceSession, where the stock class stood."""
 
+import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,10 +9,15 @@ import onnx
 import onnxruntime as ort
 import pytest
 from dftops.onnxruntime import InferenceSession
-from hosting import declared, model_of, one_node, options
+from hosting import RELEASE, declared, model_of, one_node, options
 from onnx import helper
-from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidProtobuf, NoSuchFile
-from support import MODELS, assert_close, joined, noise, pairs
+from onnxruntime.capi.onnxruntime_pybind11_state import (
+    Fail,
+    InvalidGraph,
+    InvalidProtobuf,
+    NoSuchFile,
+)
+from support import MODELS, assert_close, joined, noise, pairs, run
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -61,6 +68,7 @@ def test_external_data_is_read_in_place(tmp_path, monkeypatch):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@pytest.mark.skipif(RELEASE < (1, 21), reason="there is no such option")
 def test_bytes_find_their_data_through_the_stock_option(tmp_path):
     given, key = options(), "session.model_external_initializers_file_folder_path"
     given.add_session_config_entry(key, str(tmp_path))
@@ -80,7 +88,11 @@ def test_shared_options_still_serve_a_model_that_the_host_optimises():
     """It fuses Conv and Relu into an operator of com.microsoft, which the model does not import."""
     shared = options()
     InferenceSession(MODELS / "contrib_rfft2/model.onnx", shared)
-    ort.InferenceSession(MODELS / "lama_odd/model.onnx", shared)
+    nodes = [helper.make_node("Conv", ["x", "w"], ["c"]), helper.make_node("Relu", ["c"], ["y"])]
+    model = model_of(nodes, [declared("x", X, [1, 2, 9])], ["y"], {"w": noise(3, 2, 3)})
+    model = onnx.load_from_string(model)
+    del model.opset_import[1:]
+    ort.InferenceSession(model.SerializeToString(), shared)
 
 
 def test_a_contrib_node_inside_a_function():
@@ -104,6 +116,16 @@ def test_a_hubs_cache_of_links(tmp_path):
     check(InferenceSession(path), 5)
 
 
+def test_a_model_and_its_data_may_be_links_into_one_folder(tmp_path):
+    path = saved(tmp_path / "links", 5)
+    (tmp_path / "store").mkdir()
+    for number, file in enumerate(list(path.parent.iterdir())):
+        file.rename(tmp_path / f"store/{number}")
+        file.symlink_to(f"../store/{number}")
+    check(InferenceSession(path), 5)
+
+
+@pytest.mark.skipif(RELEASE < (1, 25), reason="the stock class follows any link")
 def test_data_outside_the_folder_stays_refused(tmp_path):
     path = saved(tmp_path / "model", 5)
     path.with_name("model.data").rename(tmp_path / "elsewhere")
@@ -129,7 +151,72 @@ def test_what_is_no_model_gets_the_stock_errors(tmp_path):
         InferenceSession(b"version https://git-lfs.github.com/spec/v1")
 
 
-def test_a_misspelt_attribute_is_reported():
-    model, _ = one_node("dftops::Fft", [X], axes=[1], invers=1)
-    with pytest.warns(match='no attribute "invers"'):
-        InferenceSession(model)
+@pytest.mark.parametrize("operator", ["dftops::Fft", "dftops::Irfft", "com.microsoft::Irfft"])
+@pytest.mark.parametrize("in_function", [False, True])
+def test_a_misspelt_attribute_fails_the_load(operator, in_function):
+    model = onnx.load_from_string(one_node(operator, [X], invers=1)[0])
+    if in_function:
+        body = helper.make_function(
+            "local", "f", ["x0"], ["y"], model.graph.node, model.opset_import
+        )
+        model.functions.append(body)
+        model.opset_import.append(helper.make_opsetid("local", 1))
+        model.graph.node[0].CopyFrom(helper.make_node("f", ["x0"], ["y"], domain="local"))
+    with pytest.raises(InvalidGraph, match='no attribute "invers"'):
+        InferenceSession(model.SerializeToString())
+
+
+@pytest.mark.parametrize("first_class", [InferenceSession, ort.InferenceSession])
+def test_another_sessions_options_serve(first_class, tmp_path):
+    given = options()
+    InferenceSession(shifted_dft(0), given)
+    first = first_class(saved(tmp_path / "first", 1), given)
+    check(InferenceSession(saved(tmp_path / "second", 2), first.get_session_options()), 2)
+
+
+@pytest.mark.parametrize("operator", ["DFT", "dftops::Fft"])
+def test_one_buffer_may_be_the_input_and_the_output(operator):
+    x = noise(64, 700, 2)
+    attributes = {"axes": [0, 1], "perm": [1, 0]} if "::" in operator else {}
+    expected = np.fft.fft2(joined(x)).T if attributes else np.fft.fft(joined(x))
+    session, buffer = InferenceSession(one_node(operator, [x], **attributes)[0]), x.copy()
+    binding = session.io_binding()
+    binding.bind_input("x0", "cpu", 0, np.float32, x.shape, buffer.ctypes.data)
+    binding.bind_output("y", "cpu", 0, np.float32, (*expected.shape, 2), buffer.ctypes.data)
+    session.run_with_iobinding(binding)
+    assert_close(buffer.reshape(*expected.shape, 2), pairs(expected))
+
+
+def test_no_temporary_file_is_left_or_needed(tmp_path, monkeypatch):
+    (tmp_path / "model.onnx").write_bytes(shifted_dft(3))
+    (tmp_path / "scratch").mkdir()
+    for folder in "scratch", "missing":
+        monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / folder))
+        session = InferenceSession(tmp_path / "model.onnx")
+        session.set_providers(["CPUExecutionProvider"])
+        check(session, 3)
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["model.onnx", "scratch"]
+
+
+MEASURE = """
+import sys, onnxruntime, dftops.onnxruntime
+session = sys.modules[sys.argv[1]].InferenceSession(sys.argv[2])
+status = dict(line.split(":") for line in open("/proc/self/status"))
+print(status["VmHWM"].split()[0], status["VmRSS"].split()[0])
+"""
+
+
+def test_a_large_model_takes_little_more_memory_than_in_the_stock_class(tmp_path):
+    layers, x = 40, noise(1024, 1024)
+    nodes = [helper.make_node("Add", [f"x{k}", f"w{k}"], [f"x{k + 1}"]) for k in range(layers)]
+    nodes.append(helper.make_node("DFT", [f"x{layers}"], ["y"]))
+    weights = {f"w{k}": x.reshape(512, 1024, 2) + k for k in range(layers)}
+    inputs = [declared("x0", x, [512, 1024, 2])]
+    (tmp_path / "model.onnx").write_bytes(model_of(nodes, inputs, ["y"], weights))
+    stock, ours = (
+        np.float64(
+            run(sys.executable, "-c", MEASURE, module, tmp_path / "model.onnx").stdout.split()
+        )
+        for module in ("onnxruntime", "dftops.onnxruntime")
+    )
+    assert (ours <= [1.5, 1.1] * stock).all()

@@ -1,43 +1,89 @@
 """Two published models. They are downloaded (330 MB), so only the part `release` runs these."""
 
+import functools
+
+import dftops
 import numpy as np
 import onnx
 import pytest
+import support
 import torch
+from dftops.onnxruntime import InferenceSession
+from hosting import with_provider
 from huggingface_hub import hf_hub_download
 from onnx import helper, numpy_helper
 from rewrite.rewriting import export, operators, rewritten, session
-from support import assert_close
 from transformers import WhisperFeatureExtractor
 
 TARGETS = ["onnxruntime", "portable"]
 
 
-@pytest.mark.parametrize("target", TARGETS)
-def test_kokoro_speaks_and_its_magnitudes_match(target):
-    model = onnx.load(hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"))
-    makers = {name: node for node in model.graph.node for name in node.output}
-    constants = {each.name: each for each in model.graph.initializer}
-    (stft,) = (node for node in model.graph.node if node.op_type == "STFT")
-    hop, window = (numpy_helper.to_array(constants[name]) for name in stft.input[1:3])
-    (transpose,) = (node for node in model.graph.node if stft.output[0] in node.input)
-    pad = makers[makers[stft.input[0]].input[0]]
-    for name, rank in (pad.input[0], 3), (transpose.output[0], 4):
-        model.graph.output.append(helper.make_tensor_value_info(name, 1, [None] * rank))
+def kokoro():
+    return hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")
 
-    result = rewritten(model, target)
-    assert "STFT" not in operators(result)
-    phonemes = np.array([[0, 50, 83, 54, 156, 57, 135, 16, 65, 156, 87, 158, 54, 46, 0]])
-    style = 0.1 * np.random.default_rng(0).standard_normal((1, 256), np.float32)
-    run = session(result, with_dftops=target != "portable")
-    waveform, signal, spectrum = run(phonemes, style, np.float32([1]))
 
-    assert waveform.size > 10_000
-    assert np.isfinite(waveform).all()
-    assert waveform.std() > 1e-3
-    signal, window = (torch.tensor(each).double() for each in (signal[0], window))
-    expected = torch.stft(signal, len(window), int(hop), window=window, return_complex=True)
-    assert_close(np.linalg.norm(spectrum, axis=-1), expected.abs().numpy())
+PHONEMES = np.array([[0, 50, 83, 54, 156, 57, 135, 16, 65, 156, 87, 158, 54, 46, 0]])
+SPEECH = (
+    PHONEMES,
+    0.1 * np.random.default_rng(0).standard_normal((1, 256), np.float32),
+    np.float32([1]),
+)
+
+
+@functools.cache
+def kokoro_with_pytorchs_stft(dtype):
+    """The waveform of the stock graph, fed the magnitude and the phase of `torch.stft`."""
+    model = onnx.load(kokoro())
+    nodes = model.graph.node
+    constants = {each.name: numpy_helper.to_array(each) for each in model.graph.initializer}
+    (stft,) = (node for node in nodes if node.op_type == "STFT")
+    model.graph.output.append(helper.make_tensor_value_info(stft.input[0], 1, None))
+    _, signal = session(model, with_dftops=False)(*SPEECH)
+    hop, window = int(constants[stft.input[1]]), torch.tensor(constants[stft.input[2]]).to(dtype)
+    signal = torch.tensor(signal).reshape(1, -1).to(dtype)
+    z = torch.stft(signal, len(window), hop, window=window, center=False, return_complex=True)
+
+    # The first Concat after the transform joins the two.
+    after = set(stft.output)
+    for joining in (node for node in nodes if after & set(node.input)):
+        if joining.op_type == "Concat":
+            break
+        after.update(joining.output)
+    joining.input[:] = ["magnitude", "phase"]
+    model.graph.input.extend(helper.make_tensor_value_info(name, 1, None) for name in joining.input)
+    fed = (part.float().numpy() for part in (z.abs(), z.angle()))
+    return session(model, with_dftops=False)(*SPEECH, *fed)[0]
+
+
+def spectrogram_distance(got, expected):
+    window = torch.hann_window(1024)
+    got, expected = (
+        torch.stft(torch.tensor(each), 1024, 256, window=window, return_complex=True).abs()
+        for each in (got, expected)
+    )
+    return float((got - expected).norm() / expected.norm())
+
+
+@pytest.mark.parametrize("route", ["session", "provider", *TARGETS])
+def test_kokoro_sounds_as_it_does_with_pytorchs_stft(route):
+    if route in TARGETS:
+        run = session(dftops.rewrite(kokoro(), route), with_dftops=route != "portable")
+        (got,) = run(*SPEECH)
+    else:
+        loaded = InferenceSession(kokoro()) if route == "session" else with_provider(kokoro())
+        (got,) = loaded.run(None, dict(zip(["input_ids", "style", "speed"], SPEECH, strict=True)))
+    expected, in_float32 = map(kokoro_with_pytorchs_stft, [torch.float64, torch.float32])
+    assert got.shape == expected.shape and expected.std() > 1e-3
+    # In constant frames most bins are rounding errors, whose phases the model still reads. So PyTorch
+    # in float32 is about 5% from itself in float64. With -pi for +pi, the distance is over 30%.
+    assert (
+        spectrogram_distance(got, expected) < 1.5 * spectrogram_distance(in_float32, expected) < 0.1
+    )
+
+
+def test_kokoros_rewrite_can_be_checked(tmp_path):
+    arguments = [kokoro(), "-o", tmp_path / "out.onnx", "--for", "portable", "--check"]
+    assert "\nok " in support.dftops("rewrite", *arguments).stdout
 
 
 @pytest.mark.parametrize("target", TARGETS)

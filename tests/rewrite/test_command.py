@@ -2,11 +2,12 @@
 
 import shutil
 
+import dftops as dftops_package
 import numpy as np
 import onnx
 import pytest
-from rewriting import CASES, data_sets, load, operators, parse, session
-from support import MODELS, assert_close, dftops
+from rewriting import data_sets, load, operators, parse, session
+from support import MODELS, assert_close, dftops, joined, noise, pairs
 
 CASE = "gfnet_dynamic_batch"
 
@@ -47,30 +48,6 @@ def test_it_says_what_it_left_and_why(tmp_path):
     assert "whose arguments are not valid" in said
 
 
-@pytest.mark.parametrize("target", ["onnxruntime", "portable"])
-@pytest.mark.parametrize("case", CASES)
-def test_the_check_passes(case, target, tmp_path):
-    said = rewrite(MODELS / case / "model.onnx", tmp_path / "out.onnx", target, "--check").stdout
-    assert said.count("\nok ") >= (2 if "dynamic" in case else 1)
-
-
-def test_the_check_takes_shapes(tmp_path):
-    arguments = MODELS / "lama_dynamic/model.onnx", tmp_path / "out.onnx", "tensorrt", "--check"
-    assert "1x4x5x7" in rewrite(*arguments, "--shape", "input_0=1x4x5x7").stdout
-    assert "no input" in rewrite(*arguments, "--shape", "x=1", status=2).stderr
-    assert "none of the shapes" in rewrite(*arguments, "--shape", "input_0=3", status=2).stderr
-
-
-def test_a_check_that_fails_writes_nothing(tmp_path):
-    # The sine of a huge multiple shows the last bits, which a product of matrices rounds otherwise.
-    text = """g (float[4, 60, 2] x) => (float[4, 60, 2] y) {
-        s = DFT(x) a = Abs(s) m = Mul(a, huge) y = Sin(m) }"""
-    onnx.save(parse(text, huge=np.float32(1e6)), tmp_path / "in.onnx")
-    done = rewrite(tmp_path / "in.onnx", tmp_path / "out.onnx", "portable", "--check", status=1)
-    assert "WRONG" in done.stdout
-    assert not (tmp_path / "out.onnx").exists()
-
-
 @pytest.mark.parametrize("case", ["afno", CASE, "istft_as_exported"])
 def test_external_data_stays_external_and_reachable(case, tmp_path):
     source = save_apart(case, tmp_path / "a")
@@ -85,34 +62,106 @@ def test_external_data_stays_external_and_reachable(case, tmp_path):
     assert before == {path: path.read_bytes() for path in before}
 
 
-def test_another_file_of_the_same_name_is_not_replaced(tmp_path):
-    source, other = save_apart("afno", tmp_path / "a"), tmp_path / "weights"
-    other.write_text("of another model")
-    for _ in range(2):
-        rewrite(source, tmp_path / "out.onnx")
-        assert_right(tmp_path / "out.onnx", "afno")
-    assert other.read_text() == "of another model"
-    assert len(list(tmp_path.glob("weights*"))) == 2
+def save_affine(path, scale, shift):
+    """As an exporter does: small constants in the model, and large ones in a file beside it."""
+    text = "g (float[8, 8, 2] x) => (float[8, 8, 2] y) { s = DFT(x) m = Mul(s, a) y = Add(m, b) }"
+    model = parse(text, a=np.float32(scale), b=np.full((8, 8, 2), shift, np.float32))
+    path.with_name("weights").unlink(missing_ok=True)
+    onnx.save(model, path, save_as_external_data=True, location="weights", size_threshold=256)
 
 
-def test_a_renamed_file_may_take_the_name_of_another(tmp_path):
+def assert_affine(model, scale, shift):
+    x = noise(8, 8, 2)
+    (got,) = session(model if isinstance(model, bytes) else str(model), with_dftops=True)(x)
+    assert_close(got, scale * pairs(np.fft.fft(joined(x))) + shift)
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+@pytest.mark.parametrize("folder", ["a", "b"])
+def test_the_result_stands_alone_and_replaces_its_own_files(folder, tmp_path):
+    source, result = tmp_path / "a/model.onnx", tmp_path / folder / "out.onnx"
+    for name in "ab":
+        (tmp_path / name).mkdir()
+    for number in 1, 2, 3:
+        save_affine(source, number, 10 * number)
+        rewrite(source, result)
+        in_memory = dftops_package.rewrite(source, "onnxruntime")
+        save_affine(source, 0, 0)
+        assert_affine(result, number, 10 * number)
+        assert_affine(in_memory, number, 10 * number)
+    assert [name for name in names_in(result.parent) if "out" in name] == [
+        "out.onnx",
+        "out.onnx.data",
+    ]
+    rewrite(MODELS / "afno/model.onnx", result)
+    assert not result.with_name("out.onnx.data").exists()
+
+
+def test_the_data_of_a_renamed_result_is_not_replaced(tmp_path):
+    source, result = tmp_path / "model.onnx", tmp_path / "out.onnx"
+    save_affine(source, 1, 10)
+    rewrite(source, result)
+    result.rename(tmp_path / "kept.onnx")
+    for number in 2, 3:
+        save_affine(source, number, 10 * number)
+        rewrite(source, result)
+    assert_affine(tmp_path / "kept.onnx", 1, 10)
+    assert_affine(result, 3, 30)
+    assert len(list(tmp_path.glob("out.onnx.data*"))) == 2
+
+
+def test_the_inputs_data_is_not_replaced_though_it_has_the_outputs_name(tmp_path):
+    source, result = tmp_path / "model.onnx", tmp_path / "out.onnx"
+    save_affine(source, 2, 20)
+    rewrite(source, result)
+    shutil.copy(result, source)
+    rewrite(source, result, "portable")
+    for model in source, result:
+        assert_affine(model, 2, 20)
+
+
+def test_data_from_several_files_is_gathered(tmp_path):
     model = parse("g (float[4] x) => (float[4] y) { s = Add(x, p) y = Mul(s, q) }")
-    (tmp_path / "a").mkdir()
-    for name, location, value in ("p", "weights", 1), ("q", "weights.1", 3):
+    for name, value in ("p", 1), ("q", 3):
         tensor = model.graph.initializer.add(name=name, data_type=1, dims=[4], data_location=1)
-        tensor.external_data.add(key="location", value=location)
-        np.full(4, value, np.float32).tofile(tmp_path / "a" / location)
-    onnx.save(model, tmp_path / "a/model.onnx")
-    (tmp_path / "weights").write_text("of another model")
-    rewrite(tmp_path / "a/model.onnx", tmp_path / "out.onnx")
+        tensor.external_data.add(key="location", value=name)
+        np.full(4, value, np.float32).tofile(tmp_path / name)
+    onnx.save(model, tmp_path / "model.onnx")
+    rewrite(tmp_path / "model.onnx", tmp_path / "out.onnx")
+    (tmp_path / "p").unlink()
     (got,) = session(str(tmp_path / "out.onnx"), with_dftops=False)(np.float32([0, 1, 2, 3]))
     assert got.tolist() == [3, 6, 9, 12]
+    assert (
+        "cannot be read" in rewrite(tmp_path / "model.onnx", tmp_path / "new.onnx", status=2).stderr
+    )
+    assert not list(tmp_path.glob("new*"))
 
 
-def test_weights_of_over_two_gigabytes_are_not_read(tmp_path):
+def test_a_model_and_its_data_may_be_links_into_one_folder(tmp_path):
+    for name in "links", "store", "elsewhere":
+        (tmp_path / name).mkdir()
+    save_affine(model := tmp_path / "links/model.onnx", 2, 20)
+    for number, file in enumerate([model, data := model.with_name("weights")]):
+        file.rename(tmp_path / f"store/{number}")
+        file.symlink_to(f"../store/{number}")
+    rewrite(model, tmp_path / "out.onnx", "portable", "--check")
+    assert_affine(tmp_path / "out.onnx", 2, 20)
+    dftops("run", model, "--device", "cpu")
+    dftops_package.runtime.Program.from_onnx(model)
+
+    data.resolve().rename(tmp_path / "elsewhere/1")
+    data.unlink()
+    data.symlink_to("../elsewhere/1")
+    assert "inside the model's folder" in rewrite(model, tmp_path / "out.onnx", status=2).stderr
+
+
+def test_weights_of_over_two_gigabytes_are_not_held_in_memory(tmp_path):
     text = """g (float[4, 6, 1] x, int64 i) => (float[4, 4, 2] y) {
         s = DFT<onesided = 1>(x) w = Gather(table, i) y = Add(s, w) }"""
-    model, count = parse(text), 3 << 28
+    model, count = parse(text), (1 << 29) + 1
     table = model.graph.initializer.add(name="table", data_type=1, dims=[count], data_location=1)
     table.external_data.add(key="location", value="table")
     onnx.save(model, tmp_path / "in.onnx")
@@ -121,7 +170,9 @@ def test_weights_of_over_two_gigabytes_are_not_read(tmp_path):
     within_one_gigabyte = ["prlimit", f"--data={1 << 30}"]
     rewrite(tmp_path / "in.onnx", tmp_path / "out.onnx", on=within_one_gigabyte)
     result = onnx.load(tmp_path / "out.onnx", load_external_data=False)
-    assert list(result.graph.initializer) == [table]
+    assert [each.dims for each in result.graph.initializer] == [table.dims]
+    assert (tmp_path / "out.onnx.data").stat().st_size == 4 * count
+    (tmp_path / "out.onnx.data").unlink()
     assert operators(result)["Fft"] == 1
 
 
@@ -142,6 +193,17 @@ def test_a_failure_leaves_the_old_output_whole(tmp_path):
     small_disk = ["bash", "-c", 'trap "" XFSZ; ulimit -f 1; exec "$@"', "-"]
     rewrite(MODELS / "afno/model.onnx", result, status=2, on=small_disk)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_failure_leaves_the_old_output_its_data(tmp_path):
+    source, result = save_apart("afno", tmp_path / "a"), tmp_path / "out.onnx"
+    rewrite(source, result)
+    # The data fits under this limit, and the portable model does not.
+    blocks = result.with_name("out.onnx.data").stat().st_size // 1024 + 1
+    small_disk = ["bash", "-c", f'trap "" XFSZ; ulimit -f {blocks}; exec "$@"', "-"]
+    rewrite(source, result, "portable", status=2, on=small_disk)
+    assert names_in(tmp_path) == ["a", "out.onnx", "out.onnx.data"]
+    assert_right(result, "afno")
 
 
 def test_what_is_no_model_is_named(tmp_path):

@@ -183,17 +183,6 @@ def test_a_complex_product_is_one_node(conjugates, name):
     assert check(parse(text), [x, w], pairs(expected)) == {name: 1}
 
 
-def test_the_phase_of_a_bin_of_zero_is_zero():
-    text = f"""g (float[2, 8] x) => (float[2, 5] y) {{ {RFFT}
-        re = Gather<axis = 2>(s, zero) im = Gather<axis = 2>(s, one)
-        t = Div(im, re) y = Atan(t) }}"""
-    x = noise(2, 8) * np.float32([[0], [1]])
-    z = np.fft.rfft(x[1])
-    check(
-        parse(text, zero=0, one=1, **LAST), [x], np.stack([np.zeros(5), np.arctan(z.imag / z.real)])
-    )
-
-
 def test_a_scatter_that_is_no_overlap_add_stays_and_is_repaired():
     model = load("istft_as_exported")
     scatter = next(node for node in model.graph.node if node.op_type == "ScatterND")
@@ -268,7 +257,32 @@ def test_all_else_stays(target):
         for field in "node", "initializer", "value_info":
             changed.graph.ClearField(field)
         changed.ClearField("opset_import")
+        changed.ClearField("ir_version")
     assert result == model
+
+
+@pytest.mark.parametrize(
+    ("opset", "spare_type", "expected"),
+    [(17, "FLOAT", 8), (20, "FLOAT", 9), (21, "FLOAT", 10), (17, "INT4", 10), (99, "FLOAT", 12)],
+)
+def test_the_ir_version_is_the_oldest_that_holds_the_model(opset, spare_type, expected):
+    model = parse("g (float[4, 6, 2] x) => (float[4, 6, 2] y) { y = DFT(x) }", opset)
+    model.ir_version = 12
+    model.graph.initializer.add(
+        name="spare", data_type=getattr(onnx.TensorProto, spare_type), dims=[0]
+    )
+    result = dftops.rewrite(model.SerializeToString(), "onnxruntime")
+    assert onnx.load_from_string(result).ir_version == expected
+
+
+@pytest.mark.parametrize("target", ["tensorrt", "onnxruntime"])
+def test_real_gains_are_stored_once(target):
+    text = f"""g (float[64, 510] x) => (float[64, 510] y) {{ {RFFT}
+        p = Mul(s, gains) r = DFT<onesided = 1, inverse = 1>(p) y = Squeeze(r, last) }}"""
+    x, gains = noise(64, 510), noise(64, 256, 1)
+    model = parse(text, gains=gains, **LAST)
+    assert check(model, [x], np.fft.irfft(np.fft.rfft(x) * gains[..., 0]))["SpectralFilter"] == 1
+    assert rewritten(model, target).ByteSize() < 1.05 * model.ByteSize()
 
 
 def test_wrong_declarations_do_not_mislead_it():

@@ -1,6 +1,5 @@
 //! Reads models and tensors, naming the file in each error.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::io::Cursor;
 use std::os::unix::fs::MetadataExt;
@@ -8,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use dftops_onnx::proto::{ModelProto, TensorProto};
+use dftops_runtime::files::Folder;
 use dftops_runtime::numpy::{self, Array, Npz};
 use dftops_runtime::{Program, Tensor, formats};
 use protobuf::Message;
@@ -28,20 +28,18 @@ pub fn is_same_file(a: &Path, b: &Path) -> bool {
 }
 
 pub fn read_model(path: &Path) -> Result<Program> {
-    read(path, |bytes| Ok(dftops_onnx::read_program(&bytes, path.parent())?))
+    read(path, |bytes| Ok(dftops_onnx::program_of(bytes, Some(&Folder::of(path)))?))
+}
+
+pub fn read_model_proto(path: &Path) -> Result<ModelProto> {
+    read(path, |bytes| Ok(ModelProto::parse(bytes)?))
 }
 
 /// Where a model's external data may be: beside its path, and beside the file that this leads to.
-pub fn data_files(model: &Path) -> Result<Vec<PathBuf>> {
-    let mut locations = BTreeSet::new();
-    read(model, |bytes| Ok(ModelProto::read(&bytes)?))?.visit_tensors(&mut |tensor| {
-        locations.extend(tensor.external().ok().flatten().map(|data| data.location.to_owned()));
-    });
-    let real = model.canonicalize()?;
-    Ok(locations
-        .iter()
-        .flat_map(|it| [model.with_file_name(it), real.with_file_name(it)])
-        .collect())
+pub fn data_files(model: &mut ModelProto, path: &Path) -> Vec<PathBuf> {
+    let (names, real) = (dftops_onnx::rewrite::data_files(model), path.canonicalize().ok());
+    let places = [path].into_iter().chain(real.as_deref());
+    places.flat_map(|place| names.iter().map(|name| place.with_file_name(name))).collect()
 }
 
 /// What a file of inputs holds.

@@ -17,6 +17,7 @@ mod compare;
 mod device;
 mod doctor;
 mod files;
+mod inputs;
 mod output;
 mod plan;
 mod profile;

@@ -65,7 +65,7 @@ fn write_proto(path: &Path, name: &str, tensor: &Tensor) -> Result<()> {
         data_type: (1..=u8::MAX.into()).find(is_its_code),
         ..TensorProto::default()
     };
-    proto.set_raw_data(tensor.to_bytes()?);
+    proto.set_raw_data(tensor.to_bytes()?.into());
     ensure!(proto.compute_size() <= i32::MAX as u64, "a .pb file holds 2 GB; name an .npy file");
     let bytes = proto.write_to_bytes()?;
     Ok(replace_file(path, |mut file| file.write_all(&bytes))?)

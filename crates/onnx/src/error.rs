@@ -9,6 +9,9 @@ pub enum Error {
     UnknownOperators(Vec<String>),
     #[error("it must have one output, and one value, which is a dense tensor or numbers")]
     Constant,
+    #[doc(hidden)]
+    #[error("no value of a usable size could be found for {0:?}")]
+    NoValue(String),
     #[error("{subject}")]
     In { subject: String, source: Box<Self> },
     #[error(transparent)]

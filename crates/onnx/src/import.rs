@@ -3,27 +3,33 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use dftops_core::operator::Value;
 use dftops_core::operator::standard::Dft;
+use dftops_core::operator::{Operator, Value};
+use dftops_runtime::files::Folder;
 use dftops_runtime::operators::{self, Attribute, Attributes, ONNX_DOMAIN, onnx_dtype};
 use dftops_runtime::{Input, Len, Program, Step, Tensor};
 
-use crate::proto::{self, DimensionProto, GraphProto, ModelProto, NodeProto, ValueInfoProto};
-use crate::rewrite::{Target, rewrite};
+use crate::proto::{self, DimensionProto, ModelProto, NodeProto, ValueInfoProto};
+use crate::rewrite::{Setting, Target, rewrite};
 use crate::{Error, tensor};
 
 /// Reads a model, with the chains around its transforms fused. Its external data is sought in `folder`, and nowhere else.
 pub fn read_program(bytes: &[u8], folder: Option<&Path>) -> Result<Program, Error> {
-    let mut model = ModelProto::read(bytes)?;
-    rewrite(&mut model, Target::OnnxRuntime, folder)?;
+    program_of(bytes.into(), folder.map(Folder::new).as_ref())
+}
+
+/// As [`read_program`], for a caller that knows the model's own file.
+pub fn program_of(bytes: Vec<u8>, folder: Option<&Folder>) -> Result<Program, Error> {
+    let mut model = ModelProto::parse(bytes)?;
+    rewrite(&mut model, Target::OnnxRuntime, &Setting::of(folder))?;
     import(&model, folder)
 }
 
 /// The model node for node, as it is written. Declared output shapes and `value_info` are not read:
 /// exporters get them wrong.
-pub fn import(model: &ModelProto, folder: Option<&Path>) -> Result<Program, Error> {
+fn import(model: &ModelProto, folder: Option<&Folder>) -> Result<Program, Error> {
     let (graph, opset) = (&*model.graph, proto::standard_opset(&model.opset_import));
-    check_operators(graph)?;
+    check_operators(&graph.node)?;
 
     let mut importer =
         Importer { program: Program::new(), opset: opset.unwrap_or(i64::MAX), folder };
@@ -44,16 +50,33 @@ pub fn import(model: &ModelProto, folder: Option<&Path>) -> Result<Program, Erro
     Ok(importer.program)
 }
 
+/// A program of these steps alone, whose outputs are those of the last.
+pub(crate) fn import_nodes(
+    nodes: &[&NodeProto],
+    opset: i64,
+    folder: Option<&Folder>,
+) -> Result<Program, Error> {
+    check_operators(nodes.iter().copied())?;
+    let mut importer = Importer { program: Program::new(), opset, folder };
+    for (position, node) in nodes.iter().enumerate() {
+        importer.add(node, &node.label(position))?;
+    }
+    let outputs = nodes.last().into_iter().flat_map(|last| &last.output);
+    importer.program.outputs = outputs.filter(|name| !name.is_empty()).cloned().collect();
+    Ok(importer.program)
+}
+
 fn function_name(node: &NodeProto) -> String {
-    let domain = node.standard_op().map_or(node.domain(), |_| ONNX_DOMAIN);
+    let standard = node.standard_op().map(|_| ONNX_DOMAIN);
+    let domain = standard.or(node.operator().map(Operator::domain)).unwrap_or(node.domain());
     format!("{domain}.{}", node.op_type())
 }
 
 /// Names every operator that we lack, each with its first node. A model cannot call the other
 /// functions of the registry.
-fn check_operators(graph: &GraphProto) -> Result<(), Error> {
+fn check_operators<'a>(nodes: impl IntoIterator<Item = &'a NodeProto>) -> Result<(), Error> {
     let mut unknown = BTreeMap::new();
-    for (position, node) in graph.node.iter().enumerate() {
+    for (position, node) in nodes.into_iter().enumerate() {
         let is_known = match node.standard_op() {
             Some(name) => name == "Constant" || operators::exists(&function_name(node)),
             None => node.is_supplied(),
@@ -71,7 +94,7 @@ fn check_operators(graph: &GraphProto) -> Result<(), Error> {
     if unknown.is_empty() { Ok(()) } else { Err(Error::UnknownOperators(each.collect())) }
 }
 
-fn input(value: &ValueInfoProto) -> Result<Input, Error> {
+pub(crate) fn input(value: &ValueInfoProto) -> Result<Input, Error> {
     let declared = &value.value_type.tensor_type;
     let len = |dim: &DimensionProto| {
         dim.dim_value.and_then(|len| len.try_into().ok()).map_or(Len::Free, Len::Fixed)
@@ -86,7 +109,7 @@ fn input(value: &ValueInfoProto) -> Result<Input, Error> {
 struct Importer<'a> {
     program: Program,
     opset: i64,
-    folder: Option<&'a Path>,
+    folder: Option<&'a Folder>,
 }
 
 impl Importer<'_> {

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to dftops, and its interface may change in any release.
 
+pub mod check;
 mod error;
 mod facts;
 mod import;
@@ -11,5 +12,5 @@ pub mod rewrite;
 mod tensor;
 
 pub use error::Error;
-pub use import::{import, read_program};
+pub use import::{program_of, read_program};
 pub use tensor::read_tensor;

@@ -1,8 +1,7 @@
 //! `TensorProto`, with its data raw or in a typed field.
 
-use std::path::Path;
-
 use dftops_runtime::Tensor;
+use dftops_runtime::files::Folder;
 use dftops_runtime::operators::onnx_dtype;
 use protobuf::Message;
 
@@ -15,7 +14,7 @@ pub fn read_tensor(bytes: &[u8]) -> Result<Tensor, Error> {
     import(&proto.ok_or(Error::NotATensor)?, None)
 }
 
-pub(crate) fn import(proto: &TensorProto, folder: Option<&Path>) -> Result<Tensor, Error> {
+pub(crate) fn import(proto: &TensorProto, folder: Option<&Folder>) -> Result<Tensor, Error> {
     let dtype = onnx_dtype(proto.data_type().into())?;
     Ok(Tensor::from_bytes(dtype, &proto.shape()?, &proto.bytes(folder)?)?)
 }

@@ -9,5 +9,6 @@ mod kernel;
 mod provider;
 
 pub use custom::register_custom_ops;
+pub use host::{Failure, Options};
 pub use ort_sys as sys;
 pub use provider::{create_factories, release_factory};

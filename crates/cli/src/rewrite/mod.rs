@@ -1,10 +1,10 @@
 //! `dftops rewrite`
 
 mod check;
-mod external;
+mod output;
 
+use std::ffi::OsString;
 use std::fs;
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -12,8 +12,9 @@ use clap::Args;
 use clap::builder::PossibleValuesParser;
 use dftops_onnx::proto::ModelProto;
 use dftops_onnx::rewrite::{Report, Rewritten, Target};
-use dftops_runtime::files::replace_file;
+use dftops_runtime::files::Folder;
 
+use crate::inputs::{self, Source};
 use crate::{Status, files};
 
 #[derive(Args)]
@@ -21,39 +22,43 @@ pub struct Options {
     /// The model, which is only read
     #[arg(value_name = "IN.onnx")]
     input: PathBuf,
-    /// Where to write the new model. External data is copied beside it.
+    /// Where to write the new model. Its external data goes beside it, in OUT.onnx.data
     #[arg(short, long, value_name = "OUT.onnx")]
     output: PathBuf,
     /// The host that will run it. `portable` writes standard operators only.
     #[arg(long = "for", value_name = "HOST", value_parser = PossibleValuesParser::new(Target::NAMES))]
     target: String,
-    /// Run both models on seeded inputs first, and write nothing if their outputs differ
+    /// Run each rewritten part against the original first, and write nothing if they differ
     #[arg(long)]
     check: bool,
-    /// The shape that --check gives an input, as NAME=2x3x64x64
+    /// Inputs for --check, as `run` takes them. The others are seeded noise
+    #[arg(long = "input", value_name = "FILE", requires = "check")]
+    inputs: Vec<OsString>,
+    /// The shape that --check gives an input, or a value that it cannot compute, as NAME=2x3x64x64
     #[arg(long, requires = "check", value_parser = check::parse_shape)]
     shape: Vec<check::Shape>,
 }
 
 pub fn rewrite(options: &Options) -> Result<Status> {
     let Options { input, output, target, .. } = options;
-    let (original, folder) =
-        (fs::read(input).with_context(|| files::name(input))?, input.with_file_name("."));
-    let mut rewritten = Rewritten::new(&original, target.parse()?, Some(&folder))
+    let (bytes, folder) = (fs::read(input).with_context(|| files::name(input))?, Folder::of(input));
+    let mut rewritten = Rewritten::new(&bytes, target.parse()?, Some(&folder))
         .with_context(|| files::name(input))?;
     show(&rewritten.report);
+    let mut original = ModelProto::read(&bytes)?;
+    let interface = dftops_onnx::check::interface(&original);
+    let given = Source::parse_all(&interface, &options.inputs)?;
+    let mut sources = files::data_files(&mut original, input);
+    sources.extend(given.iter().map(|source| source.path.into()).chain([input.clone()]));
     if options.check {
-        let agree =
-            check::agree(&ModelProto::read(&original)?, rewritten.model(), &folder, &options.shape);
+        let inputs = inputs::read(&interface, &given)?;
+        let agree = check::agree(original, rewritten.model(), &folder, inputs, &options.shape);
         if !agree.with_context(|| format!("{}: it cannot be checked", input.display()))? {
-            log::error!("the rewritten model gives other outputs, and is not written");
+            log::error!("the rewritten model gives other values, and is not written");
             return Ok(Status::WrongResult);
         }
     }
-    external::keep_reachable(&mut rewritten, input, output)?;
-    let bytes = rewritten.bytes().with_context(|| files::name(input))?;
-    replace_file(output, |mut file| file.write_all(&bytes)).with_context(|| files::name(output))?;
-    say!("wrote   {}", output.display());
+    output::write(&mut rewritten, input, &sources, output)?;
     Ok(Status::Good)
 }
 

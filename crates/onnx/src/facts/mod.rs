@@ -11,10 +11,10 @@ mod shape;
 mod sym;
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 pub use arguments::{Dft, aligned, axis_in};
+use dftops_runtime::files::Folder;
 pub use element::{each_index, for_all};
 pub use factor::Factor;
 pub use sym::Sym;
@@ -29,9 +29,19 @@ const MOST_RANK: usize = 32;
 pub struct Context<'a> {
     pub opset: i64,
     /// Where external data is.
-    pub folder: Option<&'a Path>,
+    pub folder: Option<&'a Folder>,
     /// From IR version 4, an initializer that is also an input is only its default.
     pub inputs_override: bool,
+    /// The constants whose values the host replaces as it loads the model.
+    pub replaced: &'a BTreeSet<String>,
+}
+
+impl Context<'_> {
+    /// For a graph that holds all its data, and whose initializers are constants.
+    pub fn plain(opset: i64) -> Self {
+        static NONE: BTreeSet<String> = BTreeSet::new();
+        Self { opset, folder: None, inputs_override: false, replaced: &NONE }
+    }
 }
 
 pub struct Facts<'a> {
@@ -63,7 +73,7 @@ impl<'a> Facts<'a> {
         let (fuel, depth) = Default::default();
         let mut facts = Self { graph, context, outer, values: HashMap::new(), fuel, depth };
         for tensor in &graph.initializer {
-            facts.values.insert(tensor.name(), Fact::of_tensor(tensor));
+            facts.values.insert(tensor.name(), Fact::of_tensor(tensor.name(), tensor, context));
         }
         for input in &graph.input {
             if context.inputs_override || !facts.values.contains_key(input.name()) {
@@ -71,8 +81,7 @@ impl<'a> Facts<'a> {
                 facts.values.insert(input.name(), Fact::declared(input, outer.is_none()));
             }
         }
-        let declared = graph.value_info.iter().chain(&graph.output);
-        let declared: HashMap<_, _> = declared.map(|info| (info.name(), info)).collect();
+        let declared = graph.declarations();
         let mut read_from_outer = HashSet::new();
         for (position, node) in graph.node.iter().enumerate() {
             let is_outer = |name: &&String| outer.is_some_and(|outer| outer.fact(name).is_some());
@@ -87,7 +96,7 @@ impl<'a> Facts<'a> {
                     facts.values.contains_key(&name[..]) || read_from_outer.contains(name);
                 let fact = match constant.and_then(|value| value.t.as_ref()) {
                     _ if is_taken => Fact::default(),
-                    Some(tensor) => Fact { producer, ..Fact::of_tensor(tensor) },
+                    Some(tensor) => Fact { producer, ..Fact::of_tensor(name, tensor, context) },
                     None => {
                         let dims =
                             facts.infer_dims(node, output).filter(|dims| dims.len() <= MOST_RANK);
@@ -145,10 +154,10 @@ impl<'a> Facts<'a> {
 }
 
 impl<'a> Fact<'a> {
-    fn of_tensor(tensor: &'a TensorProto) -> Self {
+    fn of_tensor(name: &str, tensor: &'a TensorProto, context: Context) -> Self {
         let is_usable = tensor.dims.len() <= MOST_RANK && tensor.shape().is_ok();
         Self {
-            tensor: Some(tensor),
+            tensor: Some(tensor).filter(|_| !context.replaced.contains(name)),
             element: Some(tensor.element_type()),
             dims: is_usable.then(|| tensor.dims.iter().map(|&len| len.into()).collect()),
             ..Self::default()

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::fmt;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use dftops_core::{DType, shape};
-use dftops_runtime::files::file_inside;
+use dftops_runtime::files::Folder;
 
-use super::{Error, TensorProto};
+use super::{DimensionProto, EntryProto, Error, TensorProto, ValueInfoProto};
 
 const _: () = assert!(cfg!(target_endian = "little"), "raw data is taken as it is");
 
@@ -45,6 +45,15 @@ impl Type {
     pub const F16: Self = Self(10);
     pub const F64: Self = Self(11);
     pub const BF16: Self = Self(16);
+
+    /// For a complex type, the type of its real and imaginary parts.
+    pub fn part(self) -> Option<Self> {
+        match self.0 {
+            14 => Some(Self::F32),
+            15 => Some(Self::F64),
+            _ => None,
+        }
+    }
 
     /// The type, if it is one that transforms take.
     pub fn float(self) -> Option<DType> {
@@ -87,16 +96,17 @@ impl fmt::Display for Type {
 pub struct External<'a> {
     pub location: &'a str,
     pub offset_bytes: u64,
+    pub size_bytes: Option<u64>,
 }
 
 impl External<'_> {
     /// The file, which must be inside `folder`, the model's.
-    pub fn path(&self, folder: &Path) -> Result<PathBuf, Error> {
-        let path = file_inside(folder, self.location).map_err(|source| self.unreadable(source))?;
+    pub fn path(&self, folder: &Folder) -> Result<PathBuf, Error> {
+        let path = folder.file(self.location).map_err(|source| self.unreadable(source))?;
         path.ok_or_else(|| Error::OutsideFolder(self.location.into()))
     }
 
-    fn read(&self, folder: Option<&Path>, needed: usize) -> Result<Vec<u8>, Error> {
+    fn read(&self, folder: Option<&Folder>, needed: usize) -> Result<Vec<u8>, Error> {
         let path = self.path(folder.ok_or_else(|| Error::NoFolder(self.location.into()))?)?;
         let mut bytes = Vec::new();
         let read = File::open(path).and_then(|mut file| {
@@ -107,7 +117,7 @@ impl External<'_> {
         Ok(bytes)
     }
 
-    fn unreadable(&self, source: std::io::Error) -> Error {
+    pub(crate) fn unreadable(&self, source: std::io::Error) -> Error {
         Error::ExternalFile { location: self.location.into(), source }
     }
 }
@@ -115,6 +125,16 @@ impl External<'_> {
 impl TensorProto {
     pub fn element_type(&self) -> Type {
         Type(self.data_type())
+    }
+
+    /// Its name, type and shape, as those of an input.
+    pub fn declaration(&self) -> ValueInfoProto {
+        let mut info = ValueInfoProto { name: self.name.clone(), ..ValueInfoProto::default() };
+        let tensor = info.value_type.mut_or_insert_default().tensor_type.mut_or_insert_default();
+        let dim = |&len| DimensionProto { dim_value: Some(len), ..DimensionProto::default() };
+        tensor.elem_type = self.data_type;
+        tensor.shape.mut_or_insert_default().dim = self.dims.iter().map(dim).collect();
+        info
     }
 
     pub fn shape(&self) -> Result<Vec<usize>, Error> {
@@ -131,12 +151,31 @@ impl TensorProto {
         let offset_bytes = entry("offset").map_or(Some(0), |entry| entry.value().parse().ok());
         let (location, offset_bytes) =
             entry("location").zip(offset_bytes).ok_or(Error::ExternalEntry)?;
-        Ok(Some(External { location: location.value(), offset_bytes }))
+        let size_bytes = entry("length").and_then(|entry| entry.value().parse().ok());
+        let by_shape = || {
+            let count: usize = self.shape().ok()?.iter().product();
+            Some((count * self.element_type().size_bytes()?) as u64)
+        };
+        let size_bytes = by_shape().or(size_bytes);
+        Ok(Some(External { location: location.value(), offset_bytes, size_bytes }))
+    }
+
+    /// Replaces all that it says of its external data.
+    pub(crate) fn set_external(&mut self, external: External) {
+        let entries = [
+            ("location", Some(external.location.to_owned())),
+            ("offset", Some(external.offset_bytes.to_string())),
+            ("length", external.size_bytes.map(|size| size.to_string())),
+        ];
+        let entry = |(key, value): (&str, Option<_>)| {
+            Some(EntryProto { key: Some(key.into()), value: Some(value?), ..Default::default() })
+        };
+        self.external_data = entries.into_iter().filter_map(entry).collect();
     }
 
     /// Its elements, row-major. External data is sought in `folder`. Memory is taken for the data
     /// that is there, and not for what the shape declares.
-    pub fn bytes(&self, folder: Option<&Path>) -> Result<Cow<'_, [u8]>, Error> {
+    pub fn bytes(&self, folder: Option<&Folder>) -> Result<Cow<'_, [u8]>, Error> {
         let element = self.element_type();
         let size = element.size_bytes().ok_or(Error::Type(element))?;
         let needed = self.shape()?.iter().product::<usize>() * size;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{GraphProto, ModelProto, NodeProto, TensorProto};
+use super::{GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto};
 
 impl ModelProto {
     /// Visits every stored tensor, in graphs and in functions.
@@ -29,6 +29,20 @@ impl ModelProto {
             function.node = body.node;
         }
     }
+
+    /// As [`Self::visit_tensors`], up to the first error.
+    pub fn try_visit_tensors<E>(
+        &mut self,
+        mut visit: impl FnMut(&mut TensorProto) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut outcome = Ok(());
+        self.visit_tensors(&mut |tensor| {
+            if outcome.is_ok() {
+                outcome = visit(tensor);
+            }
+        });
+        outcome
+    }
 }
 
 impl GraphProto {
@@ -40,6 +54,20 @@ impl GraphProto {
             *counts.entry(name).or_default() += 1;
         }
         counts
+    }
+
+    /// The tensors that it stores under a name: its initializers, and its `Constant` nodes' values.
+    pub fn constants(&self) -> impl Iterator<Item = (&str, &TensorProto)> {
+        let of_nodes = self.node.iter().filter_map(|node| {
+            let value = node.find("value").filter(|_| node.standard_op() == Some("Constant"))?;
+            Some((&node.output.first()?[..], value.t.as_ref()?))
+        });
+        self.initializer.iter().map(|tensor| (tensor.name(), tensor)).chain(of_nodes)
+    }
+
+    /// What the model says of the values that nodes make. Exporters get their lengths wrong.
+    pub(crate) fn declarations(&self) -> HashMap<&str, &ValueInfoProto> {
+        self.value_info.iter().chain(&self.output).map(|info| (info.name(), info)).collect()
     }
 
     /// This graph, and every one inside it.

@@ -10,6 +10,10 @@ mod schema {
     include!(concat!(env!("OUT_DIR"), "/schema/mod.rs"));
 }
 
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
 pub use data::{External, Type};
 use protobuf::Message;
 pub use schema::onnx::*;
@@ -47,7 +51,13 @@ impl ModelProto {
 
     /// The result has a graph.
     pub fn read(bytes: &[u8]) -> Result<Self, Error> {
-        match Self::parse_from_bytes(bytes) {
+        Self::parse(bytes.into())
+    }
+
+    /// As [`Self::read`], with no copy: the tensors point into `contents`.
+    pub fn parse(contents: Vec<u8>) -> Result<Self, Error> {
+        let bytes = &bytes::Bytes::from(contents);
+        match Self::parse_from_tokio_bytes(bytes) {
             Ok(model) if model.graph.is_some() => Ok(model),
             // The kind of a protobuf error is private.
             Err(error) if error.to_string().contains("recursion limit") => Err(Error::TooDeep),
@@ -58,6 +68,10 @@ impl ModelProto {
     /// `None` if it is too large for one message.
     pub fn write(&self) -> Option<Vec<u8>> {
         (self.compute_size() <= Self::MOST_BYTES).then(|| self.write_to_bytes().ok())?
+    }
+
+    pub fn save(&self, path: &Path) -> io::Result<()> {
+        Ok(self.write_to_writer(&mut File::create(path)?)?)
     }
 
     /// Adds a version of a domain, unless the model has one.

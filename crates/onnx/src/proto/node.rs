@@ -1,6 +1,6 @@
 //! A node's inputs, attributes and subgraphs.
 
-use dftops_core::operator::{Node, Operator, Value};
+use dftops_core::operator::{CONTRIB_DOMAIN, DOMAIN, Node, Operator, Value};
 
 use super::{AttributeProto, Error, GraphProto, NodeProto, TensorProto, is_standard};
 
@@ -64,14 +64,25 @@ impl NodeProto {
         }
     }
 
+    /// Its operator, if dftops supplies that. Our own domain has the contrib operators too.
+    pub fn operator(&self) -> Option<Operator> {
+        let find = |domain| Operator::find(domain, self.op_type());
+        find(self.domain()).or_else(|| find(CONTRIB_DOMAIN).filter(|_| self.domain() == DOMAIN))
+    }
+
     /// Whether dftops supplies its operator, whatever its attributes.
     pub fn is_supplied(&self) -> bool {
-        Operator::find(self.domain(), self.op_type()).is_some()
+        self.operator().is_some()
+    }
+
+    /// Whether it is a standard transform, or one of our operators.
+    pub fn is_spectral(&self) -> bool {
+        self.is_standard_transform() || self.is_supplied()
     }
 
     /// The node as one of the operators that dftops supplies, if it is one.
     pub fn supplied(&self) -> Option<Result<Node, Error>> {
-        let operator = Operator::find(self.domain(), self.op_type())?;
+        let operator = self.operator()?;
         let attributes = self.attribute.iter().map(|attribute| {
             let value =
                 attribute.value().ok_or_else(|| Error::AttributeKind(attribute.name().into()));
@@ -89,7 +100,7 @@ impl AttributeProto {
             Value::Int(value) => Self { i: Some(value), ..named(INT) },
             Value::Ints(ints) => Self { ints, ..named(INTS) },
             Value::Float(value) => Self { f: Some(value), ..named(FLOAT) },
-            Value::Text(text) => Self { s: Some(text.into()), ..named(STRING) },
+            Value::Text(text) => Self { s: Some(text.into_bytes().into()), ..named(STRING) },
         }
     }
 

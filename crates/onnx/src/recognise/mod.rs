@@ -9,6 +9,7 @@ mod fft;
 mod fusion;
 mod lengths;
 mod overlap;
+mod phase;
 mod product;
 mod short_time;
 mod step;
@@ -20,30 +21,38 @@ use chain::{Chain, Draft};
 use dftops_core::operator::{Node, Product};
 pub use fusion::{Fusion, Operand, Size, View};
 pub(crate) use overlap::{Folding, Frames};
+pub(crate) use phase::phases;
+pub use phase::{Formula, Phase, hints_at_phase};
 use product::Weights;
-pub(crate) use product::are_parts;
 use step::{Link, Step};
 
 use crate::facts::{Context, Facts, Sym};
-use crate::proto::GraphProto;
+use crate::proto::{GraphProto, NodeProto};
 
 /// How many links a chain may have before its first transform, and in all.
 const MOST_LEADING: usize = 16;
 const MOST_LINKS: usize = 64;
 
-/// The fusions of a graph whose nodes are in order, and whose initializers are constants. No node is
-/// in two of them.
-pub fn fusions(graph: &GraphProto, opset: i64) -> Vec<Fusion> {
-    find(&Facts::new(graph, Context { opset, folder: None, inputs_override: false }, None))
+/// The fusions and the phases of a graph whose nodes are in order, and whose initializers are
+/// constants. Each phase comes with the positions of its nodes. No node is in two of them.
+pub fn all(graph: &GraphProto, opset: i64) -> (Vec<Fusion>, Vec<(Phase, Vec<usize>)>) {
+    let facts = Facts::new(graph, Context::plain(opset), None);
+    let mut search = Search::new(&facts, &[]);
+    let has_transform = graph.node.iter().any(NodeProto::is_spectral);
+    let phases = phases(&facts, has_transform).into_iter().filter_map(|phase| {
+        let inputs = phase.formula.inputs();
+        let nodes = search.needless(&phase.output, &inputs)?;
+        search.read_all(&nodes, &inputs).then_some(())?;
+        search.taken.extend(&nodes);
+        Some((phase, nodes))
+    });
+    let phases = phases.collect();
+    (search.fusions(true), phases)
 }
 
-pub(crate) fn find(facts: &Facts) -> Vec<Fusion> {
-    let mut search = Search::new(facts);
-    let positions = 0..facts.graph.node.len();
-    let mut found: Vec<_> =
-        positions.clone().filter_map(|at| search.around_transform(at)).collect();
-    found.extend(positions.filter_map(|at| search.lone_product(at)));
-    found
+/// No fusion takes in a node whose operator is among `spared`.
+pub(crate) fn find(facts: &Facts, spared: &[String]) -> Vec<Fusion> {
+    Search::new(facts, spared).fusions(!spared.iter().any(|op| op == "ComplexMul"))
 }
 
 /// A length that an attribute can hold. TensorRT's parser keeps 32 bits.
@@ -62,14 +71,28 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn new(facts: &'a Facts<'a>) -> Self {
-        let links: Vec<_> = facts.graph.node.iter().map(|node| step::links(facts, node)).collect();
+    fn new(facts: &'a Facts<'a>, spared: &[String]) -> Self {
+        let links_of = |node: &'a NodeProto| match spared.iter().any(|op| op == node.op_type()) {
+            true => Vec::new(),
+            false => step::links(facts, node),
+        };
+        let links: Vec<_> = facts.graph.node.iter().map(links_of).collect();
         let mut onward = HashMap::new();
         for (position, links) in links.iter().enumerate() {
             onward
                 .extend(links.iter().enumerate().map(|(way, link)| (link.source, (position, way))));
         }
         Self { facts, links, onward, reads: facts.graph.read_counts(), taken: HashSet::new() }
+    }
+
+    fn fusions(mut self, with_lone_products: bool) -> Vec<Fusion> {
+        let positions = 0..self.facts.graph.node.len();
+        let mut found: Vec<_> =
+            positions.clone().filter_map(|at| self.around_transform(at)).collect();
+        if with_lone_products {
+            found.extend(positions.filter_map(|at| self.lone_product(at)));
+        }
+        found
     }
 
     fn free_links(&self, position: usize) -> &[Link<'a>] {
@@ -170,10 +193,7 @@ impl<'a> Search<'a> {
         let is_gone = |name: &&str| {
             self.facts.producer(name).is_some_and(|(at, _)| replaced.binary_search(&at).is_ok())
         };
-        let is_read = |name: &&str| {
-            replaced.iter().any(|&at| self.facts.graph.node[at].input.iter().any(|it| it == name))
-        };
-        (inner.iter().all(is_gone) && kept.iter().all(is_read)).then_some(())?;
+        (inner.iter().all(is_gone) && self.read_all(&replaced, &kept)).then_some(())?;
         Some(Fusion {
             replaced,
             node,
@@ -183,6 +203,12 @@ impl<'a> Search<'a> {
             output_view,
             stopped_at: None,
         })
+    }
+
+    /// Whether each of the values is an input of one of the nodes.
+    fn read_all(&self, positions: &[usize], names: &[&str]) -> bool {
+        let inputs = || positions.iter().flat_map(|&at| &self.facts.graph.node[at].input);
+        names.iter().all(|name| inputs().any(|input| input == name))
     }
 
     /// The nodes that nothing would need, if `output` were made of the `kept` values alone.

@@ -1,10 +1,10 @@
 //! A rewrite from the bytes of one model to those of another.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
-use super::{Error, Report, Target, rewrite};
+use dftops_runtime::files::Folder;
+
+use super::{Error, Report, Setting, Target, rewrite};
 use crate::proto::ModelProto;
 
 pub struct Rewritten<'a> {
@@ -16,14 +16,21 @@ pub struct Rewritten<'a> {
 
 impl<'a> Rewritten<'a> {
     /// See [`rewrite`].
-    pub fn new(original: &'a [u8], target: Target, folder: Option<&Path>) -> Result<Self, Error> {
+    pub fn new(original: &'a [u8], target: Target, folder: Option<&Folder>) -> Result<Self, Error> {
         let mut model = ModelProto::read(original)?;
-        let report = rewrite(&mut model, target, folder)?;
+        let report = rewrite(&mut model, target, &Setting::of(folder))?;
         Ok(Self { original: (!report.is_changed).then_some(original), model, report })
     }
 
     pub fn model(&self) -> &ModelProto {
         &self.model
+    }
+
+    /// Lets `change` move the model's external data, if it has any.
+    pub fn move_data<T>(&mut self, change: impl FnOnce(&mut ModelProto) -> T) -> Option<T> {
+        let has_data = !super::data_files(&mut self.model).is_empty();
+        self.original = self.original.filter(|_| !has_data);
+        has_data.then(|| change(&mut self.model))
     }
 
     /// A model that needed no change comes back byte for byte.
@@ -32,26 +39,5 @@ impl<'a> Rewritten<'a> {
             .map(Cow::from)
             .or_else(|| self.model.write().map(Cow::from))
             .ok_or(Error::TooLarge)
-    }
-
-    /// Where its external data is, from the model's folder.
-    pub fn external_files(&mut self) -> BTreeSet<String> {
-        let mut locations = BTreeSet::new();
-        self.model.visit_tensors(&mut |tensor| {
-            locations.extend(tensor.external().ok().flatten().map(|data| data.location.to_owned()));
-        });
-        locations
-    }
-
-    /// Gives each data file its new location. All move at once, since one may take another's name.
-    pub fn relocate(&mut self, moves: &BTreeMap<String, String>) {
-        self.original = self.original.filter(|_| moves.iter().all(|(from, to)| from == to));
-        self.model.visit_tensors(&mut |tensor| {
-            for entry in tensor.external_data.iter_mut().filter(|entry| entry.key() == "location") {
-                if let Some(to) = moves.get(entry.value()) {
-                    entry.set_value(to.clone());
-                }
-            }
-        });
     }
 }

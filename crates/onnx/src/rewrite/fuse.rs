@@ -11,9 +11,12 @@ use crate::facts::Facts;
 use crate::proto::NodeProto;
 use crate::recognise::{self, Fusion, Operand, Size, View};
 
-pub fn fuse(writer: &Writer, target: Target, report: &mut Report) -> Edits {
+/// Up to this many numbers, a node more would save little.
+const MOST_STORED_AS_COMPLEX: usize = 512;
+
+pub fn fuse(writer: &Writer, target: Target, spared: &[String], report: &mut Report) -> Edits {
     let (facts, mut edits) = (writer.facts, Edits::default());
-    let mut fusions = recognise::find(facts);
+    let mut fusions = recognise::find(facts, spared);
     fusions.sort_by_key(|fusion| fusion.replaced.last().copied());
     for fusion in fusions.iter().filter(|fusion| is_wanted(facts, fusion, target)) {
         let Some((position, _)) = facts.producer(&fusion.output) else { continue };
@@ -58,12 +61,11 @@ fn write(writer: &Writer, fusion: &Fusion, target: Target) -> Wire {
         inputs.push(match (operand, dtype(writer.facts, fusion)) {
             (Operand::Value { name, view }, _) => viewed(writer, writer.value(name), view),
             (Operand::Constant { shape, values }, Some(dtype)) => {
-                writer.reals(dtype, shape, values.iter().copied())
+                constant(writer, dtype, shape, values)
             }
-            (Operand::Constant { shape, values }, None) => writer.op(
-                "CastLike",
-                &[writer.reals(DType::F64, shape, values.iter().copied()), inputs[0]],
-            ),
+            (Operand::Constant { shape, values }, None) => {
+                writer.op("CastLike", &[constant(writer, DType::F64, shape, values), inputs[0]])
+            }
         });
     }
     let (operator, mut attributes) = (fusion.node.operator(), fusion.node.attributes());
@@ -82,6 +84,19 @@ fn write(writer: &Writer, fusion: &Fusion, target: Target) -> Wire {
         ..writer.node(operator.name(), &inputs, &attributes)
     };
     viewed(writer, writer.add(node), &fusion.output_view)
+}
+
+/// The imaginary parts of many real gains are not stored. A `Pad` adds them, which hosts fold as they load.
+fn constant(writer: &Writer, dtype: DType, shape: &[usize], values: &[f64]) -> Wire {
+    let is_real = || values.iter().skip(1).step_by(2).all(|&im| im == 0.0);
+    match shape {
+        [gains @ .., 2] if values.len() > MOST_STORED_AS_COMPLEX && is_real() => {
+            let real =
+                writer.reals(dtype, &[gains, &[1]].concat(), values.iter().copied().step_by(2));
+            writer.pad(real, (gains.len(), shape.len()), [0, 1].map(Len::Known), "constant")
+        }
+        _ => writer.reals(dtype, shape, values.iter().copied()),
+    }
 }
 
 fn viewed(writer: &Writer, input: Wire, view: &View) -> Wire {

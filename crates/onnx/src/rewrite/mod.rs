@@ -1,5 +1,6 @@
 //! Rewrites a model's transforms for a host. `docs/rewriting.md` tells users what it does.
 
+mod data;
 mod file;
 mod fuse;
 mod inline;
@@ -9,19 +10,23 @@ mod portable;
 mod repair;
 mod session;
 mod simplify;
+mod version;
 mod writer;
 
-use std::path::Path;
+use std::collections::BTreeSet;
 use std::str::FromStr;
 
+pub use data::{Gathered, data_files, embed_data, gather_data};
 use dftops_core::operator::{CONTRIB_DOMAIN, DOMAIN, DOMAIN_VERSION};
+use dftops_runtime::files::Folder;
 pub use file::Rewritten;
 use pass::{Edits, replace_each};
-pub use session::{Loadable, for_session};
+pub use session::{for_session, locate_data};
 use writer::Writer;
 
 use crate::facts::Context;
 use crate::proto::{self, ModelProto, NodeProto, Type};
+use crate::recognise;
 
 /// The first in which `Pad` and `Slice` take inputs, and `Range` exists.
 const LEAST_OPSET: i64 = 11;
@@ -68,11 +73,23 @@ pub enum Error {
         "the transform that makes {0:?} has an input of unknown type or rank; run ONNX's shape inference on the model first"
     )]
     Undeclared(String),
+    #[error(
+        "the constant {0:?} is complex, which no host loads, and the exporter has lost its parts; make it with torch.complex(real, imag) or as a buffer, and export again"
+    )]
+    Complex(String),
     #[error("its functions call themselves, or are too deep or too large to inline")]
     TooManyCalls,
     #[error("{node}: {reason}")]
     Node { node: String, reason: proto::Error },
-    #[error("the rewritten model is over 2 GB; save the original's weights as external data")]
+    #[error("tensor {name:?}")]
+    Tensor {
+        name: String,
+        #[source]
+        reason: proto::Error,
+    },
+    #[error(
+        "the rewritten model is over 2 GB; save the original's weights as external data, and use the command dftops rewrite"
+    )]
     TooLarge,
     #[error(transparent)]
     Proto(#[from] proto::Error),
@@ -91,29 +108,68 @@ pub struct Report {
     pub warnings: Vec<String>,
 }
 
-/// External data is read from `folder`. Without one it is not read, and less may be fused. After an
-/// error the model is half rewritten.
-pub fn rewrite(
-    model: &mut ModelProto,
-    target: Target,
-    folder: Option<&Path>,
-) -> Result<Report, Error> {
+/// What is known of the way in which a model will be loaded.
+#[derive(Default)]
+pub struct Setting<'a> {
+    /// Without one, external data is not read, and less may be fused.
+    pub folder: Option<&'a Folder>,
+    /// The constants whose values the host will replace.
+    pub replaced: BTreeSet<String>,
+    /// The operators that the host runs on a GPU, whose nodes stay. With `ComplexMul` among them, a
+    /// product that is written in standard operators stays too.
+    pub spared: Vec<String>,
+}
+
+impl<'a> Setting<'a> {
+    pub fn of(folder: Option<&'a Folder>) -> Self {
+        Self { folder, ..Self::default() }
+    }
+
+    pub(crate) fn context(&self, model: &ModelProto) -> Context<'_> {
+        Context {
+            opset: proto::standard_opset(&model.opset_import).unwrap_or(USUAL_OPSET),
+            folder: self.folder,
+            inputs_override: model.ir_version() >= 4,
+            replaced: &self.replaced,
+        }
+    }
+
+    fn spares(&self, node: &NodeProto) -> bool {
+        self.spared.iter().any(|op| op == node.op_type())
+    }
+}
+
+/// The first half of a rewrite, after which the model means what its author wrote.
+pub(crate) fn mend(model: &mut ModelProto, setting: &Setting) -> Result<Report, Error> {
     let mut report = Report::default();
-    let inlined = inline::inline(model, |node| {
-        node.is_standard_transform() || target == Target::Portable && node.is_supplied()
-    })?;
+    let inlined =
+        inline::inline(model, |node| node.is_spectral() || node.standard_op() == Some("Atan"))?;
     report.repaired.extend(inlined.iter().map(|name| format!("the function {name:?} is inlined")));
 
-    let opset = proto::standard_opset(&model.opset_import).unwrap_or(USUAL_OPSET);
-    let context = Context { opset, folder, inputs_override: model.ir_version() >= 4 };
-    let mut is_changed = !inlined.is_empty();
-    if opset >= LEAST_OPSET {
-        is_changed |= fuse_all(model, context, target, &mut report)?;
+    let context = setting.context(model);
+    if context.opset >= LEAST_OPSET && repair::has_complex_constants(model) {
+        pass::run(model, context, |writer| repair::split_complex_constants(writer, &mut report))?;
+    }
+    let has_transform = model.graph.all_nodes().any(NodeProto::is_spectral);
+    if context.opset >= LEAST_OPSET && model.graph.all_nodes().any(recognise::hints_at_phase) {
+        pass::run(model, context, |writer| {
+            Ok(repair::mend_phases(writer, has_transform, &mut report))
+        })?;
+    }
+    Ok(Report { is_changed: !report.repaired.is_empty(), ..report })
+}
+
+/// After an error the model is half rewritten.
+pub fn rewrite(model: &mut ModelProto, target: Target, setting: &Setting) -> Result<Report, Error> {
+    let mut report = mend(model, setting)?;
+    let (context, mut is_changed) = (setting.context(model), report.is_changed);
+    if context.opset >= LEAST_OPSET {
+        is_changed |= fuse_all(model, target, setting, &mut report)?;
     }
     is_changed |=
         pass::run(model, context, |writer| Ok(repair::widen_indices(writer, &mut report)))?;
+    is_changed |= repair::drop_empty_inputs(model);
     if is_changed {
-        pass::run(model, context, |writer| Ok(repair::guard_phases(writer, &mut report)))?;
         let mut declarations = repair::Declarations::default();
         pass::run(model, context, |writer| Ok(declarations.mend(writer.facts)))?;
         if declarations.mended > 0 {
@@ -136,24 +192,31 @@ pub fn rewrite(
     pass::run(model, context, |writer| survey(writer, target, &mut report))?;
     let imports = model.opset_import.clone();
     if is_changed || model.graph.all_nodes().any(|node| node.domain() == DOMAIN) {
-        update_imports(model, opset, target);
+        update_imports(model, context.opset, target);
     }
     is_changed |= model.opset_import != imports;
+    if is_changed || model.graph.all_nodes().any(NodeProto::is_supplied) {
+        is_changed |= version::lower(model);
+    }
     Ok(Report { is_changed, ..report })
 }
 
 fn fuse_all(
     model: &mut ModelProto,
-    context: Context,
     target: Target,
+    setting: &Setting,
     report: &mut Report,
 ) -> Result<bool, Error> {
-    let mut fuse =
-        |model: &mut _| pass::run(model, context, |writer| Ok(fuse::fuse(writer, target, report)));
+    let context = setting.context(model);
+    let mut fuse = |model: &mut _| {
+        pass::run(model, context, |writer| Ok(fuse::fuse(writer, target, &setting.spared, report)))
+    };
     let mut is_changed = fuse(model)?;
     for _ in 0..MOST_SIMPLIFICATIONS {
         let simplify = |writer: &Writer| {
-            replace_each(writer, |_, node| Ok(simplify::simplified(writer, node)))
+            replace_each(writer, |_, node| {
+                Ok(if setting.spares(node) { None } else { simplify::simplified(writer, node) })
+            })
         };
         let has_transform = model.graph.all_nodes().any(NodeProto::is_standard_transform);
         if has_transform && pass::run(model, context, simplify)? {

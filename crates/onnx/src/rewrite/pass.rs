@@ -6,7 +6,7 @@ use super::Error;
 use super::names::Names;
 use super::writer::{Wire, Writer};
 use crate::facts::{Context, Facts};
-use crate::proto::{GraphProto, ModelProto, NodeProto, ValueInfoProto};
+use crate::proto::{GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto};
 
 /// What a pass asks of one graph.
 #[derive(Default)]
@@ -15,6 +15,8 @@ pub struct Edits {
     pub nodes: BTreeMap<usize, Vec<NodeProto>>,
     /// These replace the entries of their names, or join `value_info`.
     pub declarations: Vec<ValueInfoProto>,
+    /// These replace the initializers of their names.
+    pub initializers: Vec<TensorProto>,
 }
 
 struct Plan {
@@ -66,6 +68,7 @@ impl Plan {
     fn is_empty(&self) -> bool {
         self.edits.nodes.is_empty()
             && self.edits.declarations.is_empty()
+            && self.edits.initializers.is_empty()
             && self.inner.iter().all(Self::is_empty)
     }
 
@@ -84,6 +87,11 @@ impl Plan {
             .flat_map(|(at, node)| self.edits.nodes.remove(&at).unwrap_or_else(|| vec![node]))
             .collect();
         declare(graph, self.edits.declarations);
+        for new in self.edits.initializers {
+            if let Some(old) = graph.initializer.iter_mut().find(|old| old.name == new.name) {
+                *old = new;
+            }
+        }
         sweep(graph, context, |name| were_read.contains(name) || names.is_fresh(name));
         true
     }
@@ -122,6 +130,7 @@ fn sweep(graph: &mut GraphProto, context: Context, may_go: impl Fn(&str) -> bool
     gone.extend(
         constants
             .filter(|name| is_unread(&reads, name) && may_go(name) && !inputs.contains(name))
+            .filter(|name| !context.replaced.contains(*name))
             .map(str::to_owned),
     );
 

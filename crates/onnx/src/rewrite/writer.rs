@@ -103,7 +103,7 @@ impl<'a> Writer<'a> {
         let tensor = TensorProto {
             dims: shape.iter().map(|&len| len as i64).collect(),
             data_type: Some(element.0),
-            raw_data: Some(constant.bytes.clone()),
+            raw_data: Some(constant.bytes.clone().into()),
             ..TensorProto::default()
         };
         let attribute = vec![AttributeProto::of_tensor("value", tensor)];

@@ -17,7 +17,8 @@ use op::CustomOp;
 const API_VERSION: u32 = 17;
 const DTYPES: [DType; 4] = [DType::F16, DType::BF16, DType::F32, DType::F64];
 /// Marks options that have the operators: a session cannot be made with a domain that is there twice.
-const REGISTERED: &CStr = c"dftops.registered";
+/// Their address follows, since the copy from `get_session_options` has their entries but no domains.
+const REGISTERED: &str = "dftops.registered";
 /// Set to anything, it leaves `com.microsoft` out. With that domain, the host gives a model that does
 /// not import it version 1000, at which it cannot find the operators that its own optimiser writes.
 const OWN_DOMAIN_ONLY: &CStr = c"dftops.own_domain_only";
@@ -34,7 +35,8 @@ pub unsafe fn register_custom_ops(
     unsafe {
         Api::enter(base, API_VERSION, |api| {
             let has = |key: &CStr| ask!(api, HasSessionConfigEntry(options, key.as_ptr()));
-            if has(REGISTERED)? != 0 {
+            let mark = c_name(&format!("{REGISTERED}.{options:p}"));
+            if has(&mark)? != 0 {
                 return Ok(());
             }
             let Domains { own, contrib } = Domains::of(api)?;
@@ -42,7 +44,7 @@ pub unsafe fn register_custom_ops(
             if has(OWN_DOMAIN_ONLY)? == 0 {
                 call!(api, AddCustomOpDomain(options, contrib))?;
             }
-            call!(api, AddSessionConfigEntry(options, REGISTERED.as_ptr(), c"1".as_ptr()))
+            call!(api, AddSessionConfigEntry(options, mark.as_ptr(), c"1".as_ptr()))
         })
     }
 }

@@ -104,6 +104,8 @@ pub unsafe fn text(pointer: *const c_char) -> String {
 pub type Result<T> = std::result::Result<T, Failure>;
 
 /// What becomes a status.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Failure {
     code: OrtErrorCode,
     message: String,

@@ -45,21 +45,43 @@ impl Context {
 
     /// Writes the node's only output, from the call's input and its operand, if it has one.
     pub fn run(&self, call: &Call, tensors: &[Tensor]) -> Result<()> {
+        let engine = Engine { simd: Simd::in_use()?, threads: Some(self) };
+        self.write(&call.output_shape, tensors, |inputs, output| {
+            Ok(engine.call(call, inputs[0], inputs.get(1).unwrap_or(&&[][..]), output)?)
+        })
+    }
+
+    /// Has `fill` write the node's only output from the tensors' bytes, unless it is empty.
+    pub fn write(
+        &self,
+        shape: &[usize],
+        tensors: &[Tensor],
+        fill: impl FnOnce(&[&[u8]], &mut [u8]) -> Result<()>,
+    ) -> Result<()> {
         let Self { api, raw } = *self;
-        let dims: Vec<_> = call.output_shape.iter().map(|&len| len as i64).collect();
-        // SAFETY: as promised to `new`. The size is the host's own, and the memory is ours to write.
-        let output = unsafe {
+        let dims: Vec<_> = shape.iter().map(|&len| len as i64).collect();
+        // SAFETY: as promised to `new`. The size is the host's own.
+        let (start, size): (*mut u8, _) = unsafe {
             let value = ask!(api, KernelContext_GetOutput(raw, 0, dims.as_ptr(), dims.len()))?;
             match Tensor::read(api, value)?.bytes.len() {
                 0 => return Ok(()),
-                size => {
-                    slice::from_raw_parts_mut(ask!(api, GetTensorMutableData(value))?.cast(), size)
-                }
+                size => (ask!(api, GetTensorMutableData(value))?.cast(), size),
             }
         };
-        let engine = Engine { simd: Simd::in_use()?, threads: Some(self) };
-        let operand = tensors.get(1).map_or(&[][..], |operand| operand.bytes);
-        Ok(engine.call(call, tensors[0].bytes, operand, output)?)
+        // A caller may bind one buffer as input and as output. Such an input is read from a copy.
+        let copy = |tensor: &Tensor| {
+            let input = tensor.bytes.as_ptr_range();
+            let overlaps = input.start < start.wrapping_add(size).cast_const()
+                && start.cast_const() < input.end;
+            overlaps.then(|| bytemuck::pod_collect_to_vec::<u8, u64>(tensor.bytes))
+        };
+        let copies: Vec<_> = tensors.iter().map(copy).collect();
+        let inputs = tensors.iter().zip(&copies).map(|(tensor, copy)| match copy {
+            Some(words) => &bytemuck::cast_slice(words)[..tensor.bytes.len()],
+            None => tensor.bytes,
+        });
+        // SAFETY: the memory is ours to write, and nothing in `inputs` overlaps it.
+        fill(&Vec::from_iter(inputs), unsafe { slice::from_raw_parts_mut(start, size) })
     }
 }
 

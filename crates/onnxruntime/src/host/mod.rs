@@ -3,10 +3,12 @@
 mod api;
 mod attribute;
 mod context;
+mod options;
 mod tensor;
 
 pub use api::{Api, Failure, Result, text};
 pub(crate) use api::{ask, call, function};
 pub use attribute::{Attribute, KernelInfo};
 pub use context::Context;
+pub use options::Options;
 pub use tensor::{Tensor, TensorInfo};

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use dftops_core::operator::{CONTRIB_DOMAIN, Node};
 use dftops_onnx::proto::{GraphProto, NodeProto};
-use dftops_onnx::recognise;
+use dftops_onnx::recognise::{self, Phase};
 
 use super::fused::Fused;
 use super::inputs::Inputs;
@@ -23,22 +23,34 @@ pub struct Claim {
 
 pub enum Work {
     Fused(Fused),
+    Phase(Phase),
     Standard(Standard),
     Contrib { node: Node, inputs: Vec<String> },
 }
 
+/// Whether a graph with this node may have something to claim.
+pub fn is_of_interest(node: &NodeProto) -> bool {
+    is_ours(node) || recognise::hints_at_phase(node)
+}
+
 /// Whether the host knows the node's operator without our custom ones, and we can run it.
-pub fn is_ours(node: &NodeProto) -> bool {
+fn is_ours(node: &NodeProto) -> bool {
     node.is_standard_transform() || node.domain() == CONTRIB_DOMAIN && node.is_supplied()
 }
 
 pub fn all(graph: &GraphProto, opset: i64) -> Vec<Claim> {
-    let fused = recognise::fusions(graph, opset).into_iter().map(|fusion| Claim {
+    let (fusions, phases) = recognise::all(graph, opset);
+    let phases = phases.into_iter().map(|(phase, nodes)| Claim {
+        nodes,
+        output: phase.output.clone(),
+        work: Ok(Work::Phase(phase)),
+    });
+    let fused = fusions.into_iter().map(|fusion| Claim {
         nodes: fusion.replaced.clone(),
         output: fusion.output.clone(),
         work: Ok(Work::Fused(Fused::new(fusion))),
     });
-    let mut claims: Vec<_> = fused.collect();
+    let mut claims: Vec<_> = fused.chain(phases).collect();
     let taken: HashSet<_> = claims.iter().flat_map(|claim| claim.nodes.clone()).collect();
     let left =
         graph.node.iter().enumerate().filter(|(at, node)| is_ours(node) && !taken.contains(at));
@@ -59,6 +71,7 @@ impl Work {
     pub fn run(&self, context: &Context, given: &Inputs) -> Result<()> {
         match self {
             Self::Fused(chain) => chain.run(context, given),
+            Self::Phase(phase) => super::phase::run(phase, context, given),
             Self::Standard(node) => node.run(context, given),
             Self::Contrib { node, inputs } => {
                 let tensors = inputs.iter().map(|name| given.get(name).cloned());

@@ -10,7 +10,7 @@ use ort_sys::{
 
 use super::abi::{FactoryTable, ProviderApi, ProviderTable, VERSION};
 use super::{Provider, name};
-use crate::host::{Api, Failure, function};
+use crate::host::{Api, Failure, Options, function};
 
 #[repr(C)]
 struct Factory {
@@ -136,13 +136,19 @@ unsafe extern "system" fn create_provider(
     _: *const *const OrtHardwareDevice,
     _: *const *const OrtKeyValuePairs,
     _: usize,
-    _: *const OrtSessionOptions,
+    options: *const OrtSessionOptions,
     _: *const OrtLogger,
     provider: *mut *mut ProviderTable,
 ) -> OrtStatusPtr {
-    // SAFETY: the host gives the place, and passes the provider to `release_provider`.
-    unsafe { provider.write(Box::into_raw(Box::new(Provider::new(this(table).api))).cast()) };
-    OrtStatusPtr::default()
+    // SAFETY: the host lends the options, gives the place, and passes the provider to `release_provider`.
+    unsafe {
+        let api = this(table).api;
+        api.guarded(|| {
+            let made = Provider::new(api, Options::copy(api, options, VERSION)?);
+            provider.write(Box::into_raw(Box::new(made)).cast());
+            Ok(())
+        })
+    }
 }
 
 unsafe extern "system" fn release_provider(_: *mut FactoryTable, provider: *mut ProviderTable) {

@@ -180,7 +180,7 @@ impl Reader {
             name: Some(name.into()),
             data_type: Some(element.0),
             dims: shape.into_iter().map(|len| len as i64).collect(),
-            raw_data: Some(bytes.into()),
+            raw_data: Some(bytes.to_vec().into()),
             ..TensorProto::default()
         })
     }

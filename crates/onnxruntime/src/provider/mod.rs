@@ -8,6 +8,7 @@ mod factory;
 mod fused;
 mod graph;
 mod inputs;
+mod phase;
 mod standard;
 
 use std::collections::HashMap;
@@ -17,7 +18,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ort_sys::{OrtGraph, OrtKernelContext, OrtNode, OrtStatusPtr};
 
-use crate::host::{Api, Context, Failure, Result};
+use crate::host::{Api, Context, Failure, Options, Result};
 use abi::{KernelTable, ProviderApi, ProviderTable, SupportInfo, VERSION};
 use claim::Work;
 pub use factory::{create_factories, release_factory};
@@ -32,12 +33,13 @@ extern "system" fn name<T>(_: *const T) -> *const c_char {
 struct Provider {
     table: ProviderTable,
     api: Api,
+    options: Options,
     /// What was claimed of the latest graph, by the name of its output.
     claimed: Mutex<HashMap<String, Result<Work>>>,
 }
 
 impl Provider {
-    fn new(api: Api) -> Self {
+    fn new(api: Api, options: Options) -> Self {
         let table = ProviderTable {
             version: VERSION,
             name,
@@ -46,7 +48,7 @@ impl Provider {
             release_kernels,
             others: Default::default(),
         };
-        Self { table, api, claimed: Mutex::default() }
+        Self { table, api, options, claimed: Mutex::default() }
     }
 
     fn claimed(&self) -> MutexGuard<'_, HashMap<String, Result<Work>>> {
@@ -57,11 +59,16 @@ impl Provider {
     /// Both pointers are valid.
     unsafe fn claim(&self, graph: *const OrtGraph, support: *mut SupportInfo) -> Result<()> {
         // SAFETY: the caller's word.
-        let Some(Graph { proto, opset, nodes }) =
-            (unsafe { Reader(self.api).graph(graph, claim::is_ours)? })
+        let Some(Graph { mut proto, opset, nodes }) =
+            (unsafe { Reader(self.api).graph(graph, claim::is_of_interest)? })
         else {
             return Ok(());
         };
+        // The host shows us the model's values, even of constants that the options replace.
+        let names = proto.initializer.iter().map(|tensor| tensor.name());
+        let replaced = self.options.initializers_among(names.collect())?;
+        let constants = proto.initializer.extract_if(.., |it| replaced.contains(it.name()));
+        proto.input.extend(constants.map(|tensor| tensor.declaration()));
         let (mut claimed, fuse) = (self.claimed(), ProviderApi::of(self.api).add_nodes_to_fuse);
         claimed.clear();
         for claim in claim::all(&proto, opset) {

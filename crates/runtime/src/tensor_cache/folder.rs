@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::manifest::damaged;
 use super::{Encoding, Manifest, Shard, TensorCache};
-use crate::files::{file_inside, in_file, replace_file};
+use crate::files::{Folder, in_file, replace_file};
 use crate::{Device, Error, Named, Tensor};
 
 const MANIFEST_NAME: &str = "tensor-cache.json";
@@ -56,7 +56,7 @@ impl TensorCache {
         progress(Progress { done_bytes, total_bytes })?;
         for shard in manifest.shards() {
             let tensors = in_file(&path.with_file_name(shard.path()), || {
-                let file = file_inside(&path.with_file_name("."), shard.path())?;
+                let file = Folder::of(path).file(shard.path())?;
                 let file = file.ok_or_else(|| damaged("the shard is outside its folder"))?;
                 shard.check_size(fs::metadata(&file)?.len())?;
                 shard.tensors(&fs::read(&file)?)

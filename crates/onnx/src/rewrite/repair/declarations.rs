@@ -1,60 +1,10 @@
-//! Mends what exporters get wrong around a transform.
+//! The shapes that a model declares after a transform.
 
 use std::collections::{HashMap, HashSet};
 
-use super::Report;
-use super::pass::Edits;
-use super::writer::Writer;
 use crate::facts::{Facts, Sym};
-use crate::proto::{DimensionProto, NodeProto, Type, ValueInfoProto};
-use crate::recognise::are_parts;
-
-/// `torch.istft` gives `ScatterND` int32 indices, where ONNX allows only int64.
-pub fn widen_indices(writer: &Writer, report: &mut Report) -> Edits {
-    let mut edits = Edits::default();
-    for (position, node) in writer.facts.graph.node.iter().enumerate() {
-        let indices = node.input_at(1).filter(|_| node.standard_op() == Some("ScatterND"));
-        if let (Some(indices), [output]) = (indices, &node.output[..])
-            && writer.facts.element_type(indices) == Some(Type::I32)
-        {
-            let mut mended = node.clone();
-            mended.input[1] = writer.name(writer.cast(writer.value(indices), Type::I64));
-            edits.nodes.insert(position, writer.finish(writer.add(mended), output));
-        }
-    }
-    if !edits.nodes.is_empty() {
-        report.repaired.push(format!("the int32 indices of {} ScatterND nodes", edits.nodes.len()));
-    }
-    edits
-}
-
-/// The older exporter writes a phase as `atan(im / re)`, which is NaN for a bin of 0, where PyTorch
-/// gives 0. A less exact transform hides that behind its rounding, as in Kokoro's silent frames.
-pub fn guard_phases(writer: &Writer, report: &mut Report) -> Edits {
-    let (facts, mut edits) = (writer.facts, Edits::default());
-    let tangents = facts.graph.node.iter().filter(|node| node.standard_op() == Some("Atan"));
-    let tangents: HashSet<_> = tangents.flat_map(|node| &node.input).collect();
-    for (position, node) in facts.graph.node.iter().enumerate() {
-        if let (Some("Div"), [im, re], [output]) =
-            (node.standard_op(), &node.input[..], &node.output[..])
-            && tangents.contains(output)
-            && are_parts(facts, re, im)
-            && let Some(dtype) = facts.element_type(re).and_then(Type::float)
-        {
-            let size =
-                writer.op("Add", &[re, im].map(|part| writer.op("Abs", &[writer.value(part)])));
-            let is_some = writer.op("Greater", &[size, writer.real(dtype, 0.0)]);
-            let divisor = writer.op("Where", &[is_some, writer.value(re), writer.real(dtype, 1.0)]);
-            let mended =
-                NodeProto { input: vec![im.clone(), writer.name(divisor)], ..node.clone() };
-            edits.nodes.insert(position, writer.finish(writer.add(mended), output));
-            report
-                .repaired
-                .push(format!("the phase from {output:?}, which was NaN for a bin of 0"));
-        }
-    }
-    edits
-}
+use crate::proto::{DimensionProto, NodeProto, ValueInfoProto};
+use crate::rewrite::pass::Edits;
 
 /// Exports with free sizes declare wrong lengths for the results of transforms, and shape inference
 /// carries them on. Hosts trust them, so after a transform only the lengths that we can prove stay.
