@@ -8,7 +8,7 @@ use crate::{children, read};
 
 /// As `dftops run` does.
 pub fn import(bytes: &[u8]) -> Option<()> {
-    run(&dftops_onnx::read_program(bytes, None).ok()?)
+    run(&dftops_import::read_program(bytes, None).ok()?)
 }
 
 fn run(program: &Program) -> Option<()> {

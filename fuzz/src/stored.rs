@@ -15,7 +15,12 @@ pub fn arrays(bytes: &[u8]) -> Option<()> {
         archive.names().iter().try_for_each(|name| archive.read(name).map(drop)).ok()
     };
     let npy = || numpy::read_npy(bytes).map(drop).ok();
-    npy().or_else(npz).or_else(|| dftops_onnx::read_tensor(bytes).map(drop).ok())
+    let proto = || {
+        dftops_import::tensor_of(&dftops_onnx::proto::TensorProto::read(bytes)?, None)
+            .map(drop)
+            .ok()
+    };
+    npy().or_else(npz).or_else(proto)
 }
 
 pub fn good_arrays() -> Vec<Vec<u8>> {
@@ -54,7 +59,7 @@ pub fn module(bytes: &[u8]) -> Option<()> {
 pub fn good_modules() -> Vec<Vec<u8>> {
     let of_model = |model: Vec<u8>| {
         let (mut module, mut program) =
-            (Module::new(), dftops_onnx::read_program(&model, None).unwrap());
+            (Module::new(), dftops_import::read_program(&model, None).unwrap());
         // Its inputs get defaults, so that it runs with no arguments.
         program.constants.extend(program.seeded_inputs().unwrap());
         module.add_program("main", program);

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use dftops_files::Folder;
 use dftops_onnx::rewrite::{Error, Rewritten, embed_data};
-use dftops_runtime::files::Folder;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 

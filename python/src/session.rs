@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
+use dftops_files::Folder;
 use dftops_onnx::proto::{ModelProto, TensorProto};
 use dftops_onnx::rewrite::{Error, Setting, data_files, for_session, locate_data};
 use dftops_onnxruntime::sys::{OrtApiBase, OrtSessionOptions, OrtStatusPtr};
 use dftops_onnxruntime::{Failure, Options};
-use dftops_runtime::files::Folder;
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;

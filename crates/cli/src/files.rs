@@ -6,11 +6,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use dftops_files::{Folder, formats};
 use dftops_onnx::proto::{ModelProto, TensorProto};
-use dftops_runtime::files::Folder;
 use dftops_runtime::numpy::{self, Array, Npz};
-use dftops_runtime::{Program, Tensor, formats};
-use protobuf::Message;
+use dftops_runtime::{Program, Tensor};
 
 pub fn name(path: &Path) -> String {
     path.display().to_string()
@@ -28,7 +27,7 @@ pub fn is_same_file(a: &Path, b: &Path) -> bool {
 }
 
 pub fn read_model(path: &Path) -> Result<Program> {
-    read(path, |bytes| Ok(dftops_onnx::program_of(bytes, Some(&Folder::of(path)))?))
+    read(path, |bytes| Ok(dftops_import::program_of(bytes, Some(&Folder::of(path)))?))
 }
 
 pub fn read_model_proto(path: &Path) -> Result<ModelProto> {
@@ -68,13 +67,8 @@ pub fn read_proto(path: &Path) -> Result<(String, Tensor)> {
 }
 
 fn parse_proto(bytes: &[u8], taken: &str) -> Result<(String, Tensor)> {
-    // Protobuf has no mark, and many another file parses as some message.
-    let is_tensor = |proto: &TensorProto| {
-        let unknown = proto.special_fields.unknown_fields();
-        proto.has_data_type() && (proto.has_raw_data() || unknown.iter().next().is_none())
-    };
-    if let Some(proto) = TensorProto::parse_from_bytes(bytes).ok().filter(is_tensor) {
-        return Ok((proto.name().into(), dftops_onnx::read_tensor(bytes)?));
+    if let Some(proto) = TensorProto::read(bytes) {
+        return Ok((proto.name().into(), dftops_import::tensor_of(&proto, None)?));
     }
     let found = match ModelProto::read(bytes) {
         Ok(_) => "it is an ONNX model",

@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use dftops_files::replace_file;
 use dftops_onnx::proto::TensorProto;
-use dftops_runtime::files::replace_file;
 use dftops_runtime::operators::onnx_dtype;
 use dftops_runtime::{Tensor, numpy};
 use protobuf::Message;

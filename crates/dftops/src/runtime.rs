@@ -30,5 +30,5 @@ pub mod ops {
 
 /// Reads ONNX models as programs.
 pub mod onnx {
-    pub use dftops_onnx::{Error, read_program};
+    pub use dftops_import::{Error, read_program};
 }

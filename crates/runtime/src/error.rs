@@ -126,3 +126,11 @@ impl Error {
         invalid!("{name} must be {expected}, but is {got:?}")
     }
 }
+
+/// Does `work`, whose error is then said to be about `path`.
+pub(crate) fn in_file<T>(
+    path: &std::path::Path,
+    work: impl FnOnce() -> Result<T, Error>,
+) -> Result<T, Error> {
+    work().map_err(|error| Error::File { path: path.into(), source: error.into() })
+}

@@ -8,8 +8,8 @@ use std::{env, fs, io};
 
 use dftops_kernel::{Language, Launch, Routine};
 
-use crate::files::replace_file;
 use crate::{Error, Function, Value, lock, registry};
+use dftops_files::replace_file;
 
 /// The registry's name for a function of a kernel's name, language and source. It returns the
 /// source to compile, or nothing to keep it.

@@ -16,9 +16,7 @@ mod device;
 #[cfg(unix)]
 pub mod dlpack;
 mod error;
-pub mod files;
 pub mod fork;
-pub mod formats;
 mod fourier;
 mod function;
 mod hooks;

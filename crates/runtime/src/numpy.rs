@@ -142,7 +142,7 @@ impl<R: Read + Seek> Npz<R> {
 
 /// Writes the whole file or leaves `path` as it was. NumPy has no bfloat16, so that becomes float32.
 pub fn write_npy(path: &Path, tensor: &Tensor) -> Result<(), Error> {
-    crate::files::replace_file(path, |file| write_array(file, tensor))
+    dftops_files::replace_file(path, |file| write_array(file, tensor))
 }
 
 /// As [`write_npy`], for arrays with their keys.
@@ -150,7 +150,7 @@ pub fn write_npz<'a>(
     path: &Path,
     arrays: impl IntoIterator<Item = (&'a str, &'a Tensor)>,
 ) -> Result<(), Error> {
-    crate::files::replace_file(path, |file| write_arrays(file, arrays))
+    dftops_files::replace_file(path, |file| write_arrays(file, arrays))
 }
 
 fn write_arrays<'a>(

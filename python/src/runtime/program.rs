@@ -36,8 +36,8 @@ impl Program {
             None => model.clone(),
         };
         let (bytes, folder) =
-            (bytes.extract::<&[u8]>()?, path.as_deref().map(rt::files::Folder::of));
-        let program = py.detach(|| dftops_onnx::program_of(bytes.into(), folder.as_ref()));
+            (bytes.extract::<&[u8]>()?, path.as_deref().map(dftops_files::Folder::of));
+        let program = py.detach(|| dftops_import::program_of(bytes.into(), folder.as_ref()));
         program
             .map(Self)
             .map_err(|error| PyValueError::new_err(rt::Error::foreign(error).with_causes()))

@@ -38,8 +38,8 @@ impl From<Error> for Thrown {
     }
 }
 
-impl From<dftops_onnx::Error> for Thrown {
-    fn from(error: dftops_onnx::Error) -> Self {
+impl From<dftops_import::Error> for Thrown {
+    fn from(error: dftops_import::Error) -> Self {
         let chain = iter::successors(Some(&error as &dyn std::error::Error), |&it| it.source());
         Self::new(Blame::Value, &chain.map(ToString::to_string).collect::<Vec<_>>().join(": "))
     }

@@ -15,7 +15,7 @@ pub struct Vm(runtime::Vm);
 #[wasm_bindgen]
 impl Vm {
     pub fn from_onnx(bytes: &[u8], device: &Device) -> Result<Self, Thrown> {
-        Ok(Self(runtime::Vm::new(&dftops_onnx::read_program(bytes, None)?, &device.0)?))
+        Ok(Self(runtime::Vm::new(&dftops_import::read_program(bytes, None)?, &device.0)?))
     }
 
     pub fn input_names(&self) -> Vec<String> {

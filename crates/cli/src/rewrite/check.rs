@@ -1,9 +1,9 @@
 //! `dftops rewrite --check`
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use dftops_onnx::check::{self, Event, Given};
+use dftops_files::Folder;
+use dftops_import::check::{self, Event, Given};
 use dftops_onnx::proto::ModelProto;
-use dftops_runtime::files::Folder;
 use dftops_runtime::{Len, Named, ShapeText};
 
 use crate::compare::compare;

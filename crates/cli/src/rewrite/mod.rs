@@ -10,9 +10,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use clap::builder::PossibleValuesParser;
+use dftops_files::Folder;
 use dftops_onnx::proto::ModelProto;
 use dftops_onnx::rewrite::{Report, Rewritten, Target};
-use dftops_runtime::files::Folder;
 
 use crate::inputs::{self, Source};
 use crate::{Status, files};
@@ -46,7 +46,7 @@ pub fn rewrite(options: &Options) -> Result<Status> {
         .with_context(|| files::name(input))?;
     show(&rewritten.report);
     let mut original = ModelProto::read(&bytes)?;
-    let interface = dftops_onnx::check::interface(&original);
+    let interface = dftops_import::check::interface(&original);
     let given = Source::parse_all(&interface, &options.inputs)?;
     let mut sources = files::data_files(&mut original, input);
     sources.extend(given.iter().map(|source| source.path.into()).chain([input.clone()]));

@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use dftops_files::{Folder, replace_file};
 use dftops_onnx::rewrite::{Rewritten, data_files, gather_data};
-use dftops_runtime::files::{Folder, replace_file};
 
 use crate::files;
 

@@ -14,7 +14,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 pub use arguments::{Dft, aligned, axis_in};
-use dftops_runtime::files::Folder;
+use dftops_files::Folder;
 pub use element::{each_index, for_all};
 pub use factor::Factor;
 pub use sym::Sym;

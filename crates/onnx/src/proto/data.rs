@@ -7,7 +7,9 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
 use dftops_core::{DType, shape};
-use dftops_runtime::files::Folder;
+use dftops_files::Folder;
+
+use protobuf::Message;
 
 use super::{DimensionProto, EntryProto, Error, TensorProto, ValueInfoProto};
 
@@ -123,6 +125,16 @@ impl External<'_> {
 }
 
 impl TensorProto {
+    /// Reads a `.pb` file, as in ONNX's backend tests. `None` for any other file.
+    pub fn read(bytes: &[u8]) -> Option<Self> {
+        // Protobuf has no mark, and many another file parses as some message.
+        let is_tensor = |proto: &Self| {
+            let unknown = proto.special_fields.unknown_fields();
+            proto.has_data_type() && (proto.has_raw_data() || unknown.iter().next().is_none())
+        };
+        Self::parse_from_bytes(bytes).ok().filter(is_tensor)
+    }
+
     pub fn element_type(&self) -> Type {
         Type(self.data_type())
     }

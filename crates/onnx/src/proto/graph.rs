@@ -66,7 +66,7 @@ impl GraphProto {
     }
 
     /// What the model says of the values that nodes make. Exporters get their lengths wrong.
-    pub(crate) fn declarations(&self) -> HashMap<&str, &ValueInfoProto> {
+    pub fn declarations(&self) -> HashMap<&str, &ValueInfoProto> {
         self.value_info.iter().chain(&self.output).map(|info| (info.name(), info)).collect()
     }
 

@@ -1,6 +1,6 @@
 //! What to say of a file that is no ONNX model.
 
-use dftops_runtime::formats;
+use dftops_files::formats;
 use protobuf::Message;
 
 use super::TensorProto;

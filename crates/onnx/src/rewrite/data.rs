@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
-use dftops_runtime::files::Folder;
+use dftops_files::Folder;
 
 use super::Error;
 use crate::proto::{self, External, ModelProto, TensorProto};

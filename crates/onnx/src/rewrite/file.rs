@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use dftops_runtime::files::Folder;
+use dftops_files::Folder;
 
 use super::{Error, Report, Setting, Target, rewrite};
 use crate::proto::ModelProto;

@@ -18,7 +18,7 @@ use std::str::FromStr;
 
 pub use data::{Gathered, data_files, embed_data, gather_data};
 use dftops_core::operator::{CONTRIB_DOMAIN, DOMAIN, DOMAIN_VERSION};
-use dftops_runtime::files::Folder;
+use dftops_files::Folder;
 pub use file::Rewritten;
 use pass::{Edits, replace_each};
 pub use session::{for_session, locate_data};
@@ -125,7 +125,7 @@ impl<'a> Setting<'a> {
         Self { folder, ..Self::default() }
     }
 
-    pub(crate) fn context(&self, model: &ModelProto) -> Context<'_> {
+    pub fn context(&self, model: &ModelProto) -> Context<'_> {
         Context {
             opset: proto::standard_opset(&model.opset_import).unwrap_or(USUAL_OPSET),
             folder: self.folder,
@@ -140,7 +140,7 @@ impl<'a> Setting<'a> {
 }
 
 /// The first half of a rewrite, after which the model means what its author wrote.
-pub(crate) fn mend(model: &mut ModelProto, setting: &Setting) -> Result<Report, Error> {
+pub fn mend(model: &mut ModelProto, setting: &Setting) -> Result<Report, Error> {
     let mut report = Report::default();
     let inlined =
         inline::inline(model, |node| node.is_spectral() || node.standard_op() == Some("Atan"))?;

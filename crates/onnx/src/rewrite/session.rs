@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use dftops_core::operator::{CONTRIB_DOMAIN, DOMAIN, DOMAIN_VERSION};
-use dftops_runtime::files::Folder;
+use dftops_files::Folder;
 
 use super::{Error, Setting, Target, rewrite};
 use crate::proto::ModelProto;

@@ -10,7 +10,9 @@ use dftops_kernel::Kernel;
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, Module};
-use crate::{DataType, Error, Program, Tensor, formats};
+use dftops_files::formats;
+
+use crate::{DataType, Error, Program, Tensor};
 
 const MAGIC: &[u8] = b"dftopsmd";
 const VERSION: u32 = 1;

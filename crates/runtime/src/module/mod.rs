@@ -9,7 +9,9 @@ use std::path::Path;
 
 use dftops_kernel::Kernel;
 
-use crate::files::{in_file, replace_file};
+use dftops_files::replace_file;
+
+use crate::error::in_file;
 use crate::{Device, Error, Function, Program, Vm, registry};
 
 /// How deeply imports may nest.

@@ -6,7 +6,9 @@ use std::path::Path;
 
 use super::manifest::damaged;
 use super::{Encoding, Manifest, Shard, TensorCache};
-use crate::files::{Folder, in_file, replace_file};
+use dftops_files::{Folder, replace_file};
+
+use crate::error::in_file;
 use crate::{Device, Error, Named, Tensor};
 
 const MANIFEST_NAME: &str = "tensor-cache.json";

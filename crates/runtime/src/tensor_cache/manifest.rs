@@ -7,7 +7,9 @@ use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{DataType, Error, Tensor, formats};
+use dftops_files::formats;
+
+use crate::{DataType, Error, Tensor};
 
 const SHARD_FORMAT: &str = "raw-shard";
 

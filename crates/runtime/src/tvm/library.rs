@@ -36,7 +36,7 @@ struct Loaded {
 /// As for [`crate::Module::load_tvm`].
 pub unsafe fn load(mut image: Vec<u8>) -> Result<Vec<(String, Function)>, Error> {
     let symbols = symbols(&image).map_err(|_| {
-        let found = crate::formats::describe_unreadable(&image);
+        let found = dftops_files::formats::describe_unreadable(&image);
         unreadable(format!("{found}; it must be a shared library (.so) from TVM's export_library"))
     })?;
     let (mut names, mut slots) = (Vec::new(), Vec::new());

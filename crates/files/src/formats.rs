@@ -44,7 +44,7 @@ fn is_pickle(bytes: &[u8]) -> bool {
     matches!(bytes, [0x80, 2..=5, b'}' | b']' | b'(' | b'c' | 0x8a | 0x95, ..])
 }
 
-pub(crate) fn is_text(bytes: &[u8]) -> bool {
+pub fn is_text(bytes: &[u8]) -> bool {
     describe_text(bytes).is_some()
 }
 

@@ -1,34 +1,7 @@
-//! Writing files whole, keeping to a folder, and naming files in errors.
+//! Keeps the files that another file names inside its folder.
 
-use std::fs::{self, File};
 use std::io;
 use std::path::{Component, Path, PathBuf};
-
-use crate::Error;
-
-/// Has `write` fill the file at `path`. If that fails, or the process ends, the file is as it was.
-pub fn replace_file<E: From<io::Error>>(
-    path: &Path,
-    write: impl FnOnce(&File) -> Result<(), E>,
-) -> Result<(), E> {
-    // Renaming would replace a link, or a device such as /dev/null.
-    let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-    let existing = fs::metadata(&path).ok();
-    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-        return write(&File::create(path)?);
-    }
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    if let Some(existing) = existing {
-        builder.permissions(existing.permissions());
-    }
-    let file = builder.tempfile_in(path.with_file_name("."))?;
-    write(file.as_file())?;
-    file.as_file().sync_all()?;
-    file.persist(path).map_err(|failure| failure.error)?;
-    Ok(())
-}
 
 /// Where the files that a model or a manifest names may lie.
 #[derive(Clone, Debug)]
@@ -63,9 +36,4 @@ impl Folder {
             || store.is_some_and(|it| path.parent() == Some(&it));
         Ok((is_inside && path.is_file()).then_some(path))
     }
-}
-
-/// Does `work`, whose error is then said to be about `path`.
-pub(crate) fn in_file<T>(path: &Path, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-    work().map_err(|error| Error::File { path: path.into(), source: error.into() })
 }

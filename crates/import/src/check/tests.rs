@@ -1,8 +1,8 @@
 use dftops_core::operator::Value;
 
 use super::*;
-use crate::proto::{AttributeProto, NodeProto};
-use crate::rewrite::{Target, rewrite};
+use dftops_onnx::proto::{AttributeProto, NodeProto};
+use dftops_onnx::rewrite::{Target, rewrite};
 
 /// The largest difference that any comparison shows, relative to what it expects.
 fn largest_error(case: &str, target: Target, plant: impl FnOnce(&mut [NodeProto])) -> f64 {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::{RUNS, Unchecked};
 use crate::Error;
-use crate::proto::{GraphProto, NodeProto};
+use dftops_onnx::proto::{GraphProto, NodeProto};
 
 pub struct Region<'a> {
     pub output: &'a str,

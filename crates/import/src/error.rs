@@ -3,8 +3,6 @@
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    #[error("this is not an ONNX tensor, or it is cut short")]
-    NotATensor,
     #[error("the graph holds {}, which dftops cannot run", .0.join(", "))]
     UnknownOperators(Vec<String>),
     #[error("it must have one output, and one value, which is a dense tensor or numbers")]
@@ -15,9 +13,9 @@ pub enum Error {
     #[error("{subject}")]
     In { subject: String, source: Box<Self> },
     #[error(transparent)]
-    Proto(#[from] crate::proto::Error),
+    Proto(#[from] dftops_onnx::proto::Error),
     #[error(transparent)]
-    Rewrite(#[from] crate::rewrite::Error),
+    Rewrite(#[from] dftops_onnx::rewrite::Error),
     #[error(transparent)]
     Tensor(#[from] dftops_runtime::Error),
 }

@@ -7,10 +7,10 @@ use dftops_runtime::{Device, Named, Tensor, Vm};
 use super::Event;
 use super::made_up::{Sizes, Value};
 use super::region::{Region, Regions};
-use crate::facts::Context;
-use crate::import::import_nodes;
-use crate::proto::NodeProto;
-use crate::{Error, tensor};
+use crate::program::import_nodes;
+use crate::{Error, tensor_of};
+use dftops_onnx::facts::Context;
+use dftops_onnx::proto::NodeProto;
 
 /// Of a made-up tensor, once the attempts that run the model's layers are over.
 const MOST_LATE_ELEMENTS: usize = 1 << 24;
@@ -168,7 +168,7 @@ impl<'a, N: FnMut(Event)> Walk<'a, N> {
         for &name in reads {
             let tensor = match scope.get(name) {
                 Some(Value::Computed(tensor)) => tensor.clone(),
-                Some(Value::Stored(proto)) => tensor::import(proto, self.context.folder)?,
+                Some(Value::Stored(proto)) => tensor_of(proto, self.context.folder)?,
                 Some(Value::MadeUp(dtype, shape)) if self.may_fill(shape) => {
                     self.sizes.noise(name, *dtype, shape)?
                 }

@@ -9,8 +9,10 @@ use dftops_runtime::{DataType, ShapeText, Tensor};
 
 use super::Given;
 use crate::Error;
-use crate::facts::{Context, Facts};
-use crate::proto::{DimensionProto, GraphProto, NodeProto, TensorProto, Type, ValueInfoProto};
+use dftops_onnx::facts::{Context, Facts};
+use dftops_onnx::proto::{
+    DimensionProto, GraphProto, NodeProto, TensorProto, Type, ValueInfoProto,
+};
 
 /// A tensor this small may hold axes, lengths or scales, on which the shapes after it depend.
 const MOST_ARGUMENT_ELEMENTS: usize = 64;

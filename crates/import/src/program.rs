@@ -5,13 +5,13 @@ use std::path::Path;
 
 use dftops_core::operator::standard::Dft;
 use dftops_core::operator::{Operator, Value};
-use dftops_runtime::files::Folder;
+use dftops_files::Folder;
 use dftops_runtime::operators::{self, Attribute, Attributes, ONNX_DOMAIN, onnx_dtype};
 use dftops_runtime::{Input, Len, Program, Step, Tensor};
 
-use crate::proto::{self, DimensionProto, ModelProto, NodeProto, ValueInfoProto};
-use crate::rewrite::{Setting, Target, rewrite};
-use crate::{Error, tensor};
+use crate::{Error, tensor_of};
+use dftops_onnx::proto::{self, DimensionProto, ModelProto, NodeProto, ValueInfoProto};
+use dftops_onnx::rewrite::{Setting, Target, rewrite};
 
 /// Reads a model, with the chains around its transforms fused. Its external data is sought in `folder`, and nowhere else.
 pub fn read_program(bytes: &[u8], folder: Option<&Path>) -> Result<Program, Error> {
@@ -39,7 +39,7 @@ fn import(model: &ModelProto, folder: Option<&Folder>) -> Result<Program, Error>
     }
     for proto in &graph.initializer {
         let subject = || format!("initializer {:?}", proto.name());
-        let tensor = tensor::import(proto, folder).map_err(|error| error.within(subject()))?;
+        let tensor = tensor_of(proto, folder).map_err(|error| error.within(subject()))?;
         importer.program.constant(proto.name(), tensor);
     }
     for (position, node) in graph.node.iter().enumerate() {
@@ -121,7 +121,7 @@ impl Importer<'_> {
                 if let Some(value) = node.find("value") {
                     // No name of ONNX's own holds a NUL.
                     inputs.push(format!("\0value {}", self.program.steps.len()));
-                    let value = tensor::import(&value.t, self.folder)?;
+                    let value = tensor_of(&value.t, self.folder)?;
                     self.program.constant(&inputs[inputs.len() - 1], value);
                 }
                 Attributes::default()
@@ -159,7 +159,7 @@ impl Importer<'_> {
             return Err(Error::Constant);
         };
         let tensor = match value.name() {
-            "value" => tensor::import(&value.t, self.folder)?,
+            "value" => tensor_of(&value.t, self.folder)?,
             "value_int" => Tensor::from_slice(&[value.i()], &[])?,
             "value_ints" => Tensor::from_slice(&value.ints, &[value.ints.len()])?,
             "value_float" => Tensor::from_slice(&[value.f()], &[])?,

@@ -12,15 +12,15 @@ mod walk;
 
 use std::collections::{BTreeMap, HashSet};
 
-use dftops_runtime::files::Folder;
+use dftops_files::Folder;
 use dftops_runtime::{Named, Program, Tensor};
 use made_up::Sizes;
 use region::Regions;
 use walk::Walk;
 
-use crate::proto::{GraphProto, ModelProto, ValueInfoProto};
-use crate::rewrite::{Setting, mend};
-use crate::{Error, import};
+use crate::{Error, program};
+use dftops_onnx::proto::{GraphProto, ModelProto, ValueInfoProto};
+use dftops_onnx::rewrite::{Setting, mend};
 
 /// Tried for the free axes in turn. Many a model needs a least length, or a multiple.
 const FREE_LENS: [usize; 10] = [16, 21, 64, 96, 256, 250, 1024, 1000, 4096, 16384];
@@ -56,7 +56,7 @@ pub struct Unchecked {
 /// A program with only the model's inputs: those that are tensors of numbers, and have no default.
 pub fn interface(model: &ModelProto) -> Program {
     let mut program = Program::new();
-    program.inputs.extend(required_inputs(&model.graph).filter_map(|it| import::input(it).ok()));
+    program.inputs.extend(required_inputs(&model.graph).filter_map(|it| program::input(it).ok()));
     program
 }
 
