@@ -74,10 +74,20 @@ impl Problem {
         spectrum_is_input(self.kind, self.direction)
     }
 
-    /// The factor on the unscaled sum.
+    /// The factor on the unscaled sum. [`crate::Scale`] says where to apply it.
     pub fn scale(&self) -> f64 {
         let samples = self.signal_samples().max(1) as f64;
         samples.powf(norm_power(self.scaling, self.direction)) * f64::from(self.gain.factor())
+    }
+
+    /// A real input has *real bins*: those that are their own mirror images along every axis (see
+    /// [`Modes::own_images`]). This is the imaginary part that a back end gives them, exactly.
+    ///
+    /// Its sign decides between a phase of pi and one of -pi, and is PyTorch's: its `ihfft` and
+    /// `ifft` conjugate a forward transform. Any other real part that is zero is stored as +0, so
+    /// that the phase of silence is zero.
+    pub fn real_bin_zero(&self) -> f64 {
+        if self.direction == Direction::Inverse && self.axes.len() == 1 { -0.0 } else { 0.0 }
     }
 
     /// Whether no input value reaches the output, which then holds zeros or nothing.

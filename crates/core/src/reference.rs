@@ -6,7 +6,7 @@ use std::f64::consts::TAU;
 
 use num_complex::Complex64;
 
-use crate::{Axis, Direction, FilterProblem, Kind, Problem, Stft, StftProblem};
+use crate::{Axis, DType, Direction, FilterProblem, Kind, Problem, Stft, StftProblem};
 
 /// The answer to `problem`. Both sides are dense, with complex numbers as (real, imaginary).
 ///
@@ -74,7 +74,10 @@ pub fn stft(problem: &StftProblem, signals: &[f64], window: &[f64]) -> Vec<f64> 
 }
 
 /// The signals of dense spectra: the windowed frames' sum over that of the squared windows.
-pub fn istft(problem: &StftProblem, spectra: &[f64], window: &[f64]) -> Vec<f64> {
+/// `dtype` is that of the tensors, which decides [`Stft::relative_envelope_floor`].
+pub fn istft(problem: &StftProblem, spectra: &[f64], window: &[f64], dtype: DType) -> Vec<f64> {
+    let sizes = window.iter().map(|weight| weight.abs()).filter(|size| size.is_finite());
+    let peak = sizes.fold(f64::MIN_POSITIVE, f64::max);
     let mut sums = vec![(0.0, 0.0); problem.signal_shape.iter().product()];
     for (number, frame) in dft(&problem.frames, spectra).chunks(problem.frame_len()).enumerate() {
         let signal = &mut sums[number / problem.frame_count() * problem.samples()..];
@@ -83,14 +86,14 @@ pub fn istft(problem: &StftProblem, spectra: &[f64], window: &[f64]) -> Vec<f64>
             let index = (start + j).checked_sub(problem.pad_len());
             if let Some(index) = index.filter(|&index| index < problem.samples()) {
                 signal[index].0 += frame[j] * weight;
-                signal[index].1 += weight * weight;
+                signal[index].1 += (weight / peak).powi(2);
             }
         }
     }
     let divide = |(sum, envelope)| match envelope {
         _ if !problem.divides_by_envelope => sum,
-        ..=Stft::ENVELOPE_FLOOR => 0.0,
-        _ => sum / envelope,
+        _ if envelope <= Stft::relative_envelope_floor(dtype) => 0.0,
+        _ => sum / peak / envelope / peak,
     };
     sums.into_iter().map(divide).collect()
 }
@@ -197,9 +200,19 @@ mod tests {
         let (framing, window) = (Stft::new(2, 1), [1., 2.]);
         let spectra = stft(&framing.problem(&[3], &[2]).unwrap(), &[1., 2., 3.], &window);
         assert!(relative_l2(&spectra, &[5., 0., -3., 0., 8., 0., -4., 0.]) < 1e-14, "{spectra:?}");
-        let signal =
-            istft(&framing.inverse_problem(&[2, 2], &[2], Some(4)).unwrap(), &spectra, &window);
+        let inverse = framing.inverse_problem(&[2, 2], &[2], Some(4)).unwrap();
+        let signal = istft(&inverse, &spectra, &window, DType::F64);
         assert!(relative_l2(&signal, &[1., 2., 3., 0.]) < 1e-14, "{signal:?}");
+    }
+
+    #[test]
+    fn the_envelope_floor_follows_the_window_and_the_dtype() {
+        let (framing, window) = (Stft::new(2, 2), [1e-20, 1e-28]);
+        let spectra = stft(&framing.problem(&[2], &[2]).unwrap(), &[3., 5e8], &window);
+        let inverse = framing.inverse_problem(&[1, 2], &[2], None).unwrap();
+        for (dtype, expected) in [(DType::F64, [3., 5e8]), (DType::F32, [3., 0.])] {
+            assert!(relative_l2(&istft(&inverse, &spectra, &window, dtype), &expected) < 1e-14);
+        }
     }
 
     #[test]

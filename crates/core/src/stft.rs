@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::dim::{Algebra, Numbers, Op};
 use crate::rule::onesided_len;
-use crate::{Direction, Error, Kind, Problem, Scaling, Transform, shape};
+use crate::{DType, Direction, Error, Kind, Problem, Scaling, Transform, shape};
 
 /// What lies beyond the ends of a signal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -53,6 +53,15 @@ impl Stft {
     /// Where the squared windows sum to no more than this, the inverse writes zero.
     #[doc(hidden)]
     pub const ENVELOPE_FLOOR: f64 = 1e-11;
+
+    /// The inverse writes zero where the squared windows sum to no more than this times the
+    /// window's largest finite square. There the window is lost in the rounding of `dtype`'s
+    /// arithmetic. Everywhere else it divides by that sum.
+    #[doc(hidden)]
+    pub const fn relative_envelope_floor(dtype: DType) -> f64 {
+        let epsilon = if matches!(dtype, DType::F64) { f64::EPSILON } else { f32::EPSILON as f64 };
+        epsilon * epsilon
+    }
 
     /// Frames of `frame_len` samples that start `hop_len` apart.
     pub fn new(frame_len: usize, hop_len: usize) -> Self {

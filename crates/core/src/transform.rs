@@ -54,6 +54,17 @@ impl Modes {
     pub fn bin(self, index: usize, signal_len: usize) -> usize {
         if index < self.low { index } else { signal_len - (self.count() - index) }
     }
+
+    /// The bins that are their own mirror images, 0 and `signal_len / 2`, if they are kept. Each
+    /// comes with its index among the kept modes.
+    #[doc(hidden)]
+    pub fn own_images(self, signal_len: usize) -> impl Iterator<Item = (usize, usize)> {
+        let middle = signal_len.is_multiple_of(2).then_some(signal_len / 2);
+        [0].into_iter().chain(middle).filter_map(move |bin| match bin {
+            _ if bin < self.low => Some((bin, bin)),
+            _ => Some((bin, self.low + (bin + self.high).checked_sub(signal_len)?)),
+        })
+    }
 }
 
 /// A Fourier transform, apart from any input. In its shapes a complex number is one element.
@@ -166,6 +177,16 @@ mod tests {
         let inverse = inverse.with_lengths([8, 8]);
         assert_eq!(inverse.output_shape(&[4, 3]), Ok(vec![8, 8]));
         assert_eq!(inverse.output_shape(&[4, 4]), Err(Error::Bins { bins: 4, needed: 3 }));
+    }
+
+    #[test]
+    fn the_bins_that_mirror_themselves_are_found_among_the_kept_modes() {
+        let found = |low, high, len| Vec::from_iter(Modes { low, high }.own_images(len));
+        assert_eq!(found(5, 0, 8), [(0, 0), (4, 4)]);
+        assert_eq!(found(4, 3, 8), [(0, 0)]);
+        assert_eq!(found(1, 4, 8), [(0, 0), (4, 1)]);
+        assert_eq!(found(7, 0, 7), [(0, 0)]);
+        assert_eq!(found(0, 2, 8), []);
     }
 
     #[test]
