@@ -112,7 +112,9 @@ impl Key {
             Request::Transform(problem) if problem.is_empty() => {
                 planner.zeros(output.element(), &Loop::over_target(output))
             }
-            Request::Transform(problem) => planner.plan(&Job::transform(problem, input, output)),
+            Request::Transform(problem) => {
+                planner.transform(&Job::transform(problem, input, output))
+            }
             Request::Filter(problem) => {
                 let weights = operand().broadcast_to(&problem.forward.output_shape)?;
                 planner.plan(&Job::filter(problem, input, &weights, output))

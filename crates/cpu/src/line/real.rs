@@ -14,7 +14,7 @@ use crate::plan::Recipe;
 use crate::prefetch::Prefetcher;
 use crate::simd::{Cx, Real, Vector};
 
-/// Bins that are parted from a complex line are this many times too large. The store halves them.
+/// Bins that are parted from a complex line are this many times too large. The load halves the samples.
 pub const GAIN: f64 = 2.0;
 
 /// A real transform by way of a complex one.

@@ -71,7 +71,7 @@ impl Planner {
 
         let (mut links, mut temp_bytes) = (Vec::new(), [0; 2]);
         // What is left to do. Its source is the buffer that the last link wrote.
-        let mut rest = block.clone();
+        let mut rest = Job { real_bin_zero: None, ..block.clone() };
         for (number, (group, kind)) in groups.iter().cloned().enumerate() {
             let (mut link, mut buffer) = (rest.clone(), Buffer::Target);
             if number + 1 < groups.len() {
@@ -82,7 +82,7 @@ impl Planner {
                         axis.target.kept = whole(block.bins(index));
                     }
                 }
-                (link.target, link.scale) = (End::plain(self.complex()), 1.0);
+                (link.target, link.scale) = (End::plain(self.complex()), link.scale.only_before());
                 let mut in_temp = link.clone();
                 let bytes = self.lay_out_target(&mut in_temp);
                 if bytes <= TEMP_LIMIT_BYTES || !self.fits_target(&link, block, first_axes) {
@@ -167,7 +167,7 @@ pub(super) fn padded(bytes: usize) -> usize {
 
 impl Job {
     fn read_target_of(&mut self, earlier: &Job) {
-        self.source = earlier.target;
+        (self.source, self.scale) = (earlier.target, self.scale.only_after());
         self.axes
             .iter_mut()
             .zip(&earlier.axes)

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::iter::zip;
 use std::ops::{Add, Mul, Range};
 
-use dftops_core::{DType, Direction, Element, FilterProblem, Kind, Layout, Modes, Problem};
+use dftops_core::{DType, Direction, Element, FilterProblem, Kind, Layout, Modes, Problem, Scale};
 
 use crate::prefetch;
 
@@ -21,7 +21,9 @@ pub struct Job {
     pub source: End,
     pub target: End,
     pub weights: Option<Weights>,
-    pub scale: f64,
+    pub scale: Scale,
+    /// [`Problem::real_bin_zero`], if this is a whole transform from a real source to its bins.
+    pub real_bin_zero: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -114,6 +116,8 @@ impl Job {
         let inverse = problem.direction == Direction::Inverse;
         job.source.conjugate = inverse && input.element().is_complex();
         job.target.conjugate = inverse && output.element().is_complex();
+        let has_real_bins = !input.element().is_complex() && output.element().is_complex();
+        job.real_bin_zero = has_real_bins.then(|| problem.real_bin_zero());
         job
     }
 
@@ -127,7 +131,7 @@ impl Job {
         Self {
             round_trip: true,
             weights: Some(Weights::Given(weights.element().dtype())),
-            scale: problem.scale(),
+            scale: Scale::split(problem.scale()),
             ..Self::between(&problem.forward, input, output, Some(weights))
         }
     }
@@ -137,7 +141,17 @@ impl Job {
         let kind =
             if target.element.is_complex() { Kind::ComplexToComplex } else { Kind::RealToComplex };
         let axes = Vec::new();
-        Self { kind, round_trip: false, axes, batch, source, target, weights: None, scale: 1.0 }
+        Self {
+            kind,
+            round_trip: false,
+            axes,
+            batch,
+            source,
+            target,
+            weights: None,
+            scale: Scale::ONE,
+            real_bin_zero: None,
+        }
     }
 
     fn between(
@@ -176,7 +190,7 @@ impl Job {
             .map(|(index, &len)| Loop { len, step: step(index), within_signal: false })
             .collect();
         let [source, target] = [input, output].map(|layout| End::plain(layout.element()));
-        let (kind, scale) = (problem.kind, problem.scale());
+        let (kind, scale) = (problem.kind, Scale::split(problem.scale()));
         Self { kind, axes, scale, ..Self::copy(merged(batch), source, target) }
     }
 

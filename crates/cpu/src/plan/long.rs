@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use dftops_core::{Element, Kind, Modes};
+use dftops_core::{Element, Kind, Modes, Scale};
 
 use super::chain::padded;
 use super::recipe::{is_smooth, smooth_lengths_from};
@@ -60,12 +60,13 @@ impl Planner {
         if len < LEAST_SIGNAL_LEN {
             return None;
         }
-        let at = Line { buffer: None, end: job.source, extent: axis.source, scale: 1.0 };
+        let at =
+            Line { buffer: None, end: job.source, extent: axis.source, scale: job.scale.before };
         let target = Line {
             buffer: Some(Buffer::Target),
             end: job.target,
             extent: axis.target,
-            scale: job.scale,
+            scale: job.scale.after,
         };
         let mut route = Route { planner: self, at, links: Vec::new(), temp_bytes: [0; 2] };
         if job.round_trip {
@@ -94,6 +95,7 @@ impl Route<'_> {
         match (kind, len.is_multiple_of(2)) {
             (Kind::ComplexToComplex, _) => self.complex(len, to),
             (Kind::RealToComplex, true) => {
+                self.at.scale /= GAIN;
                 self.make_dense(real, len);
                 self.at = self.at.viewed(complex, half, complex.size_bytes());
                 self.complex(half, None);
@@ -159,6 +161,7 @@ impl Route<'_> {
         self.at = self.temp(complex, 0);
         let (matrix, to) = (self.at, to.unwrap_or_else(|| self.temp(complex, len)));
         self.at = from;
+        let scale = self.scale_to(to);
         let sweeps = |(rows, columns): (usize, usize)| {
             let pitch = padded(columns * size as usize) as isize;
             let mut sweep =
@@ -175,7 +178,11 @@ impl Route<'_> {
                 };
             let column = Offsets { source: from.extent.stride_bytes, target: size, weights: size };
             let weights = Some(Weights::Twiddles { rows, columns });
-            let first = Job { weights, ..Job::copy(Vec::new(), from.end, matrix.conjugated().end) };
+            let first = Job {
+                weights,
+                scale: scale.only_before(),
+                ..Job::copy(Vec::new(), from.end, matrix.conjugated().end)
+            };
             let first = sweep(
                 [rows, columns],
                 Offsets { target: pitch, ..column * columns },
@@ -183,7 +190,8 @@ impl Route<'_> {
                 first,
             );
             let row = Offsets { source: pitch, target: to.extent.stride_bytes, weights: 0 };
-            let second = Job { scale: to.scale, ..Job::copy(Vec::new(), matrix.end, to.end) };
+            let second =
+                Job { scale: scale.only_after(), ..Job::copy(Vec::new(), matrix.end, to.end) };
             let second =
                 sweep([columns, rows], Offsets { source: size, ..row * rows }, row, second);
             (first, second, rows * pitch as usize)
@@ -222,7 +230,7 @@ impl Route<'_> {
         let to = to.unwrap_or_else(|| {
             self.temp(self.planner.complex(), signal_len / 2 + usize::from(forward))
         });
-        let scale = if forward { to.scale / GAIN } else { to.scale };
+        let scale = self.scale_to(to);
         self.push(
             Plan::Untangle(Untangle {
                 signal_len,
@@ -264,6 +272,7 @@ impl Route<'_> {
         weights: Option<(Weights, isize)>,
     ) -> Vec<(Offsets, Plan)> {
         let (from, held) = (self.at, |line: Line| clipped(line.extent.kept, len));
+        let scale = self.scale_to(to);
         let step = Offsets {
             source: from.extent.stride_bytes,
             target: to.extent.stride_bytes,
@@ -283,7 +292,7 @@ impl Route<'_> {
         let stretches = edges.windows(2).filter_map(|edges| {
             let target = (step * index(held(to), edges[0])?).target;
             let job = Job::copy(vec![Loop::new(edges[1] - edges[0], step)], from.end, to.end);
-            let job = Job { weights: weights.map(|(weights, _)| weights), scale: to.scale, ..job };
+            let job = Job { weights: weights.map(|(weights, _)| weights), scale, ..job };
             Some(match index(held(from), edges[0]) {
                 Some(source) => (Offsets { target, ..step * source }, self.planner.sweep(&job)),
                 None => (
@@ -293,6 +302,10 @@ impl Route<'_> {
             })
         });
         stretches.collect()
+    }
+
+    fn scale_to(&self, to: Line) -> Scale {
+        Scale { before: self.at.scale, after: to.scale }
     }
 
     /// Makes room in the temporary buffer that the signal is not in.

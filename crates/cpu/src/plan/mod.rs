@@ -5,17 +5,19 @@ mod cost;
 mod job;
 mod long;
 mod passes;
+mod real_bins;
 mod recipe;
 mod short_time;
 mod sweep;
 
 use std::fmt;
 
-use dftops_core::{DType, Element, Kind};
+use dftops_core::{DType, Element, Kind, Scale};
 
 pub use chain::{Buffer, Chain};
 pub use job::{Axis, End, Extent, Job, Loop, Offsets, Stage, Weights, ranges, whole};
 pub use passes::Pass;
+pub use real_bins::RealBins;
 pub use recipe::Recipe;
 pub use short_time::{Row, ShortTime};
 pub use sweep::{Access, Side, Sweep};
@@ -33,6 +35,7 @@ pub enum Plan {
     /// A copy whose source is the number zero.
     Zeros(Box<Plan>),
     Untangle(Untangle),
+    RealBins(RealBins),
     ShortTime(Box<ShortTime>),
 }
 
@@ -44,7 +47,7 @@ pub struct Untangle {
     pub kind: Kind,
     pub source: End,
     pub target: End,
-    pub scale: f64,
+    pub scale: Scale,
 }
 
 /// Finds the plan that [`cost`] expects to be fastest.
@@ -106,6 +109,7 @@ impl Plan {
             Self::Zeros(copy) => copy.cycles(),
             Self::ShortTime(plan) => plan.cycles(),
             Self::Untangle(untangle) => cost::untangle_long(untangle.signal_len),
+            Self::RealBins(real_bins) => Loop::turns(&real_bins.loops) as f64,
         }
     }
 
@@ -119,7 +123,7 @@ impl Plan {
                 .fold(0, usize::saturating_add),
             Self::Parts(parts) => most(&mut parts.iter().map(|(_, part)| part)).unwrap_or(0),
             Self::Zeros(copy) => copy.scratch_bytes(),
-            Self::Untangle(_) => 0,
+            Self::Untangle(_) | Self::RealBins(_) => 0,
             Self::ShortTime(plan) => plan.scratch_bytes,
         }
     }
@@ -141,6 +145,7 @@ impl Plan {
                 plan.chunks[0].write(f, indent + 2)
             }
             Self::Zeros(_) => writeln!(f, "write zeros"),
+            Self::RealBins(_) => writeln!(f, "make the real bins real"),
             Self::Untangle(Untangle { signal_len, .. }) => writeln!(f, "untangle {signal_len}"),
         }
     }

@@ -35,7 +35,7 @@ impl Plan {
         let whole = || vec![Pass { description: self.to_string(), bytes_read, bytes_written }];
         let chain = match self {
             Self::Chain(chain) => chain,
-            // A second part only takes what is left over of the batch.
+            // A second part only takes what is left over of the batch, or mends a few bins.
             Self::Parts(parts) => {
                 return parts.first().map_or_else(Vec::new, |(_, part)| {
                     part.passes(turns, bytes_read, bytes_written)

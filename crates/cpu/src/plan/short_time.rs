@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use dftops_core::{Element, Error, Kind, Layout, StftProblem};
+use dftops_core::{Element, Error, Kind, Layout, Scale, StftProblem};
 
 use super::chain::padded;
 use super::job::stride_bytes;
@@ -17,6 +17,8 @@ pub struct ShortTime {
     pub problem: StftProblem,
     pub batch: Vec<Loop>,
     pub signal: Row,
+    /// The part of the [`Scale`] that is on the signal's side, and so is not the chunks'.
+    pub signal_factor: f64,
     pub window: Row,
     pub frame_stride_bytes: isize,
     pub chunk_frames: usize,
@@ -72,6 +74,7 @@ impl ShortTime {
         let pitch = pitch_bytes / real.size_bytes();
         let chunk_frames =
             ((CHUNK_BYTES / planner.lanes / pitch_bytes).max(1) * planner.lanes).min(frames);
+        let scale = Scale::split(problem.frames.scale());
         let job = |count: usize| -> Result<Job, Error> {
             let bins = [count, spectrum.shape()[batch_rank + 1]];
             let bins = Layout::strided(
@@ -81,16 +84,18 @@ impl ShortTime {
             )?;
             let samples = Layout::strided(real, &[count, frame_len], &[pitch as isize, 1])?;
             let (from, to) = if forward { (&samples, &bins) } else { (&bins, &samples) };
-            Ok(Job::transform(&problem.frames_problem(count), from, to))
+            let job = Job::transform(&problem.frames_problem(count), from, to);
+            Ok(Job { scale: if forward { scale.only_after() } else { scale.only_before() }, ..job })
         };
         let (whole, last) = (job(chunk_frames)?, job((frames - 1) % chunk_frames + 1)?);
-        let chunks = [planner.plan(&whole), planner.plan(&last)];
+        let chunks = [planner.transform(&whole), planner.transform(&last)];
         let (signal, advance) =
             (Row::of(signal), chunk_frames.saturating_mul(problem.hop_len).min(problem.samples()));
         Ok(Self {
             problem: problem.clone(),
             batch: batch.collect(),
             signal,
+            signal_factor: if forward { scale.before } else { scale.after },
             window: Row::of(window),
             frame_stride_bytes: stride_bytes(spectrum, batch_rank),
             chunk_frames,

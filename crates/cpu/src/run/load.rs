@@ -1,4 +1,4 @@
-//! Kernels that read a tensor into a tile, with its dtype, strides and conjugation.
+//! Kernels that read a tensor into a tile, with its dtype, strides, scaling and conjugation.
 //!
 //! They rest on one check: the [`Transfer`]'s runs lie within both the tensor and the tile.
 
@@ -12,7 +12,7 @@ use crate::plan::{self, Access, Side};
 use crate::prefetch::steps_ahead;
 use crate::simd::{Cx, MAX_LANES, Real, Stored, Vector, WithStored};
 
-pub fn source<V: Vector>(plan: &plan::Sweep) -> Transfer<V> {
+pub fn source<V: Vector>(plan: &plan::Sweep, scale: f64) -> Transfer<V> {
     let side = plan.source();
     let kernel = if side.element.is_complex() {
         choose::<V, PutComplex>(&side)
@@ -23,7 +23,7 @@ pub fn source<V: Vector>(plan: &plan::Sweep) -> Transfer<V> {
         plan,
         &side,
         plan.job.starts_real(),
-        Complex64::new(1.0, plan.job.source.sign()),
+        Complex64::new(scale, scale * plan.job.source.sign()),
         kernel,
     )
 }
@@ -39,7 +39,7 @@ trait Sink {
     /// Whether it does no harm to put an element twice.
     const MAY_REPEAT: bool = true;
 
-    unsafe fn put<V: Vector>(slot: *mut V, element: Cx<V>, sign: V);
+    unsafe fn put<V: Vector>(slot: *mut V, element: Cx<V>, factors: Cx<V>);
 }
 
 struct PutReal;
@@ -50,9 +50,9 @@ impl Sink for PutReal {
     const SCALARS: usize = 1;
 
     #[inline(always)]
-    unsafe fn put<V: Vector>(slot: *mut V, element: Cx<V>, _: V) {
+    unsafe fn put<V: Vector>(slot: *mut V, element: Cx<V>, factors: Cx<V>) {
         // SAFETY: the slot is in the tile.
-        unsafe { *slot = element.re }
+        unsafe { *slot = element.re.mul(factors.re) }
     }
 }
 
@@ -60,9 +60,9 @@ impl Sink for PutComplex {
     const SCALARS: usize = 2;
 
     #[inline(always)]
-    unsafe fn put<V: Vector>(slot: *mut V, Cx { re, im }: Cx<V>, sign: V) {
+    unsafe fn put<V: Vector>(slot: *mut V, element: Cx<V>, factors: Cx<V>) {
         // SAFETY: the slot is in the tile.
-        unsafe { *slot.cast() = Cx { re, im: im.mul(sign) } }
+        unsafe { *slot.cast() = element.scale_parts(factors) }
     }
 }
 
@@ -71,9 +71,12 @@ impl Sink for Multiply {
     const MAY_REPEAT: bool = false;
 
     #[inline(always)]
-    unsafe fn put<V: Vector>(slot: *mut V, weight: Cx<V>, sign: V) {
+    unsafe fn put<V: Vector>(slot: *mut V, weight: Cx<V>, factors: Cx<V>) {
         // SAFETY: the slot is in the tile, and has a value.
-        unsafe { PutComplex::put(slot, weight.mul(*slot.cast()), sign) }
+        unsafe {
+            let Cx { re, im } = weight.mul(*slot.cast());
+            *slot.cast() = Cx { re, im: im.mul(factors.im) };
+        }
     }
 }
 
@@ -107,8 +110,8 @@ unsafe fn lanes<V: Vector, S: Stored<V::Real>, K: Sink>(
         V::enabled(
             #[inline(always)]
             move || {
-                let (sign, bundle_len, step) =
-                    (V::splat(transfer.factors.im), transfer.bundle_len, transfer.step);
+                let (factors, bundle_len, step) =
+                    (Cx::splat(transfer.factors), transfer.bundle_len, transfer.step);
                 for run in &transfer.runs {
                     for at in run.positions(step) {
                         let (mut from, mut slot) =
@@ -116,18 +119,18 @@ unsafe fn lanes<V: Vector, S: Stored<V::Real>, K: Sink>(
                         steps_ahead(from, step.bytes, signals * K::SCALARS * size_of::<S>());
                         for _ in 0..full {
                             let second = from.add((K::SCALARS - 1) * V::LANES);
-                            K::put(slot, parted::<V, K>(S::load(from), S::load(second)), sign);
+                            K::put(slot, parted::<V, K>(S::load(from), S::load(second)), factors);
                             (from, slot) =
                                 (from.add(K::SCALARS * V::LANES), slot.wrapping_add(bundle_len));
                         }
                         if rest >= V::LANES {
                             let second = S::load_first(from.add(V::LANES), rest - V::LANES);
-                            K::put(slot, parted::<V, K>(S::load(from), second), sign);
+                            K::put(slot, parted::<V, K>(S::load(from), second), factors);
                         } else if rest > 0 {
                             K::put(
                                 slot,
                                 parted::<V, K>(S::load_first(from, rest), V::constant(0.0)),
-                                sign,
+                                factors,
                             );
                         }
                     }
@@ -155,7 +158,7 @@ unsafe fn rows<V: Vector, S: Stored<V::Real>, K: Sink>(
         V::enabled(
             #[inline(always)]
             move || {
-                let (sign, stride) = (V::splat(transfer.factors.im), transfer.step.vectors);
+                let (factors, stride) = (Cx::splat(transfer.factors), transfer.step.vectors);
                 for (bundle, live) in transfer.bundles(signals) {
                     let lanes = transfer.lane_offsets(live);
                     for run in &transfer.runs {
@@ -165,7 +168,7 @@ unsafe fn rows<V: Vector, S: Stored<V::Real>, K: Sink>(
                         let slot = |scalar: usize| slots.add(scalar / K::SCALARS * stride);
                         if scalars < V::LANES {
                             let square = read_square::<V, S>(row, &lanes, scalars);
-                            put_columns::<V, K>(square, 0..scalars, slots, stride, sign);
+                            put_columns::<V, K>(square, 0..scalars, slots, stride, factors);
                             continue;
                         }
                         for next in (0..scalars.div_ceil(V::LANES)).map(|square| square * V::LANES)
@@ -174,7 +177,13 @@ unsafe fn rows<V: Vector, S: Stored<V::Real>, K: Sink>(
                             let first = next.min(scalars - V::LANES);
                             let square = read_square::<V, S>(row.add(first), &lanes, V::LANES);
                             let new = if K::MAY_REPEAT { 0 } else { next - first };
-                            put_columns::<V, K>(square, new..V::LANES, slot(first), stride, sign);
+                            put_columns::<V, K>(
+                                square,
+                                new..V::LANES,
+                                slot(first),
+                                stride,
+                                factors,
+                            );
                         }
                     }
                 }
@@ -212,7 +221,7 @@ unsafe fn put_columns<V: Vector, K: Sink>(
     columns: std::ops::Range<usize>,
     slots: *mut V,
     stride: usize,
-    sign: V,
+    factors: Cx<V>,
 ) {
     // A loop of fixed length unrolls, which keeps the square in registers.
     for element in 0..V::LANES / K::SCALARS {
@@ -220,7 +229,7 @@ unsafe fn put_columns<V: Vector, K: Sink>(
         if columns.contains(&column) {
             let parts = Cx { re: square[column], im: square[column + K::SCALARS - 1] };
             // SAFETY: the caller has a slot for each of the columns.
-            unsafe { K::put(slots.add(element * stride), parts, sign) };
+            unsafe { K::put(slots.add(element * stride), parts, factors) };
         }
     }
 }
@@ -279,7 +288,7 @@ unsafe fn each_element<V: Vector, S: Stored<V::Real>, K: Sink>(
         V::enabled(
             #[inline(always)]
             move || {
-                let (sign, step) = (V::splat(transfer.factors.im), transfer.step);
+                let (factors, step) = (Cx::splat(transfer.factors), transfer.step);
                 for (bundle, live) in transfer.bundles(signals) {
                     for run in &transfer.runs {
                         for at in run.positions(step).map(|at| bundle + at) {
@@ -288,7 +297,7 @@ unsafe fn each_element<V: Vector, S: Stored<V::Real>, K: Sink>(
                                 re: gather(from, live),
                                 im: gather(from.add(K::SCALARS - 1), live),
                             };
-                            K::put(tile.add(at.vectors), element, sign);
+                            K::put(tile.add(at.vectors), element, factors);
                         }
                     }
                 }

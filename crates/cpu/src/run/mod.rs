@@ -2,6 +2,7 @@
 
 mod chain;
 mod load;
+mod real_bins;
 mod row;
 mod short_time;
 mod store;
@@ -59,6 +60,7 @@ pub fn build<V: Vector>(plan: &Plan, prefetch: Prefetch) -> Result<Box<dyn Step>
         Plan::Sweep(plan) => Box::new(sweep::Sweep::<V>::new(plan, prefetch)?),
         Plan::Chain(plan) => Box::new(chain::Chain::new::<V>(plan, prefetch)?),
         Plan::Untangle(plan) => Box::new(untangle::Untangle::<V>::new(*plan)),
+        Plan::RealBins(plan) => Box::new(real_bins::RealBins::new(plan)),
         Plan::ShortTime(plan) => Box::new(short_time::ShortTime::<V>::new(plan)?),
         Plan::Zeros(copy) => Box::new(Zeros(build::<V>(copy, Prefetch::Off)?)),
         Plan::Parts(parts) => {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use dftops_core::{Kind, Stft, StftProblem};
-use num_traits::Zero;
+use num_traits::{One, Zero};
 
 use super::row::Row;
 use super::{Places, Prefetch, Step, build};
@@ -18,6 +18,7 @@ pub struct ShortTime<V: Vector> {
     problem: StftProblem,
     batch: Vec<Loop>,
     signal: Row<V>,
+    signal_factor: V::Real,
     window: Row<V>,
     frame_stride_bytes: isize,
     chunk_frames: usize,
@@ -44,6 +45,7 @@ impl<V: Vector> ShortTime<V> {
             problem: plan.problem.clone(),
             batch: plan.batch.clone(),
             signal: Row::new(plan.signal),
+            signal_factor: V::Real::round_from(plan.signal_factor),
             window: Row::new(plan.window),
             frame_stride_bytes: plan.frame_stride_bytes,
             chunk_frames: plan.chunk_frames,
@@ -98,7 +100,7 @@ impl<V: Vector> ShortTime<V> {
         window: &[V::Real],
         context: &mut Context,
     ) -> Result<(), Error> {
-        let problem = &self.problem;
+        let (problem, factor) = (&self.problem, self.signal_factor);
         let mut scratch = Numbers::<V::Real>::zeros(self.chunk_frames * self.pitch)?;
         for chunk in turns.map(|turn| self.chunk(places, turn)) {
             let Places { source: signal, target: spectrum, .. } = chunk.places;
@@ -111,14 +113,16 @@ impl<V: Vector> ShortTime<V> {
                 // SAFETY: only samples of the signal are read.
                 unsafe {
                     if let Some(first) = inside {
-                        self.signal.read_times(signal, first, window, samples);
+                        self.signal.read_times(signal, first, factor, window, samples);
                         continue;
                     }
                     for (j, (sample, weight)) in
                         samples.chunks_mut(1).zip(window.chunks(1)).enumerate()
                     {
                         match problem.sample_at(start + j) {
-                            Some(index) => self.signal.read_times(signal, index, weight, sample),
+                            Some(index) => {
+                                self.signal.read_times(signal, index, factor, weight, sample)
+                            }
                             None => sample.fill(Zero::zero()),
                         }
                     }
@@ -151,6 +155,8 @@ impl<V: Vector> ShortTime<V> {
         let mut frames = Numbers::<V::Real>::zeros(self.chunk_frames * self.pitch)?;
         let mut overlap = Numbers::<V::Real>::zeros(2 * span)?;
         let (sums, envelope) = overlap.split_at_mut(span);
+        let divisor = problem.divides_by_envelope.then(|| Divisor::new(window));
+        let window = divisor.as_ref().map_or(window, |divisor| &divisor.window);
 
         let earlier = ((span - 1) / advance).min(turns.start % self.chunks_per_signal);
         for turn in turns.start - earlier..turns.end {
@@ -180,8 +186,10 @@ impl<V: Vector> ShortTime<V> {
                             );
                             add_products(&mut envelope[start..], window, window);
                         }
-                        if problem.divides_by_envelope {
-                            divide(&mut sums[..done], envelope);
+                        let (sums, factor) = (&mut sums[..done], self.signal_factor);
+                        match &divisor {
+                            Some(divisor) => divisor.divide(sums, envelope, factor),
+                            None => sums.iter_mut().for_each(|sum| *sum = *sum * factor),
                         }
                     },
                 );
@@ -222,11 +230,31 @@ fn add_products<T: Real>(sums: &mut [T], a: &[T], b: &[T]) {
     }
 }
 
-#[inline(always)]
-fn divide<T: Real>(sums: &mut [T], envelope: &[T]) {
-    let floor = T::round_from(Stft::ENVELOPE_FLOOR);
-    for (sum, &envelope) in sums.iter_mut().zip(envelope) {
-        *sum = if envelope <= floor { T::zero() } else { *sum / envelope };
+/// Divides by the envelope of a window of any size, whose own squares might leave the range of `T`.
+struct Divisor<T> {
+    /// The caller's times `shrink`, which brings its peak to about 1.
+    window: Vec<T>,
+    shrink: T,
+    floor: T,
+}
+
+impl<T: Real> Divisor<T> {
+    fn new(window: &[T]) -> Self {
+        let sizes = window.iter().map(|weight| weight.abs()).filter(|size| size.is_finite());
+        let (peak, least) = (sizes.fold(T::zero(), T::max), T::min_positive_value());
+        let shrink = peak.max(least).recip().max(least);
+        let floor =
+            T::round_from(Stft::relative_envelope_floor(T::DTYPE)) * (peak * shrink).powi(2);
+        Self { window: window.iter().map(|&weight| weight * shrink).collect(), shrink, floor }
+    }
+
+    /// The sums and the envelope were added up with [`Self::window`].
+    #[inline(always)]
+    fn divide(&self, sums: &mut [T], envelope: &[T], factor: T) {
+        let Self { shrink, floor, .. } = *self;
+        for (sum, &envelope) in sums.iter_mut().zip(envelope) {
+            *sum = if envelope <= floor { T::zero() } else { *sum / envelope * shrink * factor };
+        }
     }
 }
 
@@ -235,7 +263,7 @@ impl<V: Vector> Step for ShortTime<V> {
         let ones = vec![V::Real::round_from(1.0); self.problem.window_len];
         let (mut window, places) = (ones.clone(), &places);
         // SAFETY: the window has the planned length.
-        unsafe { self.window.read_times(places.weights, 0, &ones, &mut window) };
+        unsafe { self.window.read_times(places.weights, 0, One::one(), &ones, &mut window) };
         let turns = Loop::turns(&self.batch) * self.chunks_per_signal;
         // SAFETY: the tensors are the planned ones, and each turn writes its own part of the target.
         context.share(turns, self.chunk_cycles, &|turns, context| unsafe {

@@ -11,8 +11,8 @@ use crate::plan::{self, Access};
 use crate::prefetch::steps_ahead;
 use crate::simd::{Cx, MAX_LANES, Real, Stored, Vector, WithStored};
 
-pub fn target<V: Vector>(plan: &plan::Sweep, scale: f64) -> Transfer<V> {
-    let side = plan.target();
+pub fn target<V: Vector>(plan: &plan::Sweep) -> Transfer<V> {
+    let (side, scale) = (plan.target(), plan.job.scale.after);
     let (dtype, access, is_real) =
         (side.element.dtype(), side.access(), !side.element.is_complex());
     let kernel = if is_real {
@@ -44,6 +44,21 @@ impl<V: Vector, const N: usize> WithStored<V::Real> for Choice<V, N> {
     }
 }
 
+/// A transfer's factors and zeros, in every lane.
+#[derive(Clone, Copy)]
+struct Finish<V> {
+    factors: Cx<V>,
+    zeros: Cx<V>,
+}
+
+impl<V: Vector> Finish<V> {
+    #[inline(always)]
+    unsafe fn of(transfer: &Transfer<V>) -> Self {
+        // SAFETY: the caller has the instruction set.
+        unsafe { Self { factors: Cx::splat(transfer.factors), zeros: Cx::splat(transfer.zeros) } }
+    }
+}
+
 unsafe fn lanes<V: Vector, S: Stored<V::Real>, const N: usize>(
     transfer: &Transfer<V>,
     memory: *mut u8,
@@ -56,26 +71,26 @@ unsafe fn lanes<V: Vector, S: Stored<V::Real>, const N: usize>(
         V::enabled(
             #[inline(always)]
             move || {
-                let (factors, bundle_len, step) =
-                    (Cx::splat(transfer.factors), transfer.bundle_len, transfer.step);
+                let (finish, bundle_len, step) =
+                    (Finish::of(transfer), transfer.bundle_len, transfer.step);
                 for run in &transfer.runs {
                     for at in run.positions(step) {
                         let (mut to, mut slot) =
                             (memory.offset(at.bytes).cast::<S>(), tile.add(at.vectors));
                         steps_ahead(to, step.bytes, signals * N * size_of::<S>());
                         for _ in 0..full {
-                            let vectors = interleaved::<V, N>(slot, factors);
+                            let vectors = interleaved::<V, N>(slot, finish);
                             for (index, &vector) in vectors[..N].iter().enumerate() {
                                 S::store(vector, to.add(index * V::LANES));
                             }
                             (to, slot) = (to.add(N * V::LANES), slot.wrapping_add(bundle_len));
                         }
                         if rest >= V::LANES {
-                            let [first, second] = interleaved::<V, N>(slot, factors);
+                            let [first, second] = interleaved::<V, N>(slot, finish);
                             S::store(first, to);
                             S::store_first(second, to.add(V::LANES), rest - V::LANES);
                         } else if rest > 0 {
-                            S::store_first(interleaved::<V, N>(slot, factors)[0], to, rest);
+                            S::store_first(interleaved::<V, N>(slot, finish)[0], to, rest);
                         }
                     }
                 }
@@ -86,9 +101,10 @@ unsafe fn lanes<V: Vector, S: Stored<V::Real>, const N: usize>(
 
 /// The scaled numbers of an element's lanes, in the order of memory. Only `N` vectors count.
 #[inline(always)]
-unsafe fn interleaved<V: Vector, const N: usize>(slot: *const V, factors: Cx<V>) -> [V; 2] {
+unsafe fn interleaved<V: Vector, const N: usize>(slot: *const V, finish: Finish<V>) -> [V; 2] {
     // SAFETY: the caller's slot has `N` vectors.
-    let Cx { re, im } = unsafe { Cx { re: *slot, im: *slot.add(N - 1) } }.scale_parts(factors);
+    let element = unsafe { Cx { re: *slot, im: *slot.add(N - 1) } };
+    let Cx { re, im } = element.scale_parts_and_add(finish.factors, finish.zeros);
     if N == 2 { re.zip(im) } else { [re, im] }
 }
 
@@ -103,7 +119,7 @@ unsafe fn rows<V: Vector, S: Stored<V::Real>, const N: usize>(
         V::enabled(
             #[inline(always)]
             move || {
-                let (factors, stride) = (Cx::splat(transfer.factors), transfer.step.vectors);
+                let (finish, stride) = (Finish::of(transfer), transfer.step.vectors);
                 for (bundle, live) in transfer.bundles(signals) {
                     let lanes = transfer.lane_offsets(live);
                     for run in &transfer.runs {
@@ -111,7 +127,7 @@ unsafe fn rows<V: Vector, S: Stored<V::Real>, const N: usize>(
                         let (row, slots) =
                             (memory.offset(at.bytes).cast::<S>(), tile.add(at.vectors));
                         if scalars < V::LANES {
-                            write_square::<V, S, N>(slots, stride, factors, row, &lanes, scalars);
+                            write_square::<V, S, N>(slots, stride, finish, row, &lanes, scalars);
                             continue;
                         }
                         for square in 0..scalars.div_ceil(V::LANES) {
@@ -121,7 +137,7 @@ unsafe fn rows<V: Vector, S: Stored<V::Real>, const N: usize>(
                             write_square::<V, S, N>(
                                 slots,
                                 stride,
-                                factors,
+                                finish,
                                 row.add(first),
                                 &lanes,
                                 V::LANES,
@@ -140,7 +156,7 @@ unsafe fn rows<V: Vector, S: Stored<V::Real>, const N: usize>(
 unsafe fn write_square<V: Vector, S: Stored<V::Real>, const N: usize>(
     slots: *const V,
     stride: usize,
-    factors: Cx<V>,
+    Finish { factors, zeros }: Finish<V>,
     row: *mut S,
     lanes: &[isize; MAX_LANES],
     width: usize,
@@ -150,8 +166,10 @@ unsafe fn write_square<V: Vector, S: Stored<V::Real>, const N: usize>(
     unsafe {
         for column in 0..V::LANES {
             if column < width {
-                let factor = if column % N == 0 { factors.re } else { factors.im };
-                square[column] = (*slots.add(column / N * stride + column % N)).mul(factor);
+                let (factor, zero) =
+                    if column % N == 0 { (factors.re, zeros.re) } else { (factors.im, zeros.im) };
+                square[column] =
+                    (*slots.add(column / N * stride + column % N)).mul_add(factor, zero);
             }
         }
         let square = V::transpose(square);
@@ -172,17 +190,18 @@ unsafe fn scattered<V: Vector, S: Stored<V::Real>, const N: usize>(
     tile: *mut V,
     signals: usize,
 ) {
-    let (factors, step) = ([transfer.factors.re, transfer.factors.im], transfer.step);
+    let Transfer { factors, zeros, step, .. } = *transfer;
+    let parts = [(factors.re, zeros.re), (factors.im, zeros.im)];
     for (bundle, live) in transfer.bundles(signals) {
         let lanes = transfer.lane_offsets(live);
         for at in transfer.runs.iter().flat_map(|run| run.positions(step)).map(|at| bundle + at) {
             for (lane, &offset) in lanes[..live].iter().enumerate() {
-                for (part, &factor) in factors[..N].iter().enumerate() {
+                for (part, &(factor, zero)) in parts[..N].iter().enumerate() {
                     // SAFETY: see the module. A vector in memory is an array of its lanes.
                     unsafe {
                         let value = *tile.add(at.vectors + part).cast::<V::Real>().add(lane);
                         *memory.offset(at.bytes + offset).cast::<S>().add(part) =
-                            S::narrow(value * factor);
+                            S::narrow(value * factor + zero);
                     }
                 }
             }

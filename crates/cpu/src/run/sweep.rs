@@ -36,6 +36,8 @@ pub struct Sweep<V: Vector> {
 enum Pass<V: Vector> {
     Transform(Kernel<V>, Selection),
     Product(Transfer<V>),
+    /// Sets the imaginary parts of these elements of each bundle to this zero.
+    RealBins(Vec<usize>, f64),
 }
 
 enum Kernel<V: Vector> {
@@ -70,7 +72,7 @@ impl Selection {
 impl<V: Vector> Sweep<V> {
     pub fn new(plan: &plan::Sweep, prefetch: Prefetch) -> Result<Self, Error> {
         let job = &plan.job;
-        let (mut passes, mut scale) = (Vec::new(), job.scale);
+        let (mut passes, mut scale) = (Vec::new(), job.scale.before);
         for stage in job.stages() {
             let Stage::Transform { axis, kind, live } = stage else {
                 passes.push(Pass::Product(load::product(plan)));
@@ -87,6 +89,15 @@ impl<V: Vector> Sweep<V> {
             }
             passes.push(Pass::Transform(kernel, Selection::new(plan, axis, &live)));
         }
+        if let Some(zero) = job.real_bin_zero {
+            let offsets = job.axes.iter().zip(&plan.strides).map(|(axis, stride)| {
+                let own_images = axis.target.kept.own_images(axis.signal_len);
+                own_images.map(|(bin, _)| bin * stride).collect()
+            });
+            // The store multiplies by this sign again.
+            let sign = job.scale.after.signum() * job.target.sign();
+            passes.push(Pass::RealBins(corners(offsets), zero * sign));
+        }
 
         let (lanes, tile_signals) = (plan.lanes, plan.bundles * V::LANES);
         let along_lanes = Loop::new(lanes.len.div_ceil(tile_signals), lanes.step * tile_signals);
@@ -101,9 +112,9 @@ impl<V: Vector> Sweep<V> {
             tile_signals,
             bundle_len: plan.bundle_len(),
             pads: job.pads(),
-            load: load::source(plan),
+            load: load::source(plan, scale),
             passes,
-            store: store::target(plan, scale),
+            store: store::target(plan),
             table: job.weights.map(tables::of).transpose()?.flatten(),
             scratch_bytes: plan.scratch_bytes,
             pace: prefetches.then(|| Pace::new(stretches, tile_visits)),
@@ -134,6 +145,17 @@ impl<V: Vector> Sweep<V> {
             for pass in &self.passes {
                 match pass {
                     Pass::Product(product) => product.run(places.weights.cast_mut(), tile, signals),
+                    Pass::RealBins(bins, zero) => V::enabled(
+                        #[inline(always)]
+                        || {
+                            let zero = V::constant(*zero);
+                            for &bin in bins {
+                                for bundle in 0..bundles {
+                                    (*tile.add(bundle * self.bundle_len + bin)).im = zero;
+                                }
+                            }
+                        },
+                    ),
                     Pass::Transform(kernel, Selection::Bundles) => {
                         let grid =
                             Grid { start: tile, element_stride: 1, line_stride: self.bundle_len };

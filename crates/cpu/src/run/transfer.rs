@@ -20,6 +20,8 @@ pub struct Transfer<V: Vector> {
     pub bundle_len: usize,
     /// For the real and the imaginary parts.
     pub factors: Complex<V::Real>,
+    /// What a store adds to them. See [`Cx::scale_parts_and_add`].
+    pub zeros: Complex<V::Real>,
 }
 
 /// Evenly spaced elements of one signal.
@@ -91,6 +93,10 @@ impl<V: Vector> Transfer<V> {
             lane_stride_bytes: side.lane_stride_bytes,
             bundle_len: 2 * plan.bundle_len(),
             factors: V::Real::round_complex(factors),
+            zeros: V::Real::round_complex(Complex64::new(
+                0.0,
+                plan.job.real_bin_zero.unwrap_or(0.0),
+            )),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Runs a [`plan::Untangle`], with neighbouring bins in the lanes.
 
-use dftops_core::Kind;
+use dftops_core::{Kind, Scale};
 use num_complex::{Complex, Complex64};
 use num_traits::Zero;
 
@@ -28,9 +28,10 @@ impl<V: Vector> Untangle<V> {
 
 impl<V: Vector> Step for Untangle<V> {
     unsafe fn run(&self, places: Places, context: &mut Context) -> Result<(), Error> {
-        let plan::Untangle { signal_len, kind, source, target, scale } = self.plan;
-        let signs = V::Real::round_complex(Complex64::new(1.0, source.sign()));
-        let factors = V::Real::round_complex(Complex64::new(scale, scale * target.sign()));
+        let plan::Untangle { signal_len, kind, source, target, scale: Scale { before, after } } =
+            self.plan;
+        let on_load = V::Real::round_complex(Complex64::new(before, before * source.sign()));
+        let on_store = V::Real::round_complex(Complex64::new(after, after * target.sign()));
         let (half, pairs, places) = (signal_len / 2, signal_len / 4, &places);
         let ends =
             || (places.source.cast::<Complex<V::Real>>(), places.target.cast::<Complex<V::Real>>());
@@ -39,12 +40,14 @@ impl<V: Vector> Step for Untangle<V> {
         // SAFETY: the packed side has `half` elements, and the onesided side one more.
         unsafe {
             if kind == Kind::RealToComplex {
-                let Complex { re, im } = (*from + *from) * factors.re;
-                *to = Complex::new(re + im * signs.im, V::Real::zero());
-                *to.add(half) = Complex::new(re - im * signs.im, V::Real::zero());
+                let (re, im, zero) =
+                    ((*from).re * on_load.re, (*from).im * on_load.im, V::Real::zero());
+                for (bin, value) in [(0, re + im), (half, re - im)] {
+                    *to.add(bin) = Complex::new((value + value) * on_store.re + zero, zero);
+                }
             } else {
-                let (dc, nyquist) = ((*from).re, (*from.add(half)).re);
-                *to = Complex::new((dc + nyquist) * factors.re, (dc - nyquist) * factors.im);
+                let (dc, nyquist) = ((*from).re * on_load.re, (*from.add(half)).re * on_load.re);
+                *to = Complex::new((dc + nyquist) * on_store.re, (dc - nyquist) * on_store.im);
             }
         }
 
@@ -58,15 +61,19 @@ impl<V: Vector> Step for Untangle<V> {
                 V::enabled(
                     #[inline(always)]
                     || {
-                        let (signs, factors) = (Cx::<V>::splat(signs), Cx::splat(factors));
+                        let [on_load, on_store, zeros] = [
+                            Cx::<V>::splat(on_load),
+                            Cx::splat(on_store),
+                            Cx::splat(Complex::zero()),
+                        ];
                         for low in (1 + share.start * PIECE_LEN..end).step_by(V::LANES) {
                             let low = low.min(end - V::LANES);
                             let high = half - low - (V::LANES - 1);
-                            let a = load(from.add(low)).scale_parts(signs);
-                            let b = reversed(load(from.add(high))).scale_parts(signs);
+                            let a = load(from.add(low)).scale_parts(on_load);
+                            let b = reversed(load(from.add(high))).scale_parts(on_load);
                             let [a, b] = untangle(a, b, load(self.twists.as_ptr().add(low)));
-                            store(a.scale_parts(factors), to.add(low));
-                            store(reversed(b.scale_parts(factors)), to.add(high));
+                            store(a.scale_parts_and_add(on_store, zeros), to.add(low));
+                            store(reversed(b.scale_parts_and_add(on_store, zeros)), to.add(high));
                         }
                     },
                 );

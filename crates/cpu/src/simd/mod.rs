@@ -177,6 +177,16 @@ impl<V: Vector> Cx<V> {
     pub fn scale_parts(self, factors: Self) -> Self {
         Self { re: self.re.mul(factors.re), im: self.im.mul(factors.im) }
     }
+
+    /// As [`Self::scale_parts`], and then adds `zeros`. Adding +0 makes any zero positive, and
+    /// adding -0 changes nothing.
+    #[inline(always)]
+    pub fn scale_parts_and_add(self, factors: Self, zeros: Self) -> Self {
+        Self {
+            re: self.re.mul_add(factors.re, zeros.re),
+            im: self.im.mul_add(factors.im, zeros.im),
+        }
+    }
 }
 
 /// The methods of [`Vector`] that are one intrinsic each, for a type that wraps a register.

@@ -23,6 +23,12 @@ pub fn levels() -> impl Iterator<Item = Simd> {
     Simd::available().filter(move |&simd| only.is_none_or(|only| only == simd))
 }
 
+/// An emulator sets `DFTOPS_TEST_EVERY` to take only a sample of each sweep.
+pub fn sample<T>(cases: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
+    let every = std::env::var("DFTOPS_TEST_EVERY").map_or(1, |every| every.parse().unwrap());
+    cases.into_iter().step_by(every)
+}
+
 /// Every byte that is no element's. In any dtype it makes a NaN.
 const UNTOUCHED: u8 = 0xff;
 
@@ -115,6 +121,19 @@ impl Case {
 
     /// Each tensor has a dtype and strides of its own.
     pub fn irregular(request: Request, random: &mut Random) -> Self {
+        Self::irregular_with(request, random, |random| random.random_ratio(7, 8))
+    }
+
+    /// As [`Self::irregular`], but an input that may be real is.
+    pub fn of_real_input(request: Request, random: &mut Random) -> Self {
+        Self::irregular_with(request, random, |_| false)
+    }
+
+    fn irregular_with(
+        request: Request,
+        random: &mut Random,
+        picks_complex: fn(&mut Random) -> bool,
+    ) -> Self {
         let dtypes: &[_] = match random.random_range(0..4) {
             0 => &[DType::F64],
             1 => &[DType::F32, DType::F32, DType::F16, DType::BF16],
@@ -122,7 +141,7 @@ impl Case {
         };
         Self::new(request, random, |shape, is_complex, random| {
             let dtype = dtypes[random.random_range(0..dtypes.len())];
-            let is_complex = is_complex.unwrap_or_else(|| random.random_ratio(7, 8));
+            let is_complex = is_complex.unwrap_or_else(|| picks_complex(random));
             let element = if is_complex { Element::Complex(dtype) } else { Element::Real(dtype) };
             if random.random() {
                 scrambled(element, shape, random)
@@ -185,7 +204,9 @@ impl Case {
             Request::Stft(problem) if problem.frames.kind == Kind::RealToComplex => {
                 reference::stft(problem, &input, &operand)
             }
-            Request::Stft(problem) => reference::istft(problem, &input, &operand),
+            Request::Stft(problem) => {
+                reference::istft(problem, &input, &operand, self.output.element().dtype())
+            }
         }
     }
 

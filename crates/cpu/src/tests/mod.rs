@@ -2,6 +2,7 @@
 
 mod calls;
 mod case;
+mod extremes;
 mod guards;
 mod plans;
 mod results;

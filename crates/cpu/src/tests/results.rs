@@ -6,19 +6,13 @@ use dftops_core::{
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 
-use super::case::{Backwards, Case, Random, levels, seeded};
+use super::case::{Backwards, Case, Random, levels, sample, seeded};
 use crate::Simd;
 
 const LIMIT: f64 = 4e-7;
 /// For random requests, whose few kept outputs may by chance be small beside the others.
 const LOOSE_LIMIT: f64 = 4e-6;
 const KINDS: [Kind; 3] = [Kind::RealToComplex, Kind::ComplexToReal, Kind::ComplexToComplex];
-
-/// An emulator sets `DFTOPS_TEST_EVERY` to take only a sample of each sweep.
-fn sample<T>(cases: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
-    let every = std::env::var("DFTOPS_TEST_EVERY").map_or(1, |every| every.parse().unwrap());
-    cases.into_iter().step_by(every)
-}
 
 /// The usual transform of each kind, whose signals have the lengths in `shape`.
 fn usual(kind: Kind, shape: &[usize], axes: &[usize]) -> Request {
