@@ -39,7 +39,7 @@ fn load_framed(column: Column, point: i32) -> vec2f {
         return vec2f();
     }
     let weight = read_operand(column.operand + tap * job.operand.stride).x;
-    return weight * read_input(column.input + index * job.input.stride);
+    return weight * (job.load_scale * read_input(column.input + index * job.input.stride));
 }
 
 fn load_held(column: Column, point: u32) -> vec2f {
@@ -47,7 +47,7 @@ fn load_held(column: Column, point: u32) -> vec2f {
     if index < 0 {
         return vec2f();
     }
-    let value = read_input(column.input + index * job.input.stride);
+    let value = job.load_scale * read_input(column.input + index * job.input.stride);
     if HAS_OPERAND {
         let factor = read_operand(column.operand + index * job.operand.stride);
         return times(value, factor * vec2f(1.0, job.operand.imaginary_sign));
@@ -76,14 +76,39 @@ fn load(column: Column, point: u32) -> vec2f {
     return value;
 }
 
-fn store(column: Column, point: u32, bin: vec2f) {
+// Whether the line of a column is its own mirror image along the other transformed axes.
+fn is_real_line(number: u32) -> bool {
+    var rest = number;
+    var is_real = true;
+    for (var position = 0u; position < job.rank; position++) {
+        let axis = job.axes[position];
+        let index = i32(rest % axis.len);
+        rest /= axis.len;
+        is_real &= axis.own_images[0] < 0 || index == axis.own_images[0] || index == axis.own_images[1];
+    }
+    return is_real;
+}
+
+// By its bits, since a shader's arithmetic may lose the sign of a zero.
+fn with_positive_zeros(value: vec2f) -> vec2f {
+    let bits = bitcast<vec2u>(value);
+    return bitcast<vec2f>(select(bits, vec2u(), bits == vec2u(0x80000000u)));
+}
+
+fn store(column: Column, point: u32, bin: vec2f, has_real_bins: bool) {
     let index = index_in(job.output, point);
     if index >= 0 {
         var value = bin;
         if HAS_STORE_FACTORS {
             value = times(value, store_factors[point]);
         }
-        value *= job.scale * vec2f(1.0, job.output.imaginary_sign);
+        value *= job.store_scale * vec2f(1.0, job.output.imaginary_sign);
+        if TRANSFORMS {
+            value = with_positive_zeros(value);
+        }
+        if has_real_bins && (point == 0u || 2u * point == job.output.len) {
+            value.y = job.real_bin_zero;
+        }
         write_output(column.output + index * job.output.stride, value);
     }
 }
@@ -120,8 +145,9 @@ fn main(
     if first + stored.x < job.columns {
         let column = locate(first + stored.x);
         let start = column.point / job.done * job.done * RADIX + column.point % job.done;
+        let has_real_bins = HAS_REAL_BINS && is_real_line(first + stored.x);
         for (var bin = stored.y; bin < RADIX; bin += LANES) {
-            store(column, start + bin * job.done, tile[stored.x * RADIX + place_of(bin)]);
+            store(column, start + bin * job.done, tile[stored.x * RADIX + place_of(bin)], has_real_bins);
         }
     }
 }

@@ -10,7 +10,10 @@ struct Job {
     input: Side,
     operand: Side,
     output: Side,
-    scale: f32,
+    load_scale: f32,
+    store_scale: f32,
+    // The imaginary part of a real bin.
+    real_bin_zero: f32,
     framing: Framing,
     axes: array<Axis>,
 }
@@ -52,6 +55,9 @@ struct Column {
 struct Axis {
     len: u32,
     step: Column,
+    // Along an axis that an earlier pass transformed, the indices of the bins that are their own
+    // mirror images. Along any other, -1.
+    own_images: array<i32, 2>,
 }
 
 @group(0) @binding(0) var<storage, read> job: Job;

@@ -7,6 +7,9 @@ use dftops_core::{Padding, StftProblem};
 
 use super::pass::{Held, Pass, Strided, Work};
 
+/// For [`Axis::own_images`], along an axis that has no say in which bins are real.
+const ANY_INDEX: [i32; 2] = [-1; 2];
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Job {
@@ -17,7 +20,9 @@ struct Job {
     input: Side,
     operand: Side,
     output: Side,
-    scale: f32,
+    load_scale: f32,
+    store_scale: f32,
+    real_bin_zero: f32,
     framing: Framing,
 }
 
@@ -56,6 +61,7 @@ struct Axis {
     output: i32,
     point: u32,
     frame: i32,
+    own_images: [i32; 2],
 }
 
 /// The offsets are those of the input, the operand and the output.
@@ -91,7 +97,9 @@ pub fn encode(pass: &Pass, [input_bytes, operand_bytes, output_bytes]: [usize; 3
         input: side(&load.array, input_bytes, load.held, load.conjugates, pass.columns()),
         operand: side(operand, operand_bytes, load.held, load.conjugates_operand, 1),
         output: side(&store.array, output_bytes, store.held, store.conjugates, done),
-        scale: store.scale as f32,
+        load_scale: load.scale as f32,
+        store_scale: store.scale as f32,
+        real_bin_zero: store.real_bins.as_ref().map_or(0.0, |bins| bins.zero as f32),
         framing: load.framing.as_ref().map_or(Framing::zeroed(), framing),
     };
     [bytemuck::bytes_of(&job), bytemuck::cast_slice(&axes)].concat()
@@ -100,6 +108,10 @@ pub fn encode(pass: &Pass, [input_bytes, operand_bytes, output_bytes]: [usize; 3
 /// What the columns are numbered over, with neighbours in the input first.
 fn axes(pass: &Pass, operand: &Strided) -> Vec<Axis> {
     let (input, output) = (&pass.load.array, &pass.store.array);
+    let own_images = |axis| {
+        let indices = pass.store.real_bins.as_ref().and_then(|bins| bins.indices.get(&axis));
+        indices.map_or(ANY_INDEX, |indices| indices.map(|index| index as i32))
+    };
     let batch = pass.lines.batch().filter(|&(_, len)| len > 1).map(|(axis, len)| Axis {
         len: len as u32,
         input: stride(input, Some(axis)),
@@ -107,8 +119,14 @@ fn axes(pass: &Pass, operand: &Strided) -> Vec<Axis> {
         output: stride(output, Some(axis)),
         point: 0,
         frame: (Some(axis + 1) == pass.lines.axis).into(),
+        own_images: own_images(axis),
     });
-    let mut axes = vec![Axis { len: pass.columns() as u32, point: 1, ..Axis::zeroed() }];
+    let mut axes = vec![Axis {
+        len: pass.columns() as u32,
+        point: 1,
+        own_images: ANY_INDEX,
+        ..Axis::zeroed()
+    }];
     axes.extend(batch);
     axes.sort_by_key(|axis| match axis.input {
         _ if axis.point == 1 => stride(input, pass.lines.axis).abs(),

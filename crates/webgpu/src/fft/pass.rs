@@ -1,5 +1,7 @@
 //! One dispatch, as plain data: how it loads, what it computes, and how it stores.
 
+use std::collections::BTreeMap;
+
 use dftops_core::{Element, Layout, Modes, StftProblem};
 
 use super::tables::Table;
@@ -40,6 +42,7 @@ pub struct Load {
     pub array: Strided,
     /// The others are zero.
     pub held: Held,
+    pub scale: f64,
     /// If present, the lines are frames of the array's signals, and the operand is the window.
     pub framing: Option<StftProblem>,
     /// What the array is multiplied by.
@@ -57,11 +60,20 @@ pub struct Store {
     pub factors: Option<Table>,
     pub conjugates: bool,
     pub scale: f64,
+    pub real_bins: Option<RealBins>,
     /// The others are dropped.
     pub held: Held,
     pub array: Strided,
     /// The size of the array, unless it is the caller's output.
     pub scratch_bytes: Option<usize>,
+}
+
+/// The bins of a real signal whose imaginary part is set to `zero`.
+#[derive(Clone, Debug)]
+pub struct RealBins {
+    pub zero: f64,
+    /// For each transformed axis, where the array holds the one or two that mirror themselves.
+    pub indices: BTreeMap<usize, [usize; 2]>,
 }
 
 #[derive(Clone, Debug)]
@@ -94,7 +106,11 @@ impl Pass {
     pub fn workgroups(&self) -> usize {
         self.all_columns().div_ceil(match self.work {
             Work::Butterflies { columns_per_group, .. } => columns_per_group,
-            Work::Overlap => THREADS,
+            // Each reads the whole window for its peak: at most two weights for each of its samples.
+            Work::Overlap => {
+                let window_len = self.load.framing.as_ref().map_or(0, |framing| framing.window_len);
+                THREADS.max(window_len / 2)
+            }
         })
     }
 
@@ -126,6 +142,7 @@ impl Load {
         Self {
             array,
             held,
+            scale: 1.0,
             framing: None,
             operand: None,
             conjugates_operand: false,
@@ -138,7 +155,15 @@ impl Load {
 
 impl Store {
     pub fn new(array: Strided, held: Held) -> Self {
-        Self { factors: None, conjugates: false, scale: 1.0, held, array, scratch_bytes: None }
+        Self {
+            factors: None,
+            conjugates: false,
+            scale: 1.0,
+            real_bins: None,
+            held,
+            array,
+            scratch_bytes: None,
+        }
     }
 
     /// The load that reads this back.

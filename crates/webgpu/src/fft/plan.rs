@@ -1,9 +1,11 @@
 //! From a call to its passes, given only a device's limits.
 
 use dftops_core::operator::{self, Call};
-use dftops_core::{Axis, DType, Direction, Element, Kind, Layout, Problem, Request, StftProblem};
+use dftops_core::{
+    Axis, DType, Direction, Element, Kind, Layout, Problem, Request, Scale, StftProblem,
+};
 
-use super::pass::{Held, Lines, Load, Pass, Store, Strided, THREADS, Work};
+use super::pass::{Held, Lines, Load, Pass, RealBins, Store, Strided, THREADS, Work};
 use super::shader::radices;
 use super::tables::Table;
 use crate::{Error, Limits};
@@ -28,13 +30,14 @@ pub fn plan(call: &Call, limits: &Limits) -> Result<Vec<Pass>, Error> {
             planner.zeros(output)?;
         }
         operator::Work::Fourier(Request::Transform(problem)) => {
-            planner.transform(problem, input, Some(output))?;
+            planner.transform(problem, Scale::split(problem.scale()), input, Some(output))?;
         }
         operator::Work::Fourier(Request::Filter(problem)) => {
-            let spectrum = planner.transform(&problem.forward, input, None)?;
+            let scale = Scale::split(problem.scale());
+            let spectrum = planner.transform(&problem.forward, scale.only_before(), input, None)?;
             let weights = operand().broadcast_to(&problem.forward.output_shape)?;
             let product = Load { operand: Some((&weights).into()), ..spectrum };
-            planner.transform(&problem.inverse(), product, Some(output))?;
+            planner.transform(&problem.inverse(), scale.only_after(), product, Some(output))?;
         }
         operator::Work::Fourier(Request::Stft(problem)) => match problem.frames.kind {
             Kind::RealToComplex => planner.stft(problem, input, operand(), output)?,
@@ -72,7 +75,9 @@ impl Planner<'_> {
     ) -> Result<(), Error> {
         let rank = output.shape().len();
         signal.array.strides_elems.insert(rank - 2, 0);
-        self.transform(&problem.frames, framed(signal, problem, window), Some(output)).map(drop)
+        let scale = Scale::split(problem.frames.scale());
+        self.transform(&problem.frames, scale, framed(signal, problem, window), Some(output))
+            .map(drop)
     }
 
     fn istft(
@@ -82,14 +87,18 @@ impl Planner<'_> {
         window: &Layout,
         output: &Layout,
     ) -> Result<(), Error> {
-        let mut frames = self.transform(&problem.frames, spectrum, None)?;
+        let scale = Scale::split(problem.frames.scale());
+        let mut frames = self.transform(&problem.frames, scale.only_before(), spectrum, None)?;
         let axis = output.shape().len() - 1;
         frames.array.strides_elems.remove(axis);
         self.passes.push(Pass {
             lines: Lines::along(output.shape(), axis, problem.samples()),
             work: Work::Overlap,
             load: framed(frames, problem, window),
-            store: Store::new(output.into(), Held::all(problem.samples())),
+            store: Store {
+                scale: scale.after,
+                ..Store::new(output.into(), Held::all(problem.samples()))
+            },
         });
         Ok(())
     }
@@ -99,6 +108,7 @@ impl Planner<'_> {
     fn transform(
         &mut self,
         problem: &Problem,
+        scale: Scale,
         mut load: Load,
         output: Option<&Layout>,
     ) -> Result<Load, Error> {
@@ -114,6 +124,8 @@ impl Planner<'_> {
         if problem.kind == Kind::RealToComplex {
             axes.reverse();
         }
+        let has_real_bins = !load.array.element.is_complex() && !is_complex_to_real;
+        load.scale = scale.before;
         for (position, axis) in axes.iter().enumerate() {
             let is_last = position + 1 == axes.len();
             load.held = held(axis, shape[axis.index], problem.spectrum_is_input());
@@ -123,10 +135,13 @@ impl Planner<'_> {
             let kept = held(axis, shape[axis.index], !problem.spectrum_is_input());
             let element = if load.mirrors { Element::Real(DType::F32) } else { POINT };
             let store = match output {
-                Some(output) if is_last => Store::new(output.into(), kept),
+                Some(output) if is_last => Store {
+                    real_bins: real_bins(problem).filter(|_| has_real_bins),
+                    ..Store::new(output.into(), kept)
+                },
                 _ => self.scratch(element, &shape, kept)?,
             };
-            let (next, scale) = (store.reloaded(), if is_last { problem.scale() } else { 1.0 });
+            let (next, scale) = (store.reloaded(), if is_last { scale.after } else { 1.0 });
             let lines = Lines::along(&shape, axis.index, axis.signal_len);
             self.sweep(lines, load, Store { conjugates, scale, ..store })?;
             load = next;
@@ -190,6 +205,17 @@ fn held(axis: &Axis, count: usize, is_spectrum: bool) -> Held {
         Some(ends) if is_spectrum => Held { len: axis.signal_len, ends },
         _ => Held::first(count, axis.signal_len),
     }
+}
+
+/// Those that the output would have if the input were real, unless it holds none.
+fn real_bins(problem: &Problem) -> Option<RealBins> {
+    let indices = problem.axes.iter().map(|axis| {
+        let kept = held(axis, problem.output_shape[axis.index], !problem.spectrum_is_input());
+        let mut indices = kept.ends.own_images(axis.signal_len).map(|(_, index)| index);
+        let first = indices.next()?;
+        Some((axis.index, [first, indices.next().unwrap_or(first)]))
+    });
+    Some(RealBins { zero: problem.real_bin_zero(), indices: indices.collect::<Option<_>>()? })
 }
 
 fn framed(load: Load, problem: &StftProblem, window: &Layout) -> Load {

@@ -39,13 +39,15 @@ pub fn source(pass: &Pass) -> String {
     ];
     match pass.work {
         Work::Overlap => parts.extend([
-            format!("const ENVELOPE_FLOOR = {:e};", Stft::ENVELOPE_FLOOR),
+            format!("const RELATIVE_FLOOR = {:e};", Stft::relative_envelope_floor(DType::F32)),
             include_str!("../../shaders/overlap.wgsl").into(),
         ]),
         Work::Butterflies { radix, done, columns_per_group } => parts.extend([
             format!("const RADIX = {radix}u;"),
             format!("const COLUMNS = {columns_per_group}u;"),
             format!("const JOINS = {};", done > 1),
+            format!("const TRANSFORMS = {};", pass.lines.axis.is_some()),
+            format!("const HAS_REAL_BINS = {};", store.real_bins.is_some()),
             format!("const FRAMES = {};", load.framing.is_some()),
             format!("const MIRRORS = {};", load.mirrors),
             format!("const HAS_OPERAND = {};", load.operand.is_some()),

@@ -83,7 +83,7 @@ fn expected(call: &Call, input: &[f64], operand: &[f64]) -> Vec<f64> {
         Work::Fourier(Request::Filter(problem)) => reference::filter(problem, input, operand),
         Work::Fourier(Request::Stft(problem)) => match problem.frames.kind {
             Kind::RealToComplex => reference::stft(problem, input, operand),
-            _ => reference::istft(problem, input, operand),
+            _ => reference::istft(problem, input, operand, DType::F32),
         },
         Work::Product { conjugates } => {
             let sign = if *conjugates { -1.0 } else { 1.0 };
