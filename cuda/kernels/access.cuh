@@ -105,17 +105,26 @@ struct Windowed {
     }
 };
 
-// `Factors` has one constant for each part: a negative `IM` conjugates.
+// The job's input or output. `Factors` has one constant for each part, so it can conjugate too.
 template <class Values, class Factors>
 struct Scaled {
-    static DEVICE Complex scale(Complex value) {
+    static DEVICE Complex load(Memory const& memory, Point const& point) {
+        Complex const value = Values::load(memory, point);
         return {value.re * Factors::RE, value.im * Factors::IM};
     }
-    static DEVICE Complex load(Memory const& memory, Point const& point) {
-        return scale(Values::load(memory, point));
-    }
+    // Adding +0 makes a zero positive, in the same instruction.
     static DEVICE void store(Memory const& memory, Point const& point, Complex value) {
-        Values::store(memory, point, scale(value));
+        Values::store(memory, point,
+                      {value.re * Factors::RE + 0.0f, value.im * Factors::IM + 0.0f});
+    }
+};
+
+// The spectrum of a real signal. Where `IsReal` holds, the imaginary part is exactly a zero.
+template <class Spectrum, class IsReal, bool IS_ZERO_NEGATIVE>
+struct RealBins {
+    static DEVICE void store(Memory const& memory, Point const& point, Complex value) {
+        float const zero = IS_ZERO_NEGATIVE ? -0.0f : 0.0f;
+        Spectrum::store(memory, point, {value.re, IsReal::holds(point) ? zero : value.im});
     }
 };
 

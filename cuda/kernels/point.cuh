@@ -77,6 +77,15 @@ struct Below {
     }
 };
 
+// For an index within a signal, which fits 32 bits. Comparing all 64 takes many more registers.
+template <class Value, int... CHOICES>
+struct OneOf {
+    static DEVICE bool holds(Point const& point) {
+        int const value = int(Value::of(point));
+        return (false | ... | (value == CHOICES));
+    }
+};
+
 template <class... Conditions>
 struct All {
     static DEVICE bool holds(Point const& point) { return (true & ... & Conditions::holds(point)); }

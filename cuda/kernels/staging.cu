@@ -7,6 +7,7 @@
 #include "storage.cuh"
 
 constexpr int MAX_RANK = 10;
+constexpr int THREADS = 256;
 
 enum DType { F16, BF16, F32, F64 };
 
@@ -26,6 +27,7 @@ struct Frames {
 struct Strided {
     void* data;
     double factors[2];
+    double zero;  // added to what is written: +0 makes a zero positive, and -0 changes nothing
     Axis axes[MAX_RANK];  // from the innermost
     Frames frames;
     int rank, dtype, is_complex;
@@ -45,7 +47,7 @@ struct OverlapArguments {
     Frames frames;
     void const* dense;
     Index count, frame_count, frame_len;
-    double envelope_floor;
+    double relative_floor, least_normal;
     int divides_by_envelope;
 };
 
@@ -120,11 +122,12 @@ DEVICE Pair<Real> read_strided(Strided const& tensor, Index flat) {
     if (!locate(tensor, flat, offset, place)) return {0, 0};
     Pair<Real> value = {load<Real>(tensor.data, offset << tensor.is_complex, tensor.dtype), 0};
     if (tensor.is_complex) value.im = load<Real>(tensor.data, 2 * offset + 1, tensor.dtype);
+    value = {value.re * Real(tensor.factors[0]), value.im * Real(tensor.factors[1])};
     Frames const& frames = tensor.frames;
     if (frames.window_len > 0) {
         value.re *= load<Real>(frames.window, place * frames.window_stride, frames.window_dtype);
     }
-    return {value.re * Real(tensor.factors[0]), value.im * Real(tensor.factors[1])};
+    return value;
 }
 
 template <class Real>
@@ -132,9 +135,10 @@ DEVICE void write_strided(Strided const& tensor, Index flat, Pair<Real> value) {
     Index offset, place;
     if (!locate(tensor, flat, offset, place)) return;
     store(tensor.data, offset << tensor.is_complex, tensor.dtype,
-          value.re * Real(tensor.factors[0]));
+          value.re * Real(tensor.factors[0]) + Real(tensor.zero));
     if (tensor.is_complex) {
-        store(tensor.data, 2 * offset + 1, tensor.dtype, value.im * Real(tensor.factors[1]));
+        store(tensor.data, 2 * offset + 1, tensor.dtype,
+              value.im * Real(tensor.factors[1]) + Real(tensor.zero));
     }
 }
 
@@ -173,11 +177,46 @@ DEVICE void scatter(CopyArguments const& arguments) {
     });
 }
 
+template <class Real>
+DEVICE Real larger(Real a, Real b) {
+    return a > b ? a : b;
+}
+
+// The size of the window's largest finite weight. The whole block finds it together.
+template <class Real>
+DEVICE Real window_peak(Frames const& frames) {
+    extern __shared__ double shared_memory[];
+    Real* const peaks = reinterpret_cast<Real*>(shared_memory);
+    Real peak = 0;
+#pragma unroll 1
+    for (Index tap = threadIdx.x; tap < frames.window_len; tap += THREADS) {
+        Real const weight =
+            load<Real>(frames.window, tap * frames.window_stride, frames.window_dtype);
+        bool const is_finite = weight - weight == 0;
+        if (is_finite) peak = larger(peak, larger(weight, -weight));
+    }
+    peaks[threadIdx.x] = peak;
+    __syncthreads();
+#pragma unroll 1
+    for (unsigned half = THREADS / 2; half > 0; half /= 2) {
+        if (threadIdx.x < half)
+            peaks[threadIdx.x] = larger(peaks[threadIdx.x], peaks[threadIdx.x + half]);
+        __syncthreads();
+    }
+    return peaks[0];
+}
+
 // Each sample is the sum of the windowed frames that cover it. The envelope is that of the
-// squared windows.
+// squared windows. To keep those in range, `shrink` brings the window's peak to about 1.
 template <class Real>
 DEVICE void overlap_add(OverlapArguments const& arguments) {
     Frames const& frames = arguments.frames;
+    Real shrink = 1, envelope_floor = 0;
+    if (arguments.divides_by_envelope) {
+        Real const peak = window_peak<Real>(frames), least = Real(arguments.least_normal);
+        shrink = larger(1 / larger(peak, least), least);
+        envelope_floor = Real(arguments.relative_floor) * ((peak * shrink) * (peak * shrink));
+    }
     for_each(arguments.count, [&](Index i) {
         Index const first_frame = i / frames.samples * arguments.frame_count;
         Index const position = i % frames.samples + frames.pad_len;
@@ -190,15 +229,15 @@ DEVICE void overlap_add(OverlapArguments const& arguments) {
                         in_window = place - frames.window_start;
             if (in_window >= frames.window_len) break;
             if (in_window < 0) continue;
-            Real const weight =
-                load<Real>(frames.window, in_window * frames.window_stride, frames.window_dtype);
+            Real const weight = shrink * load<Real>(frames.window, in_window * frames.window_stride,
+                                                    frames.window_dtype);
             sum +=
                 weight * static_cast<Real const*>(
                              arguments.dense)[(first_frame + frame) * arguments.frame_len + place];
             envelope += weight * weight;
         }
         if (arguments.divides_by_envelope)
-            sum = envelope <= Real(arguments.envelope_floor) ? 0 : sum / envelope;
+            sum = envelope <= envelope_floor ? 0 : sum / envelope * shrink;
         write_strided<Real>(arguments.signals, i, {sum, 0});
     });
 }

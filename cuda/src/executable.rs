@@ -145,7 +145,9 @@ impl Executable {
         // SAFETY: as for `run`, with the context current.
         unsafe {
             match &self.runner {
-                Runner::Zeros(staging) => staging.clear(&self.job.output, buffers.output, stream),
+                Runner::Zeros(staging) => {
+                    staging.clear(&self.job.output, buffers.output, 0.0, stream)
+                }
                 Runner::Product(staging, product) => staging.multiply(product, buffers, stream),
                 Runner::Cufft(pipeline) => pipeline.run(&self.job, buffers, stream),
                 Runner::Tiled(runner) => runner.run(buffers, stream),

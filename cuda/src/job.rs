@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use dftops_core::operator::{self, Call};
 use dftops_core::{
-    DType, Direction, Element, FilterProblem, Kind, Layout, Problem, Request, StftProblem,
+    DType, Direction, Element, FilterProblem, Kind, Layout, Problem, Request, Scale, StftProblem,
 };
 
 use crate::Error;
@@ -35,6 +35,7 @@ pub struct Job {
     /// product, whether the operand is.
     pub(crate) conjugates: bool,
     scale_bits: u64,
+    real_bin_zero_bits: u64,
     pub(crate) batch: Vec<usize>,
     /// Whether the last batch axis counts the frames of an STFT. No kernel depends on its length.
     has_frames: bool,
@@ -58,6 +59,8 @@ pub(crate) struct Overlap {
     pub frame_count: usize,
     pub frame_len: usize,
     pub divides_by_envelope: bool,
+    /// Of [`Scale::after`], which waits for the last of the sums.
+    pub factor_bits: u64,
 }
 
 impl Job {
@@ -165,7 +168,8 @@ impl Job {
         let frames = &problem.frames;
         let dense = Layout::dense(element, &frames.output_shape)?;
         let views = [view(frames, spectrum, true), view(frames, &dense, false)];
-        let job = Self::new(Work::Inverse, frames, frames.scale(), views);
+        let scale = Scale::split(frames.scale());
+        let job = Self::new(Work::Inverse, frames, scale.before, views);
         let mut job = Self { has_frames: true, ..job }.simplified(frames, &dense);
         if signal.is_empty() {
             job.write_zeros(signal);
@@ -177,6 +181,7 @@ impl Job {
                 frame_count: problem.frame_count(),
                 frame_len: problem.frame_len(),
                 divides_by_envelope: problem.divides_by_envelope,
+                factor_bits: scale.after.to_bits(),
             });
         }
         Ok(job)
@@ -196,6 +201,7 @@ impl Job {
             is_real: false,
             conjugates,
             scale_bits: 1_f64.to_bits(),
+            real_bin_zero_bits: 0,
             batch: output.shape().into(),
             has_frames: false,
             lengths: Vec::new(),
@@ -218,6 +224,18 @@ impl Job {
 
     pub(crate) fn scale(&self) -> f64 {
         f64::from_bits(self.scale_bits)
+    }
+
+    /// The factors on the real and the imaginary parts of the input, and those of the output.
+    pub(crate) fn factors(&self, Scale { before, after }: Scale) -> [[f64; 2]; 2] {
+        let sign = |work| if self.conjugates && self.work == work { -1.0 } else { 1.0 };
+        [[before, before * sign(Work::Inverse)], [after, after * sign(Work::Forward)]]
+    }
+
+    /// [`Problem::real_bin_zero`], if the input is real and the output is not.
+    pub(crate) fn real_bin_zero(&self) -> Option<f64> {
+        let has_real_bins = !self.input.element.is_complex() && self.output.element.is_complex();
+        has_real_bins.then(|| f64::from_bits(self.real_bin_zero_bits))
     }
 
     pub(crate) fn arithmetic(&self) -> DType {
@@ -278,6 +296,7 @@ impl Job {
             is_real: problem.kind != Kind::ComplexToComplex,
             conjugates: (work == Work::Inverse) != (problem.direction == Direction::Inverse),
             scale_bits: scale.to_bits(),
+            real_bin_zero_bits: problem.real_bin_zero().to_bits(),
             batch: batch.collect(),
             has_frames: false,
             lengths,

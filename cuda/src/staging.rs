@@ -14,9 +14,12 @@ use crate::{Buffers, Context, DevicePtr, Error, Job, StreamRef};
 
 const PTX: &str = concat!(include_str!("../kernels/staging.ptx"), "\0");
 const MAX_RANK: usize = 10;
+/// As in `staging.cu`.
 const THREADS: usize = 256;
 /// Several for each thread, so that starting blocks is a small share of the work.
 const ELEMENTS_PER_THREAD: usize = 4;
+/// Two for each of its samples, which is as many as the sample itself reads at the least overlap.
+const TAPS_PER_BLOCK: usize = 2 * THREADS * ELEMENTS_PER_THREAD;
 
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
@@ -64,6 +67,8 @@ pub(crate) struct Strided {
     data: DevicePtr,
     /// On the real and the imaginary part.
     factors: [f64; 2],
+    /// Added to what is written: +0 makes a zero positive, and -0 changes nothing.
+    zero: f64,
     /// From the innermost.
     axes: [Axis; MAX_RANK],
     frames: Frames,
@@ -90,7 +95,8 @@ struct OverlapArguments {
     count: i64,
     frame_count: i64,
     frame_len: i64,
-    envelope_floor: f64,
+    relative_floor: f64,
+    least_normal: f64,
     divides_by_envelope: i32,
 }
 
@@ -146,6 +152,7 @@ impl Strided {
             return Err(Error::Rank { rank: merged.len(), limit: MAX_RANK });
         }
         let mut strided = Self {
+            zero: -0.0,
             rank: merged.len() as i32,
             dtype: dtype_code(view.element.dtype()),
             is_complex: view.element.is_complex().into(),
@@ -161,6 +168,11 @@ impl Strided {
             strided.frames = Frames::new(framing, window);
         }
         Ok(strided)
+    }
+
+    /// The same tensor, to which every zero is written as +0.
+    pub fn with_positive_zeros(self) -> Self {
+        Self { zero: 0.0, ..self }
     }
 
     /// `window` is read only if the view is framed.
@@ -203,6 +215,7 @@ fn dtype_code(dtype: DType) -> i32 {
 /// # Safety
 /// Each launch needs the context current, and every element that its arguments name to be valid.
 pub(crate) struct Staging {
+    arithmetic: DType,
     gather: Kernel,
     scatter: Kernel,
     overlap_add: Kernel,
@@ -228,13 +241,16 @@ impl Staging {
     fn new(context: Context, arithmetic: DType) -> Result<Self, Error> {
         // SAFETY: the text ends in a NUL.
         let module = unsafe { Module::load(context, PTX.as_bytes()) }?;
-        let kernel = |single, double| {
-            module.kernel(if arithmetic == DType::F64 { double } else { single }, 0)
+        let with_shared = |single, double, shared_bytes| {
+            module.kernel(if arithmetic == DType::F64 { double } else { single }, shared_bytes)
         };
+        let kernel = |single, double| with_shared(single, double, 0);
+        let peaks_bytes = THREADS * arithmetic.size_bytes();
         Ok(Self {
+            arithmetic,
             gather: kernel(c"gather_f32", c"gather_f64")?,
             scatter: kernel(c"scatter_f32", c"scatter_f64")?,
-            overlap_add: kernel(c"overlap_add_f32", c"overlap_add_f64")?,
+            overlap_add: with_shared(c"overlap_add_f32", c"overlap_add_f64", peaks_bytes)?,
             hermitian: kernel(c"make_hermitian_f32", c"make_hermitian_f64")?,
             multiply: kernel(c"multiply_f32", c"multiply_f64")?,
         })
@@ -263,15 +279,17 @@ impl Staging {
         unsafe { self.scatter.launch(launch(dense.range.len()), &arguments, stream) }
     }
 
+    /// Writes `zero`, with its sign, to every number of the tensor.
     pub unsafe fn clear(
         &self,
         view: &View,
         data: DevicePtr,
+        zero: f64,
         stream: StreamRef<'_>,
     ) -> Result<(), Error> {
         let range = 0..view.axes.iter().map(|axis| axis.len).product();
         let zeros = Dense { start: DevicePtr::NULL, element: view.element, range };
-        let tensor = Strided::new(view, None)?.at(data, DevicePtr::NULL, [1.0; 2]);
+        let tensor = Strided::new(view, None)?.at(data, DevicePtr::NULL, [zero.signum(); 2]);
         // SAFETY: the type's promise. A null dense side reads as zeros.
         unsafe { self.scatter(zeros, tensor, stream) }
     }
@@ -283,12 +301,12 @@ impl Staging {
         buffers: Buffers,
         stream: StreamRef<'_>,
     ) -> Result<(), Error> {
-        let count = overlap.signal.axes.iter().map(|axis| axis.len).product();
+        let count: usize = overlap.signal.axes.iter().map(|axis| axis.len).product();
         let arguments = OverlapArguments {
             signals: Strided::new(&overlap.signal, None)?.at(
                 buffers.output,
                 DevicePtr::NULL,
-                [1.0; 2],
+                [f64::from_bits(overlap.factor_bits); 2],
             ),
             frames: Frames {
                 window: buffers.operand,
@@ -298,11 +316,17 @@ impl Staging {
             count: count as i64,
             frame_count: overlap.frame_count as i64,
             frame_len: overlap.frame_len as i64,
-            envelope_floor: Stft::ENVELOPE_FLOOR,
+            relative_floor: Stft::relative_envelope_floor(self.arithmetic),
+            least_normal: match self.arithmetic {
+                DType::F64 => f64::MIN_POSITIVE,
+                _ => f32::MIN_POSITIVE.into(),
+            },
             divides_by_envelope: overlap.divides_by_envelope.into(),
         };
+        // Each block reads the whole window for its peak, so a long window takes fewer blocks.
+        let share = overlap.framing.window.len().div_ceil(TAPS_PER_BLOCK);
         // SAFETY: the type's promise.
-        unsafe { self.overlap_add.launch(launch(count), &arguments, stream) }
+        unsafe { self.overlap_add.launch(launch(count.div_ceil(share)), &arguments, stream) }
     }
 
     pub unsafe fn multiply(

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use dftops_core::{Element, Layout, Padding, StftProblem};
+use dftops_core::{Element, Layout, Modes, Padding, StftProblem};
 
 /// One axis of the whole array. The tensor holds its first `head` elements, then its last `tail`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,6 +27,11 @@ impl ViewAxis {
 
     pub fn is_whole(self) -> bool {
         self.held() == self.len
+    }
+
+    /// See [`Modes::own_images`]. `signal_len` is more than [`Self::len`] on a onesided axis.
+    pub fn own_images(self, signal_len: usize) -> impl Iterator<Item = (usize, usize)> {
+        Modes { low: self.head, high: self.tail }.own_images(signal_len)
     }
 
     /// The one axis that does the work of this one and the next, if there is one.

@@ -1,6 +1,7 @@
 #include "reference.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <complex>
 #include <numeric>
 #include <utility>
@@ -176,8 +177,11 @@ struct Node {
                              sums[sample] += frames.values[place].real() * weight * factor(n, true);
                              envelope[sample] += weight * weight;
                          });
+        double least_weight = 0;  // TensorRT has no float64, so the arithmetic is in float32.
+        for (double weight : inputs[1])
+            least_weight = std::max(least_weight, FLT_EPSILON * std::abs(weight));
         for (size_t at = 0; at < sums.size() && integer("envelope", 1); ++at)
-            if (envelope[at] > 0) sums[at] /= envelope[at];
+            sums[at] = envelope[at] <= least_weight * least_weight ? 0 : sums[at] / envelope[at];
         return sums;
     }
 

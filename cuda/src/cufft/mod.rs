@@ -1,14 +1,16 @@
 //! The cuFFT strategy: gather into the dense form that cuFFT takes, transform, scatter.
 //!
-//! A side that is in that form already is not copied. cuFFT's complex-to-real transform is the
-//! exception: it overwrites its input, and its result is undefined unless that is Hermitian.
+//! A side that is in that form already is not copied, unless it has a factor. Nor may the input of
+//! cuFFT's complex-to-real transform stay: it is overwritten, and must be Hermitian.
 
 mod handle;
+mod real_bins;
 
 use std::sync::Arc;
 
-use dftops_core::{DType, Element};
+use dftops_core::{DType, Element, Scale};
 use handle::{Handle, Shape, Type};
+use real_bins::RealBins;
 
 use crate::job::Work;
 use crate::staging::{self, Dense, Gather, Staging, Strided};
@@ -59,6 +61,11 @@ pub(crate) fn passes(job: &Job) -> Vec<PassSummary> {
         ));
     }
     passes
+}
+
+/// Those of the gather, and those of the scatter.
+fn factors(job: &Job) -> [[f64; 2]; 2] {
+    job.factors(Scale::on_one_side(job.scale()))
 }
 
 /// One signal or spectrum, as cuFFT holds it.
@@ -113,13 +120,12 @@ impl Form {
     }
 
     fn gathers(&self, job: &Job) -> bool {
-        let changes =
-            job.work == Work::Inverse && (self.is_real() || job.conjugates || job.scale() != 1.0);
+        let changes = factors(job)[0] != [1.0; 2] || (job.work == Work::Inverse && self.is_real());
         changes || self.lengths.is_empty() || !job.is_aligned || !self.ends(job).0.is(&job.input)
     }
 
     fn scatters(&self, job: &Job) -> bool {
-        let changes = job.work == Work::Forward && (job.conjugates || job.scale() != 1.0);
+        let changes = factors(job)[1] != [1.0; 2];
         changes || self.lengths.is_empty() || !job.is_aligned || !self.ends(job).1.is(&job.output)
     }
 
@@ -143,6 +149,7 @@ pub(crate) struct Pipeline {
     input: Strided,
     output: Strided,
     weights: Option<Strided>,
+    real_bins: Option<RealBins>,
     gathers: bool,
     scatters: bool,
 }
@@ -158,8 +165,9 @@ impl Pipeline {
             handles,
             staging: Staging::load(context, job.arithmetic())?,
             input: Strided::new(&job.input, window)?,
-            output: Strided::new(&job.output, None)?,
+            output: Strided::new(&job.output, None)?.with_positive_zeros(),
             weights: weights.map(|weights| Strided::new(weights, None)).transpose()?,
+            real_bins: RealBins::of(job),
             gathers: form.gathers(job),
             scatters: form.scatters(job),
             form,
@@ -179,7 +187,9 @@ impl Pipeline {
             // SAFETY: the caller's promise.
             unsafe { self.run_chunk(job, first.min(job.signals() - self.chunk), buffers, stream) }?;
         }
-        Ok(())
+        let Some(real_bins) = &self.real_bins else { return Ok(()) };
+        // SAFETY: the caller's promise.
+        unsafe { real_bins.mend(&self.staging, buffers.output, stream) }
     }
 
     /// cuFFT's own share of the work, on whatever the workspace holds: the benchmark's baseline.
@@ -229,19 +239,18 @@ impl Pipeline {
         let (input_side, output_side) = self.form.ends(job);
         let mut direct_input = in_place(buffers.input, input_side, self.gathers);
         let direct_output = in_place(buffers.output, output_side, self.scatters);
-        let scaled = [job.scale(), if job.conjugates { -job.scale() } else { job.scale() }];
-        let factors = |work| if job.work == work { scaled } else { [1.0; 2] };
+        let [before, after] = factors(job);
 
         // SAFETY: the caller's promise. The slots and the work area were planned to fit the
         // workspace, and a complex-to-real transform always reads from a slot.
         unsafe {
             if direct_input.is_none() {
-                let tensor = self.input.at(buffers.input, buffers.operand, factors(Work::Inverse));
+                let tensor = self.input.at(buffers.input, buffers.operand, before);
                 self.staging.gather(Gather::Copy, tensor, dense(from, input_side), stream)?;
             }
             let multiply = |at| match &self.weights {
                 Some(weights) => {
-                    let tensor = weights.at(buffers.operand, DevicePtr::NULL, scaled);
+                    let tensor = weights.at(buffers.operand, DevicePtr::NULL, [1.0; 2]);
                     self.staging.gather(
                         Gather::Multiply,
                         tensor,
@@ -267,8 +276,7 @@ impl Pipeline {
                 (from, to) = (to, from);
             }
             if direct_output.is_none() {
-                let tensor =
-                    self.output.at(buffers.output, DevicePtr::NULL, factors(Work::Forward));
+                let tensor = self.output.at(buffers.output, DevicePtr::NULL, after);
                 self.staging.scatter(dense(from, output_side), tensor, stream)?;
             }
         }

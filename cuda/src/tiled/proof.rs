@@ -6,7 +6,7 @@
 
 use std::f64::consts::TAU;
 
-use dftops_core::DType;
+use dftops_core::{DType, Scale};
 use num_complex::Complex64;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -35,8 +35,9 @@ pub(super) fn check(
     let job = chain.job.with_outer_len(outer_len);
 
     let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
-    let mut noise = |view| Probe::new(view, stream, || random.random_range(-1.0..1.0));
-    let (input, operand) = (noise(&job.input)?, job.operand.as_ref().map(noise).transpose()?);
+    let mut noise = |view, size| Probe::new(view, stream, || size * random.random_range(-1.0..1.0));
+    let input = noise(&job.input, input_size(&job))?;
+    let operand = job.operand.as_ref().map(|view| noise(view, 1.0)).transpose()?;
     let mut output = Probe::new(&job.output, stream, || f64::NAN)?;
     let workspace = Buffer::new(stream.context(), chain.workspace(outer_len).0)?;
     let buffers = Buffers {
@@ -71,6 +72,14 @@ pub(super) fn check(
     let (error, size) = (squared_error.sqrt(), squared_size.sqrt());
     let is_right = error <= limit * size + step * count.sqrt();
     if is_right { Ok(()) } else { Err(Error::Unproven { error: error / size, limit }) }
+}
+
+/// The size of noise for which the job's factor makes no result subnormal, and none infinite.
+/// float16 has no room for any but the usual one.
+fn input_size(job: &Job) -> f64 {
+    let Scale { before, after } = Scale::split(job.scale());
+    let has_f16 = job.views().any(|view| view.element.dtype() == DType::F16);
+    if has_f16 || before == 0.0 { 1.0 } else { (before * after).abs().sqrt().recip() }
 }
 
 /// A tensor on the device, and its copy on the host.

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use dftops_core::DType;
+use dftops_core::{DType, Scale};
 
 use super::pass::{End, Pass, Slot};
 use super::steps::{self, Action, Place, Step};
@@ -56,18 +56,21 @@ pub(super) fn write(job: &Job, pass: &Pass) -> (String, Tables, Vec<i64>) {
     }
     let aliases: String =
         aliases.iter().map(|(name, text)| format!("using {name} = {text};\n")).collect();
-    let (re, dims) = (job.scale() as f32, writer.extra(Extra::OuterLen) + writer.given.len());
+    let dims = writer.extra(Extra::OuterLen) + writer.given.len();
+    let [before, after] = job.factors(Scale::split(job.scale())).map(|[re, im]| {
+        format!("{{ static constexpr float RE = {:e}f, IM = {:e}f; }}", re as f32, im as f32)
+    });
     let source = format!(
         "constexpr int DIMS = {dims}, THREADS = {threads};\n\
          #include \"mirror.cuh\"\n\n\
-         struct Factors {{ static constexpr float RE = {re:e}f, IM = {im:e}f; }};\n\
+         struct Before {before};\n\
+         struct After {after};\n\
          {aliases}\n\
          extern \"C\" __global__ void __launch_bounds__(THREADS, {blocks}) pass(Arguments arguments) {{\n    \
              run_pass<Tiles, {outer_len}, IsLive,\n        {steps}>(arguments);\n\
          }}\n",
         threads = pass.threads,
         blocks = pass.resident_blocks(),
-        im = if job.conjugates { -re } else { re },
         outer_len = writer.extra(Extra::OuterLen),
         steps = steps.join(",\n        "),
     );
@@ -222,6 +225,7 @@ impl Writer<'_> {
     fn place(&mut self, end: &End, side: Side, argument: &str) -> String {
         if side == Side::Signal {
             let samples = self.samples(end, argument);
+            let samples = self.scaled(samples, end, side);
             return match &self.pass.operand {
                 Some(window) if end.view.framing.is_some() => {
                     format!("Windowed<{samples}, {}>", self.window(window, &end.view))
@@ -230,11 +234,7 @@ impl Writer<'_> {
             };
         }
         let address = self.address(&end.view, side);
-        let mut text = self.tensor(end, argument, address, false);
-        let is_job_spectrum = !matches!(end.slot, Slot::Workspace(_));
-        if is_job_spectrum && (self.job.scale() != 1.0 || self.job.conjugates) {
-            text = format!("Scaled<{text}, Factors>");
-        }
+        let text = self.scaled(self.tensor(end, argument, address, false), end, side);
         let last = end.view.axes.len() - 1;
         let ends_onesided = |axis: &&TileAxis| axis.part.axis == last && axis.part.after == 1;
         match self.tile.axes.iter().find(ends_onesided) {
@@ -245,6 +245,32 @@ impl Writer<'_> {
             }
             _ => text,
         }
+    }
+
+    /// Adds what happens only on the job's first load, or on its last store.
+    fn scaled(&self, tensor: String, end: &End, side: Side) -> String {
+        match (end.slot, self.job.real_bin_zero()) {
+            (Slot::Input, _) => format!("Scaled<{tensor}, Before>"),
+            (Slot::Output, None) => format!("Scaled<{tensor}, After>"),
+            (Slot::Output, Some(zero)) => {
+                let (is_real, is_negative) = (self.is_real_bin(side), zero.is_sign_negative());
+                format!("Scaled<RealBins<{tensor}, {is_real}, {is_negative}>, After>")
+            }
+            _ => tensor,
+        }
+    }
+
+    /// Whether a point of the output is its own mirror image along every transformed axis.
+    fn is_real_bin(&self, side: Side) -> String {
+        let along = (self.job.batch.len()..).zip(&self.job.lengths).map(|(axis, &signal_len)| {
+            // An axis that this pass leaves alone is walked by its stored elements.
+            let walks_bins = self.tile.axes.iter().any(|own| own.part.axis == axis);
+            let own_images = self.job.output.axes[axis].own_images(signal_len);
+            let choices = own_images.map(|(bin, index)| if walks_bins { bin } else { index });
+            let choices = choices.map(|choice| choice.to_string());
+            format!("OneOf<{}>", list([self.index(axis, side)].into_iter().chain(choices)))
+        });
+        format!("All<{}>", list(along))
     }
 
     fn samples(&mut self, end: &End, argument: &str) -> String {

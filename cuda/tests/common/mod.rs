@@ -55,7 +55,7 @@ fn answer(Call { work, input: layout, .. }: &Call, input: &[f64], operand: &[f64
         Work::Fourier(Request::Transform(problem)) => reference::dft(problem, input),
         Work::Fourier(Request::Filter(problem)) => reference::filter(problem, input, operand),
         Work::Fourier(Request::Stft(problem)) if layout.element().is_complex() => {
-            reference::istft(problem, input, operand)
+            reference::istft(problem, input, operand, layout.element().dtype())
         }
         Work::Fourier(Request::Stft(problem)) => reference::stft(problem, input, operand),
         &Work::Product { conjugates } => {
