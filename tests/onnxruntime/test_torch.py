@@ -12,9 +12,7 @@ from hosting import with_operators
 from support import assert_close
 from torch import fft, view_as_complex, view_as_real
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:.*quadratic", "ignore::DeprecationWarning", "ignore::FutureWarning"
-)
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
 
 def noise(*shape, dtype=torch.float64):

@@ -89,11 +89,3 @@ def test_what_wraps_a_transform_is_folded_in(case, ours, gone):
     found = operators(model)
     assert {node.op_type: found[node.op_type] for node in model.graph.node if node.domain} == ours
     assert not set(gone) & set(found)
-
-
-def test_only_a_free_length_makes_a_portable_model_warn(recwarn):
-    dftops.rewrite(load("gfnet_dynamic_batch").SerializeToString(), target="portable")
-    dftops.rewrite(load("whisper_log_mel_dynamic").SerializeToString(), target="portable")
-    assert not recwarn
-    with pytest.warns(UserWarning, match="quadratic"):
-        dftops.rewrite(load("fnet_dynamic").SerializeToString(), target="portable")

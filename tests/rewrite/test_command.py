@@ -36,7 +36,7 @@ def test_it_says_what_it_did(tmp_path):
     assert "mended  the declared shapes" in said
     assert "nothing to rewrite" in rewrite(result, tmp_path / "again.onnx", "tensorrt").stdout
     assert (tmp_path / "again.onnx").read_bytes() == result.read_bytes()
-    assert "quadratic" in rewrite(result, tmp_path / "plain.onnx", "portable").stderr
+    assert not rewrite(result, tmp_path / "plain.onnx", "portable").stderr
 
 
 def test_it_says_what_it_left_and_why(tmp_path):

@@ -1,10 +1,11 @@
 //! One element of a value, found by following its index back through the nodes that make it.
 //!
-//! The index may itself be unknown, so one question can settle all the elements of a free axis.
+//! The index may itself be unknown, so one question can settle all the elements of an axis.
 
 use dftops_core::DType;
 
 use super::shape::shape_range;
+use super::stored::Stored;
 use super::sym::product;
 use super::{Fact, Factor, Facts, MOST_RANK, Sym, aligned, axis_in};
 use crate::proto::{NodeProto, TensorProto, Type};
@@ -24,27 +25,35 @@ pub(super) enum Element {
 }
 
 /// Whether `holds` for every index of a tensor of these dims. It is asked about an unknown index, and
-/// failing that about each one along the axes of known length.
+/// failing that about each half of the longest known axis, and so on down to single entries.
 pub fn for_all(dims: &[Sym], mut holds: impl FnMut(&[Sym]) -> bool) -> bool {
-    let any: Vec<_> =
-        dims.iter().map(|len| if len.is(1) { 0.into() } else { Sym::index() }).collect();
-    holds(&any) || indices(dims, any).is_some_and(|mut all| all.all(|index| holds(&index)))
+    let count = product(dims.iter().filter(|len| len.known().is_some())).size();
+    let mut boxes = vec![dims.iter().map(|len| (0, len.clone())).collect::<Vec<_>>()];
+    while let Some(mut spans) = boxes.pop() {
+        let index: Vec<_> = spans.iter().map(|(start, len)| Sym::index(len) + *start).collect();
+        if count == Some(0) || holds(&index) {
+            continue;
+        }
+        let lens =
+            spans.iter().enumerate().filter_map(|(axis, span)| Some((span.1.known()?, axis)));
+        let may_split = count.is_some_and(|count| count <= MOST_ELEMENTS);
+        let Some((len @ 2.., axis)) = lens.max().filter(|_| may_split) else { return false };
+        let mut later = spans.clone();
+        later[axis] = (spans[axis].0 + len / 2, (len - len / 2).into());
+        spans[axis].1 = (len / 2).into();
+        boxes.extend([later, spans]);
+    }
+    true
 }
 
 /// In row-major order. `None` unless the dims are known, and of a size that can be looked at.
 pub fn each_index(dims: &[Sym]) -> Option<impl Iterator<Item = Vec<Sym>>> {
-    product(dims).known().and_then(|_| indices(dims, dims.to_vec()))
-}
-
-/// In row-major order. Along an axis of unknown length they are as in `index`.
-fn indices(dims: &[Sym], index: Vec<Sym>) -> Option<impl Iterator<Item = Vec<Sym>>> {
-    let count = product(dims.iter().filter(|len| len.known().is_some())).size();
-    Some((0..count.filter(|&count| count <= MOST_ELEMENTS)? as i64).map(move |mut flat| {
-        let mut index = index.clone();
-        for (at, len) in index.iter_mut().zip(dims).rev() {
-            if let Some(len) = len.known() {
-                (*at, flat) = ((flat % len).into(), flat / len);
-            }
+    let lens: Vec<_> = dims.iter().map(Sym::known).collect::<Option<_>>()?;
+    let count = product(dims).size().filter(|&count| count <= MOST_ELEMENTS)?;
+    Some((0..count as i64).map(move |mut flat| {
+        let mut index = vec![Sym::default(); lens.len()];
+        for (at, len) in index.iter_mut().zip(&lens).rev() {
+            (*at, flat) = ((flat % len).into(), flat / len);
         }
         index
     }))
@@ -141,15 +150,11 @@ impl Facts<'_> {
         dims: &[Sym],
         index: &[Sym],
     ) -> Option<Element> {
-        let flat = index.iter().zip(dims).try_fold(0, |flat, (at, len)| {
-            let len = len.size()?;
-            Some(flat * len + at.size().filter(|&at| at < len)?)
-        })?;
         let bytes = fact.bytes.get_or_init(|| {
             product(dims).size().filter(|&count| count <= MOST_ELEMENTS)?;
             Some(tensor.bytes(self.context.folder).ok()?.into_owned())
         });
-        Element::decode(tensor.element_type(), bytes.as_ref()?, flat)
+        Stored { element: tensor.element_type(), bytes: bytes.as_ref()? }.at(dims, index)
     }
 
     fn computed(
@@ -177,7 +182,9 @@ impl Facts<'_> {
                 int.or(real.map(|real| Element::Real(f64::from(real).into())))?
             }
             "ConstantOfShape" => match node.find("value") {
-                Some(value) => Element::decode(element?, &value.t.bytes(None).ok()?, 0)?,
+                Some(value) => {
+                    Stored { element: element?, bytes: &value.t.bytes(None).ok()? }.at(&[], &[])?
+                }
                 None => Element::Real(0.0.into()),
             },
             "Shape" => {
@@ -256,10 +263,10 @@ impl Facts<'_> {
             source = index.to_vec();
             for position in 0..node.input.len() {
                 let len = self.input_dims(node, position)?.get(axis)?;
-                if source[axis].known()? < len.known()? {
+                if source[axis].is_below(len.known()?) {
                     return Some((position, source));
                 }
-                source[axis] = &source[axis] - len;
+                source[axis] = Some(&source[axis] - len).filter(Sym::is_never_negative)?;
             }
             return None;
         } else {
@@ -282,15 +289,6 @@ fn unbroadcast(index: &[Sym], dims: &[Sym], result: Option<&[Sym]>) -> Option<Ve
 }
 
 impl Element {
-    fn decode(element: Type, bytes: &[u8], flat: usize) -> Option<Self> {
-        let bytes = bytes.chunks_exact(element.size_bytes()?).nth(flat)?;
-        Some(match element {
-            Type::I32 => Self::Int(i64::from(i32::from_le_bytes(bytes.try_into().ok()?)).into()),
-            Type::I64 => Self::Int(i64::from_le_bytes(bytes.try_into().ok()?).into()),
-            _ => Self::Real(element.float()?.decode(bytes)[0].into()),
-        })
-    }
-
     fn int(self) -> Option<Sym> {
         if let Self::Int(int) = self { Some(int) } else { None }
     }

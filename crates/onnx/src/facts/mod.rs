@@ -7,8 +7,11 @@ mod arguments;
 mod element;
 mod factor;
 mod image;
+mod networks;
 mod shape;
+mod stored;
 mod sym;
+mod types;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -17,12 +20,13 @@ pub use arguments::{Dft, aligned, axis_in};
 use dftops_files::Folder;
 pub use element::{each_index, for_all};
 pub use factor::Factor;
+pub use image::Dispute;
 pub use sym::Sym;
 
 use crate::proto::{GraphProto, NodeProto, TensorProto, Type, ValueInfoProto};
 
 /// Nothing is known of a tensor with more axes.
-const MOST_RANK: usize = 32;
+pub const MOST_RANK: usize = 32;
 
 /// What a model says once for all its graphs.
 #[derive(Clone, Copy)]

@@ -1,72 +1,46 @@
-//! The types and shapes of nodes' outputs. A length that no rule gives is a new unknown.
+//! The shapes of nodes' outputs. A length that no rule gives is a new unknown.
 
 use dftops_core::operator::Node;
 
 use super::sym::{Arena, product};
 use super::{Facts, MOST_RANK, Sym, axis_in};
-use crate::proto::{NodeProto, Type};
+use crate::proto::NodeProto;
 
 /// Their first output has the shape of their first input.
-const SHAPE_KEEPING: &str = "Abs Acos Acosh Asin Asinh Atan Atanh BatchNormalization Cast CastLike Ceil \
-    Celu Clip Cos Cosh CumSum DequantizeLinear Dropout Elu Erf Exp Floor Gelu GroupNormalization \
-    HardSigmoid HardSwish InstanceNormalization IsInf IsNaN LRN LayerNormalization LeakyRelu Log \
-    LogSoftmax LpNormalization Mish Neg Not PRelu QuantizeLinear RMSNormalization RandomNormalLike \
-    RandomUniformLike Reciprocal Relu Round ScatterElements ScatterND Selu Shrink Sigmoid Sign Sin Sinh \
-    Softmax Softplus Softsign Sqrt Swish Tan Tanh Trilu";
-const BROADCASTING: &str = "Add Div Max Mean Min Mod Mul Pow Sub Sum Where";
-const TESTS: &str = "And Equal Greater GreaterOrEqual Less LessOrEqual Or Xor";
-const WINDOWS: &str = "BlackmanWindow HammingWindow HannWindow";
+pub(super) const SHAPE_KEEPING: &str = "Abs Acos Acosh Asin Asinh Atan Atanh BatchNormalization \
+    Bernoulli BitwiseNot Cast CastLike Ceil Celu Clip Cos Cosh CumSum DequantizeLinear Dropout \
+    DynamicQuantizeLinear Elu Erf Exp EyeLike Floor Gelu GroupNormalization Hardmax HardSigmoid \
+    HardSwish InstanceNormalization IsInf IsNaN LRN LayerNormalization LeakyRelu Log LogSoftmax \
+    LpNormalization MeanVarianceNormalization Mish Neg Not PRelu QuantizeLinear RMSNormalization \
+    RandomNormalLike RandomUniformLike Reciprocal Relu ReverseSequence RotaryEmbedding Round Scatter \
+    ScatterElements ScatterND Selu Shrink Sigmoid Sign Sin Sinh Softmax Softplus Softsign Sqrt Swish \
+    Tan Tanh TensorScatter ThresholdedRelu Trilu";
+pub(super) const BROADCASTING: &str =
+    "Add BitShift BitwiseAnd BitwiseOr BitwiseXor Div Max Mean Min Mod Mul Pow Sub Sum Where";
+pub(super) const TESTS: &str = "And Equal Greater GreaterOrEqual Less LessOrEqual Or Xor";
+pub(super) const WINDOWS: &str = "BlackmanWindow HammingWindow HannWindow";
 /// Their output has the rank of their first input.
-const RANK_KEEPING: &str = "AveragePool Conv ConvTranspose DepthToSpace GlobalAveragePool \
-    GlobalMaxPool GridSample MaxPool Pad Resize Slice SpaceToDepth Split Tile Transpose";
-/// With those above: their output has the type of their first input.
-const TYPE_KEEPING: &str = "Col2Im Concat DFT Einsum Expand Flatten Gather GatherElements GatherND \
-    Gemm GRU Identity LSTM MatMul Range RNN Reshape STFT Squeeze Unsqueeze";
+pub(super) const RANK_KEEPING: &str = "Attention AveragePool CenterCropPad Conv ConvInteger \
+    ConvTranspose DeformConv DepthToSpace GatherElements GlobalAveragePool GlobalLpPool \
+    GlobalMaxPool GridSample LpPool MaxPool MaxRoiPool MaxUnpool Pad QLinearConv Resize RoiAlign \
+    Slice SpaceToDepth Split Tile TopK Transpose Upsample";
 
-fn is_among(op: &str, list: &str) -> bool {
+pub(super) fn is_among(op: &str, list: &str) -> bool {
     list.split(' ').any(|each| each == op)
 }
 
 impl Facts<'_> {
-    pub(super) fn infer_type(&self, node: &NodeProto, output: usize) -> Option<Type> {
-        let of_input = |position| self.element_type(node.input_at(position)?);
-        let Some(op) = node.standard_op() else { return node.supplied().and(of_input(0)) };
-        let named = |name| node.int(name).and_then(|number| number.try_into().ok()).map(Type);
-        match op {
-            "Split" => of_input(0),
-            "If" => node.subgraphs().find_map(|branch| {
-                branch.output.get(output)?.value_type.tensor_type.elem_type.map(Type)
-            }),
-            _ if output > 0 => None,
-            "Cast" => named("to"),
-            "CastLike" | "Where" | "DequantizeLinear" => of_input(1),
-            "QuantizeLinear" => of_input(2),
-            "Shape" | "Size" => Some(Type::I64),
-            "IsInf" | "IsNaN" => Some(Type::BOOL),
-            "RandomNormalLike" | "RandomUniformLike" => named("dtype").or(of_input(0)),
-            "ConstantOfShape" => Some(node.find("value").map_or(Type::F32, |a| a.t.element_type())),
-            "Constant" => match node.attribute.first()?.name() {
-                "value_int" | "value_ints" => Some(Type::I64),
-                "value_float" | "value_floats" => Some(Type::F32),
-                _ => None,
-            },
-            _ if is_among(op, TESTS) => Some(Type::BOOL),
-            _ if is_among(op, WINDOWS) => named("output_datatype").or(Some(Type::F32)),
-            _ => {
-                let lists = [SHAPE_KEEPING, BROADCASTING, RANK_KEEPING, TYPE_KEEPING];
-                let is_kept = op.starts_with("Reduce") || lists.iter().any(|all| is_among(op, all));
-                of_input(0).filter(|_| is_kept)
-            }
-        }
-    }
-
     pub(super) fn infer_dims(&self, node: &NodeProto, output: usize) -> Option<Vec<Sym>> {
         let Some(op) = node.standard_op() else {
             return self.supplied_dims(node).filter(|_| output == 0);
         };
         let exact = match op {
             "Split" => self.split_dims(node, output),
-            _ if output > 0 => return None,
+            "GRU" | "LSTM" | "RNN" => self.recurrent_dims(node, output),
+            "If" => self.branch_dims(node, output),
+            "Loop" | "Scan" => self.repeated_dims(op, node, output),
+            "DynamicQuantizeLinear" if output > 0 => Some(Vec::new()),
+            _ if output > 0 && !matches!(op, "Dropout" | "MaxPool" | "TopK") => return None,
             _ => self.standard_dims(op, node),
         };
         exact.or_else(|| {
@@ -109,7 +83,9 @@ impl Facts<'_> {
             }
             "Flatten" => {
                 let dims = input(0)?;
-                let (before, after) = dims.split_at(axis(1, dims.len())?);
+                let is_at_end = node.int("axis").unwrap_or(1) == dims.len() as i64;
+                let (before, after) =
+                    dims.split_at(if is_at_end { dims.len() } else { axis(1, dims.len())? });
                 vec![product(before), product(after)]
             }
             "Concat" => {
@@ -136,25 +112,79 @@ impl Facts<'_> {
                 let padded = input(0)?.iter().zip(self.pads(node)?);
                 padded.map(|(len, [before, after])| len + &before + &after).collect()
             }
-            "MatMul" => match (input(0)?, input(1)?) {
-                ([left @ .., rows, _], [right @ .., _, columns]) => {
-                    [broadcast(left, right), vec![rows.clone(), columns.clone()]].concat()
+            "MatMul" | "MatMulInteger" | "QLinearMatMul" => {
+                match (input(0)?, input(if op == "QLinearMatMul" { 3 } else { 1 })?) {
+                    ([left @ .., rows, _], [right @ .., _, columns]) => {
+                        [broadcast(left, right), vec![rows.clone(), columns.clone()]].concat()
+                    }
+                    ([rest @ .., _], [_]) => rest.to_vec(),
+                    ([_], [rest @ .., _, columns]) => {
+                        [rest, std::slice::from_ref(columns)].concat()
+                    }
+                    _ => return None,
                 }
-                ([rest @ .., _], [_]) => rest.to_vec(),
-                _ => return None,
-            },
+            }
             "Gemm" => {
                 let turned = |name| usize::from(node.int(name) == Some(1));
                 let (rows, columns) = (turned("transA"), 1 - turned("transB"));
                 vec![input(0)?.get(rows)?.clone(), input(1)?.get(columns)?.clone()]
             }
             "Einsum" => self.einsum_dims(node)?,
-            "Conv" | "ConvTranspose" | "AveragePool" | "MaxPool" => self.windowed_dims(op, node)?,
-            "GlobalAveragePool" | "GlobalMaxPool" => {
-                let dims = input(0)?.iter().enumerate();
-                dims.map(|(axis, len)| if axis < 2 { len.clone() } else { 1.into() }).collect()
+            "Attention" => self.attention_dims(node)?,
+            "GatherElements" => input(1)?.to_vec(),
+            "GatherND" => {
+                let (depth, leading) = input(1)?.split_last()?;
+                let batch = usize::try_from(node.int("batch_dims").unwrap_or(0)).ok()?;
+                [leading, input(0)?.get(batch.checked_add(depth.size()?)?..)?].concat()
             }
-            "Resize" => self.resized_dims(node)?,
+            "ArgMax" | "ArgMin" => {
+                let mut dims = input(0)?.to_vec();
+                let axis = axis(0, dims.len())?;
+                dims.splice(axis..=axis, (node.int("keepdims") != Some(0)).then(|| 1.into()));
+                dims
+            }
+            "TopK" => {
+                let mut dims = input(0)?.to_vec();
+                let (axis, given) = (axis(-1, dims.len())?, || self.int(node.input_at(1)?));
+                dims[axis] =
+                    node.int("k").map(Sym::from).or_else(given).unwrap_or_else(Sym::length);
+                dims
+            }
+            "OneHot" => {
+                let (mut dims, depth) = (input(0)?.to_vec(), node.input_at(1)?);
+                let real = || Some((self.real(depth)?.known()? as i64).into());
+                let depth = self.int(depth).or_else(real).unwrap_or_else(Sym::length);
+                dims.insert(axis(-1, dims.len() + 1)?, depth);
+                dims
+            }
+            "CenterCropPad" => {
+                let mut dims = input(0)?.to_vec();
+                let axes = self.axes(node, usize::MAX, dims.len())?;
+                let axes = axes.unwrap_or_else(|| (0..dims.len()).collect());
+                axes.into_iter().zip(lengths(1)?).for_each(|(axis, len)| dims[axis] = len);
+                dims
+            }
+            "Compress" | "Unique" if node.find("axis").is_none() => vec![Sym::length()],
+            "Compress" | "Unique" => {
+                let mut dims = input(0)?.to_vec();
+                let axis = axis(0, dims.len())?;
+                dims[axis] = Sym::length();
+                dims
+            }
+            "NonZero" => vec![(input(0)?.len().max(1) as i64).into(), Sym::length()],
+            "Det" => input(0)?.split_last_chunk::<2>()?.0.to_vec(),
+            "RandomNormal" | "RandomUniform" => {
+                node.ints("shape")?.iter().map(|&len| len.into()).collect()
+            }
+            "MelWeightMatrix" => {
+                let [bands, samples] = [0, 1].map(|at| self.int(node.input_at(at)?));
+                vec![samples?.bins(), bands?]
+            }
+            "AffineGrid" => {
+                let size = lengths(1)?;
+                let image = size.get(2..)?;
+                [&size[..1], image, &[(image.len() as i64).into()]].concat()
+            }
             "Tile" => input(0)?.iter().zip(lengths(1)?).map(|(len, times)| times * len).collect(),
             "Col2Im" => {
                 let (dims, block) = (input(0)?, product(&lengths(2)?).known().filter(|&n| n > 0)?);
@@ -192,7 +222,7 @@ impl Facts<'_> {
             _ if is_among(op, SHAPE_KEEPING) => input(0)?.to_vec(),
             _ if is_among(op, BROADCASTING) || is_among(op, TESTS) => (0..node.input.len())
                 .try_fold(Vec::new(), |dims, position| Some(broadcast(&dims, input(position)?)))?,
-            _ => return None,
+            _ => self.image_dims(op, node)?,
         })
     }
 
@@ -209,19 +239,6 @@ impl Facts<'_> {
             }
         };
         Some(dims)
-    }
-
-    fn einsum_dims(&self, node: &NodeProto) -> Option<Vec<Sym>> {
-        let equation = node.text("equation").filter(|text| !text.contains('.'))?.replace(' ', "");
-        let (inputs, output) = equation.split_once("->")?;
-        let len_of = |letter| {
-            let lens = inputs.split(',').enumerate().filter_map(|(position, letters)| {
-                let axis = letters.find(letter)?;
-                Some(self.input_dims(node, position).and_then(|dims| dims.get(axis)).cloned())
-            });
-            lens.map(|len| len.unwrap_or_else(Sym::length)).reduce(|a, b| broadcast_len(&a, &b))
-        };
-        output.chars().map(len_of).collect()
     }
 
     fn supplied_dims(&self, node: &NodeProto) -> Option<Vec<Sym>> {
@@ -251,7 +268,7 @@ pub(super) fn shape_range(node: &NodeProto, rank: usize) -> std::ops::Range<usiz
     bound("start", 0).min(end)..end
 }
 
-fn broadcast(left: &[Sym], right: &[Sym]) -> Vec<Sym> {
+pub(super) fn broadcast(left: &[Sym], right: &[Sym]) -> Vec<Sym> {
     let (long, short) = if left.len() < right.len() { (right, left) } else { (left, right) };
     let (alone, shared) = long.split_at(long.len() - short.len());
     alone
@@ -261,7 +278,7 @@ fn broadcast(left: &[Sym], right: &[Sym]) -> Vec<Sym> {
         .collect()
 }
 
-fn broadcast_len(a: &Sym, b: &Sym) -> Sym {
+pub(super) fn broadcast_len(a: &Sym, b: &Sym) -> Sym {
     match (a.known(), b.known()) {
         (Some(1), _) => b.clone(),
         (_, Some(1)) | (Some(_), _) => a.clone(),

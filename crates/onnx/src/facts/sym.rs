@@ -20,9 +20,29 @@ pub struct Sym {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Atom {
-    Unknown { id: u64, least: Option<i64> },
+    Unknown {
+        id: u64,
+        least: Option<i64>,
+    },
+    /// Any of `0..count`, where `count` is at least 2.
+    Below {
+        id: u64,
+        count: i64,
+    },
     Quotient(Sym, i64),
     Min(Vec<Sym>),
+}
+
+/// `step` times an unknown number, which is any of `0..count`.
+pub(super) struct Term {
+    pub unknown: Sym,
+    pub count: i64,
+    pub step: i64,
+}
+
+fn new_id() -> u64 {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    COUNT.fetch_add(1, Ordering::Relaxed)
 }
 
 impl Sym {
@@ -36,14 +56,17 @@ impl Sym {
         Self::at_least(Some(1))
     }
 
-    /// Any position along an axis.
-    pub fn index() -> Self {
-        Self::at_least(Some(0))
+    /// Any position along an axis of this length.
+    pub fn index(len: &Self) -> Self {
+        match len.known() {
+            Some(1) => 0.into(),
+            Some(count @ 2..) => Self::of(Atom::Below { id: new_id(), count }),
+            _ => Self::at_least(Some(0)),
+        }
     }
 
     fn at_least(least: Option<i64>) -> Self {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
-        Self::of(Atom::Unknown { id: COUNT.fetch_add(1, Ordering::Relaxed), least })
+        Self::of(Atom::Unknown { id: new_id(), least })
     }
 
     fn of(atom: Atom) -> Self {
@@ -74,7 +97,7 @@ impl Sym {
 
     fn atom_count(&self) -> usize {
         let count = |atom: &Atom| match atom {
-            Atom::Unknown { .. } => 1,
+            Atom::Unknown { .. } | Atom::Below { .. } => 1,
             Atom::Quotient(dividend, _) => 1 + dividend.atom_count(),
             Atom::Min(all) => 1 + all.iter().map(Self::atom_count).sum::<usize>(),
         };
@@ -101,6 +124,7 @@ impl Sym {
         }
         let least = |atom: &Atom| match atom {
             Atom::Unknown { least, .. } => *least,
+            Atom::Below { .. } => Some(0),
             Atom::Quotient(dividend, divisor) => Some(dividend.least()?.div_euclid(*divisor)),
             Atom::Min(all) => all.iter().map(Self::least).min()?,
         };
@@ -117,6 +141,28 @@ impl Sym {
         self.least().is_some_and(|least| least >= 0)
     }
 
+    /// Its constant and its terms, if each term is a multiple of one position along a known axis.
+    pub(super) fn linear(&self) -> Option<(i64, Vec<Term>)> {
+        let terms = self.terms.iter().map(|(atoms, &step)| match atoms[..] {
+            [ref atom @ Atom::Below { count, .. }] => {
+                Some(Term { unknown: Self::of(atom.clone()), count, step })
+            }
+            _ => None,
+        });
+        Some((self.constant, terms.collect::<Option<_>>()?))
+    }
+
+    /// Whether it is surely among `0..count`.
+    pub(super) fn is_below(&self, count: i64) -> bool {
+        let bounds =
+            self.terms.iter().try_fold([self.constant; 2], |[least, most], (atoms, step)| {
+                let [Atom::Below { count, .. }] = atoms[..] else { return None };
+                let reach = step.checked_mul(count - 1)?;
+                Some([least.checked_add(reach.min(0))?, most.checked_add(reach.max(0))?])
+            });
+        bounds.is_some_and(|[least, most]| least >= 0 && most < count)
+    }
+
     /// The quotient, rounded down. `divisor` is positive.
     pub fn over(&self, divisor: i64) -> Self {
         if let Some(value) = self.known() {
@@ -126,7 +172,11 @@ impl Sym {
             Self::sum(self.all_terms().map(|(atoms, k)| (atoms.to_vec(), Some(of(k, divisor)))))
         };
         let (whole, rest) = (part(i64::div_euclid), part(i64::rem_euclid));
-        if rest.terms.is_empty() { whole } else { whole + &Self::of(Atom::Quotient(rest, divisor)) }
+        if rest.is_below(divisor) {
+            whole
+        } else {
+            whole + &Self::of(Atom::Quotient(rest, divisor))
+        }
     }
 
     /// The bins of a onesided spectrum of so many samples.
@@ -307,6 +357,7 @@ mod tests {
         assert_eq!(n.lesser(&6.into()).lesser(&(&n * 2)), Sym::from(6).lesser(&n));
         assert_eq!(n.lesser(&9.into()) - 4, (&n - 4).lesser(&5.into()));
         assert!((n.greater(&3.into()) - 3).is_never_negative());
+        assert_eq!((&n * 8 + &Sym::index(&8.into())).over(8), n);
     }
 
     #[test]
@@ -314,6 +365,7 @@ mod tests {
         let n = Sym::length();
         assert_ne!(n.bins().even_samples(), n);
         assert_ne!(n.lesser(&2.into()), 2.into());
+        assert_ne!((&n * 8 + &Sym::index(&9.into())).over(8), n);
         assert!(!(&n - 2).is_never_negative() && !Sym::unknown().is_never_negative());
         assert_eq!((Sym::from(i64::MAX) + 1).known(), None);
     }

@@ -1,6 +1,6 @@
 //! Proves that a divisor is an inverse STFT's envelope: the overlap-add of its squared window.
 
-use dftops_core::{DType, Stft};
+use dftops_core::DType;
 
 use super::overlap::{self, Folding, Frames};
 use super::step::{Link, Step, links};
@@ -8,12 +8,60 @@ use super::track::{Axis, AxisId, Track};
 use crate::facts::{Factor, Facts, Sym, for_all};
 use crate::proto::NodeProto;
 
-/// `dftops::Istft` gives 0 where the envelope is at most this.
-const FLOOR: f64 = Stft::ENVELOPE_FLOOR;
 /// How many nodes may stand between two sums, or between the last and the division.
 const MOST_LINKS: usize = 12;
 /// Of the envelope over one frame, each of whose samples has a term for every frame that overlaps it.
 const MOST_TERMS: usize = 1 << 28;
+
+/// `dftops::Istft` gives 0 where the envelope is at most this share of the window's largest square.
+pub fn envelope_floor(dtype: DType) -> f64 {
+    if dtype == DType::F64 { f64::EPSILON } else { f32::EPSILON.into() }.powi(2)
+}
+
+/// A model's division by its envelope, which it may first have raised to some number.
+pub struct Division {
+    /// `None` for a window that is known only at run time.
+    squares: Option<Vec<f64>>,
+    hop_len: usize,
+    floor: f64,
+    raised_to: f64,
+}
+
+impl Division {
+    /// Whether our node gives the same for this part of the signal. Both give 0 where the envelope is 0.
+    /// Elsewhere it must be above our floor, and must not have been raised.
+    ///
+    /// A window that is not known must be `torch.istft`'s, which PyTorch checks for such dips.
+    pub fn is_ours(&self, samples: &Axis, is_torchs: bool) -> bool {
+        let Some(squares) = &self.squares else { return is_torchs && self.raised_to <= 0.0 };
+        let (least, peak) = (self.least(samples), squares.iter().copied().fold(0.0, f64::max));
+        least > self.floor * peak && least >= self.raised_to
+    }
+
+    /// A bound from below on the envelope where it is not 0, for any number of frames.
+    ///
+    /// A sample adds up a run of squares that are a hop apart. The first frame gives the run's last
+    /// square, so what is cut off the start bounds that from below, and the end bounds the first likewise.
+    fn least(&self, samples: &Axis) -> f64 {
+        let Some(squares) = &self.squares else { return 0.0 };
+        let Axis { settled, skipped, len, .. } = samples;
+        let [start, cut] = [skipped, &(settled - skipped - len)].map(|len| len.size().unwrap_or(0));
+        let of_phase = |phase: usize| {
+            let run: Vec<_> = squares[phase..].iter().copied().step_by(self.hop_len).collect();
+            let before = |tap: usize| tap.saturating_sub(phase).div_ceil(self.hop_len);
+            let earliest_end = before(start).min(run.len() - 1);
+            let latest_start = before(squares.len().saturating_sub(cut)).saturating_sub(1);
+            let least_of = |run: &[f64]| run.iter().copied().fold(f64::INFINITY, f64::min);
+            let always = match latest_start <= earliest_end {
+                true => run[latest_start..=earliest_end].iter().sum(),
+                false => least_of(&run[earliest_end..=latest_start]),
+            };
+            let positive: Vec<_> = run.into_iter().filter(|&square| square > 0.0).collect();
+            if always > 0.0 { always } else { least_of(&positive) }
+        };
+        (0..self.hop_len.min(squares.len())).map(of_phase).fold(f64::INFINITY, f64::min)
+    }
+}
 
 pub struct Envelope<'a> {
     facts: &'a Facts<'a>,
@@ -23,6 +71,9 @@ pub struct Envelope<'a> {
     samples: &'a Axis,
     trailing_axes: usize,
     rounding: f64,
+    /// An error in each square of up to this is within the rounding of every sum.
+    slack: f64,
+    division: Division,
 }
 
 impl<'a> Envelope<'a> {
@@ -32,89 +83,105 @@ impl<'a> Envelope<'a> {
         frames: &'a Frames,
         window: &[Factor],
     ) -> Option<Self> {
-        let terms = frames.len.saturating_mul(frames.len.div_ceil(frames.hop_len));
-        (terms <= MOST_TERMS).then_some(())?;
-        let rounding = match track.dtype()? {
+        let (overlap, dtype) = (frames.len.div_ceil(frames.hop_len), track.dtype()?);
+        (frames.len.saturating_mul(overlap) <= MOST_TERMS).then_some(())?;
+        let rounding = match dtype {
             DType::F16 => 1e-3,
             DType::BF16 => 8e-3,
-            DType::F64 => f64::EPSILON,
-            _ => f32::EPSILON.into(),
+            _ => envelope_floor(dtype).sqrt(),
         };
+        let squares: Vec<_> = window.iter().map(|tap| tap.times(tap)).collect();
+        let division = Division {
+            squares: squares.iter().map(Factor::known).collect(),
+            hop_len: frames.hop_len,
+            floor: envelope_floor(dtype),
+            raised_to: 0.0,
+        };
+        let axis = Some(&track.axes[samples]).filter(|axis| axis.data == axis.len)?;
+        let least = Some(division.least(axis)).filter(|least| least.is_finite())?;
         Some(Self {
             facts: track.facts,
             frames,
-            squares: window.iter().map(|tap| tap.times(tap)).collect(),
-            samples: Some(&track.axes[samples]).filter(|axis| axis.data == axis.len)?,
+            squares,
+            samples: axis,
             trailing_axes: track.order.len() - 1 - track.position(samples)?,
             rounding,
+            slack: rounding * least / overlap as f64,
+            division,
         })
     }
 
-    pub fn is(&self, divisor: &'a str) -> bool {
-        self.is_summed(divisor) == Some(true) || self.is_stored(divisor)
+    /// `None` if the divisor is not proven to be this envelope.
+    pub fn division_by(self, divisor: &'a str) -> Option<Division> {
+        let raised_to = self.as_sum(divisor).or_else(|| self.as_stored(divisor))?;
+        Some(Division { raised_to, ..self.division })
     }
 
-    fn matches(&self, got: Option<Factor>, expected: &Factor) -> bool {
-        got.is_some_and(|got| got.is_near(expected, 8.0 * self.rounding, self.rounding.powi(2)))
+    fn is_square(&self, got: Option<Factor>, tap: usize) -> bool {
+        got.is_some_and(|got| got.is_near(&self.squares[tap], 8.0 * self.rounding, self.slack))
     }
 
-    /// Its value at a sample, for a known window.
-    fn at(&self, sample: usize, frame_count: usize) -> Option<f64> {
-        let Frames { len, hop_len, .. } = *self.frames;
-        let first = (sample + 1).saturating_sub(len).div_ceil(hop_len);
-        let frames = first..frame_count.min(sample / hop_len + 1);
-        frames.map(|frame| self.squares[sample - frame * hop_len].known()).sum()
-    }
-
-    /// Whether the model divides by a tiny number near an end of the signal, where our node would not.
-    pub fn dips_under_floor(&self) -> bool {
-        let Axis { settled, skipped, len, .. } = self.samples;
-        let [start, cut] = [skipped, &(settled - skipped - len)].map(|len| len.size().unwrap_or(0));
-        // Enough frames to have a middle, which all longer signals repeat.
-        let count = self
-            .frames
-            .count
-            .size()
-            .unwrap_or(usize::MAX)
-            .min(2 * self.frames.len / self.frames.hop_len + 2);
-        let total = count.saturating_sub(1) * self.frames.hop_len + self.frames.len;
-        let sums = (start..total.saturating_sub(cut))
-            .take(4 * self.frames.len)
-            .filter_map(|sample| self.at(sample, count));
-        sums.into_iter().any(|sum| sum > 0.0 && sum <= FLOOR)
-    }
-
-    /// Where the exporter has done the sum.
-    fn is_stored(&self, divisor: &str) -> bool {
-        let Some(dims) = self.facts.dims(divisor) else { return false };
-        let along = dims
-            .len()
-            .checked_sub(self.trailing_axes + 1)
-            .filter(|&at| dims[at] == self.samples.len);
-        let expected = |index: &[Sym]| {
-            let sample = (&index[along?] + &self.samples.skipped).size()?;
-            self.at(sample, self.frames.count.size()?).map(|sum| Factor::from(sum.max(FLOOR)))
+    /// Where the exporter has done the sum. Gives what it is raised to.
+    fn as_stored(&self, divisor: &'a str) -> Option<f64> {
+        let (divisor, raised_to) = match self.facts.made_by(divisor) {
+            Some((_, node)) => self.raising(node).unwrap_or((divisor, 0.0)),
+            None => (divisor, 0.0),
         };
-        let got =
-            |index: &[Sym]| Some(self.facts.real_at(divisor, index)?.known()?.max(FLOOR).into());
-        for_all(dims, |index| expected(index).is_some_and(|sum| self.matches(got(index), &sum)))
+        let (dims, squares) = (self.facts.dims(divisor)?, self.division.squares.as_ref()?);
+        let along = dims.len().checked_sub(self.trailing_axes + 1)?;
+        (dims[along] == self.samples.len).then_some(())?;
+        let Frames { len, hop_len, .. } = *self.frames;
+        let (count, start) = (self.frames.count.size()?, self.samples.skipped.size()?);
+        let end = start.checked_add(dims[along].size()?)?;
+
+        // Whether it is right at a sample, and at so many more that are each a hop further on.
+        let is_right = |sample: usize, repeats: usize| {
+            let frames =
+                (sample + 1).saturating_sub(len).div_ceil(hop_len)..count.min(sample / hop_len + 1);
+            let sum: f64 = frames.map(|frame| squares[sample - frame * hop_len]).sum();
+            let mut each = dims.to_vec();
+            each[along] = (repeats as i64).into();
+            for_all(&each, |index| {
+                let mut index = index.to_vec();
+                index[along] = &index[along] * hop_len as i64 + (sample - start) as i64;
+                let got = self.facts.real_at(divisor, &index).and_then(|got| got.known());
+                // Where no window reaches, the sum of the frames is 0 whatever divides it.
+                got.is_some_and(|got| {
+                    if sum == 0.0 {
+                        !got.is_nan()
+                    } else {
+                        (got - sum).abs() <= 8.0 * self.rounding * sum
+                    }
+                })
+            })
+        };
+        // Between the first frame's end and the last one's start, it repeats with each hop.
+        let middle_start = len.clamp(start, end);
+        let middle_end = count.saturating_sub(1).saturating_mul(hop_len).clamp(middle_start, end);
+        let mut ends = (start..middle_start).chain(middle_end..end);
+        let mut phases = (middle_start..middle_end).take(hop_len);
+        let holds = ends.all(|sample| is_right(sample, 1))
+            && phases.all(|sample| is_right(sample, (middle_end - sample).div_ceil(hop_len)));
+        holds.then_some(raised_to)
     }
 
-    fn is_summed(&self, divisor: &'a str) -> Option<bool> {
-        let (sum, steps) = self.back_to_sum(divisor);
+    /// Where the graph does the sum. Gives what it is raised to.
+    fn as_sum(&self, divisor: &'a str) -> Option<f64> {
+        let (sum, steps, raised_to) = self.back_to_sum(divisor);
         let (along, is_right) = match self.facts.made_by(sum)? {
             ("Col2Im", node) => {
                 let folding =
                     Folding::of(self.facts, node).filter(|it| it.frames == *self.frames)?;
                 let squares = node.input_at(0)?;
-                let is_square = |index: &[Sym]| {
-                    let square = index[1].size().map(|tap| &self.squares[tap]);
-                    square.is_some_and(|square| {
-                        self.matches(self.facts.real_at(squares, index), square)
+                let [batch, _, count] = self.facts.dims(squares)? else { return None };
+                let is_square = |tap: usize| {
+                    for_all(&[batch.clone(), count.clone()], |index| {
+                        let index = [index[0].clone(), (tap as i64).into(), index[1].clone()];
+                        self.is_square(self.facts.real_at(squares, &index), tap)
                     })
                 };
                 let along = folding.axes.iter().position(|&axis| axis == Some(1))?;
-                (along, for_all(self.facts.dims(squares)?, is_square))
+                (along, (0..self.frames.len).all(is_square))
             }
             ("ScatterND", _) => (0, self.is_scattered(sum)?),
             _ => return None,
@@ -124,20 +191,20 @@ impl<'a> Envelope<'a> {
         let (axis, trailing_axes) =
             (&track.axes[along], track.order.len() - 1 - track.position(along)?);
         let is_same_part = axis.skipped == self.samples.skipped && axis.len == self.samples.len;
-        Some(is_right && is_same_part && trailing_axes == self.trailing_axes)
+        (is_right && is_same_part && trailing_axes == self.trailing_axes).then_some(raised_to)
     }
 
-    /// Goes back through nodes that move or cut a value, or keep it above the floor. Gives the value
-    /// that it comes to, and the steps from there.
-    fn back_to_sum(&self, mut name: &'a str) -> (&'a str, Vec<Step<'a>>) {
-        let mut steps = Vec::new();
+    /// Goes back through nodes that move or cut a value, or raise it to some number. Gives the value
+    /// that it comes to, the steps from there, and the highest such number.
+    fn back_to_sum(&self, mut name: &'a str) -> (&'a str, Vec<Step<'a>>, f64) {
+        let (mut steps, mut raised_to) = (Vec::new(), 0.0);
         let is_plain = |link: &Link| {
             link.steps.iter().all(|step| matches!(step, Step::Rearrange(_) | Step::Crop { .. }))
         };
         for _ in 0..MOST_LINKS {
-            let Some((op, node)) = self.facts.made_by(name) else { break };
-            if matches!(op, "Clip" | "Max") && self.only_lifts_to_floor(node) {
-                name = &node.input[0];
+            let Some((_, node)) = self.facts.made_by(name) else { break };
+            if let Some((source, least)) = self.raising(node) {
+                (name, raised_to) = (source, least.max(raised_to));
             } else if let Some(link) = links(self.facts, node).into_iter().find(is_plain) {
                 steps.splice(0..0, link.steps);
                 name = link.source;
@@ -145,12 +212,17 @@ impl<'a> Envelope<'a> {
                 break;
             }
         }
-        (name, steps)
+        (name, steps, raised_to)
     }
 
-    fn only_lifts_to_floor(&self, node: &NodeProto) -> bool {
-        let least = node.input_at(1).and_then(|least| self.facts.real(least)?.known());
-        node.input_at(2).is_none() && least.is_some_and(|least| least <= FLOOR * 1.001)
+    /// For a node that only raises a value to a known number: the value, and the number.
+    fn raising(&self, node: &'a NodeProto) -> Option<(&'a str, f64)> {
+        (matches!(node.standard_op()?, "Clip" | "Max")
+            && node.input.iter().skip(2).all(String::is_empty))
+        .then_some(())?;
+        let (source, least) = (node.input_at(0)?, self.facts.real(node.input_at(1)?)?.known()?);
+        let keeps_shape = self.facts.dims(source) == self.facts.dims(node.output.first()?);
+        (keeps_shape && !least.is_nan()).then_some((source, least))
     }
 
     /// One `ScatterND` may add all of each frame, or each of a row of them one sample of every frame.
@@ -171,21 +243,22 @@ impl<'a> Envelope<'a> {
                     let update = self
                         .facts
                         .real_at(updates, &[std::slice::from_ref(&row), &index[1..]].concat());
-                    overlap::target(self.facts, node, row) == Some(place)
-                        && self.matches(update, &self.squares[tap])
+                    self.is_square(update, tap)
+                        && overlap::target(self.facts, node, row) == Some(place)
                 };
                 let is_new = !std::mem::replace(is_added.get_mut(tap)?, true);
                 (is_new && for_all(&[std::slice::from_ref(count), batch].concat(), is_square))
                     .then_some(())?;
             }
             let data = node.input_at(0)?;
-            if self.facts.is_zero(data) {
+            let (earlier, steps, raised_to) = self.back_to_sum(data);
+            let is_sum = matches!(self.facts.made_by(earlier), Some(("ScatterND", _)));
+            if !is_sum && self.facts.is_zero(data) {
                 let mut left_out =
                     self.squares.iter().zip(is_added).filter(|(_, is_added)| !is_added);
                 return Some(left_out.all(|(square, _)| square.known() == Some(0.0)));
             }
-            let (earlier, steps) = self.back_to_sum(data);
-            let mut track = Track::new(self.facts, earlier)?;
+            let mut track = Track::new(self.facts, earlier).filter(|_| raised_to <= 0.0)?;
             steps.iter().try_for_each(|step| track.follow(step))?;
             (track.position(0)? == 0 && track.is_plain_but_for(&[])).then_some(())?;
             sum = earlier;

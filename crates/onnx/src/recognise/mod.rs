@@ -19,6 +19,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use chain::{Chain, Draft};
 use dftops_core::operator::{Node, Product};
+pub(crate) use envelope::envelope_floor;
 pub use fusion::{Fusion, Operand, Size, View};
 pub(crate) use overlap::{Folding, Frames};
 pub(crate) use phase::phases;

@@ -5,7 +5,7 @@ use dftops_core::{Direction, Padding};
 
 use super::Operand;
 use super::chain::{Draft, length};
-use super::envelope::Envelope;
+use super::envelope::{Division, Envelope};
 use super::fft::Passes;
 use super::fusion::View;
 use super::overlap::{Frames, MOST_FRAME_LEN};
@@ -82,8 +82,8 @@ pub struct Synthesis {
     /// The input's axis of frames, once they are laid end to end or added up.
     frames: Option<AxisId>,
     added: Option<Frames>,
-    is_divided: bool,
-    /// Only `torch.istft` scatters its frames. It takes whole spectra, and no envelope under the floor.
+    division: Option<Division>,
+    /// Only `torch.istft` scatters its frames. It takes whole spectra, and no envelope that is nearly 0.
     is_torchs: bool,
 }
 
@@ -101,7 +101,7 @@ impl Synthesis {
             window: None,
             frames: None,
             added: None,
-            is_divided: false,
+            division: None,
             is_torchs: false,
         })
     }
@@ -134,13 +134,11 @@ impl Synthesis {
                 track.follow(&Step::Rearrange(folding.axes.clone()))?;
                 (self.frames, self.added) = (Some(frames), Some(folding.frames.clone()));
             }
-            (Step::Divide(divisor), Some(frames), Some(added)) if !self.is_divided => {
+            (Step::Divide(divisor), Some(frames), Some(added)) if self.division.is_none() => {
                 let flat = vec![Factor::from(1.0); self.frame_len];
                 let taps = self.window.as_ref().map_or(&flat, |window| &window.1);
-                let envelope = Envelope::new(track, frames, added, taps)?;
-                ((self.is_torchs || !envelope.dips_under_floor()) && envelope.is(divisor))
-                    .then_some(())?;
-                self.is_divided = true;
+                self.division =
+                    Some(Envelope::new(track, frames, added, taps)?.division_by(divisor)?);
             }
             _ => return None,
         }
@@ -172,6 +170,8 @@ impl Synthesis {
         let is_run = samples.border.is_none() && samples.data == available.lesser(&samples.len);
         (is_run && track.is_plain_but_for(&[frames]) && signal.contains(&frames)).then_some(())?;
 
+        self.division.as_ref().is_none_or(|it| it.is_ours(samples, self.is_torchs)).then_some(())?;
+
         // The result has no `perm`, so the spectrum's puts the leading axes in the result's order.
         let mut made = signal.clone();
         made.retain(|&id| id != frames && id != self.bins);
@@ -195,7 +195,7 @@ impl Synthesis {
             gain,
             perm: perm.collect::<Option<_>>()?,
             length,
-            divides_by_envelope: self.is_divided,
+            divides_by_envelope: self.division.is_some(),
             ..ShortTime::new(Direction::Inverse, self.frame_len, added.hop_len)
         };
         (self.has_all_bins.unwrap_or(self.is_torchs) && !track.is_input_real).then_some(())?;

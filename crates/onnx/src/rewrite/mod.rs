@@ -179,6 +179,9 @@ pub fn rewrite(model: &mut ModelProto, target: Target, setting: &Setting) -> Res
             ));
         }
     }
+    if target == Target::Portable && model.graph.all_nodes().any(NodeProto::is_supplied) {
+        pass::run(model, context, |writer| Ok(portable::settle_lengths(writer)))?;
+    }
     if target != Target::OnnxRuntime && model.graph.all_nodes().any(NodeProto::is_supplied) {
         is_changed |= pass::run(model, context, |writer| {
             replace_each(writer, |position, node| match target {

@@ -69,9 +69,6 @@ fn dft(writer: &Writer, node: &NodeProto) -> Option<Wire> {
     let before = writer.op("Slice", &[shape, writer.ints(&[0]), axis]);
     let after = writer.op("Slice", &[shape, writer.op("Add", &[axis, one]), last]);
     let count = |lens| writer.op("ReduceProd", &[writer.concat(&[one, lens], 0)]);
-    let reshape = |input, lens: &[Wire]| {
-        writer.op_with("Reshape", &[input, writer.concat(lens, 0)], &[("allowzero", Value::Int(1))])
-    };
     let given_parts =
         parts.map_or_else(|| writer.gather(shape, last, 0), |parts| writer.ints(&[parts as i64]));
     let lens = [count(before), writer.gather(shape, axis, 0), count(after), given_parts];
@@ -79,10 +76,15 @@ fn dft(writer: &Writer, node: &NodeProto) -> Option<Wire> {
         "" => String::new(),
         _ => writer.name(writer.scalar(writer.element(length, 0))),
     };
-    let result =
-        write_dft(writer, with_parts(reshape(writer.value(name), &lens), 4), 1, &length, flags);
+    let result = write_dft(
+        writer,
+        with_parts(writer.reshape_to(writer.value(name), &lens), 4),
+        1,
+        &length,
+        flags,
+    );
     let [len, parts] = [1, 3].map(|axis| writer.vector(&[writer.dim(result, axis)]));
-    Some(reshape(result, &[before, len, after, parts]))
+    Some(writer.reshape_to(result, &[before, len, after, parts]))
 }
 
 /// A twosided one, or one whose frames are set at run time: its frames are gathered and transformed.

@@ -1,7 +1,7 @@
 //! Writes new nodes, in the spelling of the model's opset.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use dftops_core::DType;
 use dftops_core::dim::{Algebra, Numbers, Op};
@@ -12,7 +12,7 @@ use crate::facts::{Facts, Sym};
 use crate::proto::{AttributeProto, NodeProto, TensorProto, Type};
 
 /// A value that a new node may read.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Wire(usize);
 
 /// An axis length. A free one is an int64 vector of one.
@@ -23,12 +23,23 @@ pub enum Len {
 }
 
 /// Serves one graph. Nodes that nothing comes to read may be written freely: they are swept away.
+/// A node that is asked for again is not written again, so transforms of one length share their tables.
 pub struct Writer<'a> {
     pub facts: &'a Facts<'a>,
     names: &'a Names,
     wires: RefCell<Vec<String>>,
     nodes: RefCell<Vec<NodeProto>>,
     constants: RefCell<HashMap<Constant, Wire>>,
+    named: RefCell<HashMap<String, Wire>>,
+    results: RefCell<HashMap<Call, Wire>>,
+    lengths: RefCell<BTreeMap<Sym, Len>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Call {
+    /// With its attributes.
+    op: String,
+    inputs: Vec<Wire>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -40,13 +51,20 @@ struct Constant {
 
 impl<'a> Writer<'a> {
     pub fn new(facts: &'a Facts<'a>, names: &'a Names) -> Self {
-        let (wires, nodes, constants) = Default::default();
-        Self { facts, names, wires, nodes, constants }
+        let (wires, nodes, constants, named, results, lengths) = Default::default();
+        Self { facts, names, wires, nodes, constants, named, results, lengths }
     }
 
     pub fn value(&self, name: &str) -> Wire {
-        self.wires.borrow_mut().push(name.into());
-        Wire(self.wires.borrow().len() - 1)
+        *self.named.borrow_mut().entry(name.into()).or_insert_with(|| {
+            self.wires.borrow_mut().push(name.into());
+            Wire(self.wires.borrow().len() - 1)
+        })
+    }
+
+    /// A new name to stand in for this one. An empty name, which leaves an output out, stays.
+    pub fn fresh(&self, name: &str) -> String {
+        if name.is_empty() { String::new() } else { self.names.fresh("value") }
     }
 
     pub fn name(&self, wire: Wire) -> String {
@@ -54,13 +72,14 @@ impl<'a> Writer<'a> {
     }
 
     /// The nodes written since the last call, with `result` under the name `output`. They may use the
-    /// constants of earlier calls, so the calls must follow the graph's order.
+    /// values of earlier calls, so the calls must follow the graph's order.
     pub fn finish(&self, result: Wire, output: &str) -> Vec<NodeProto> {
         let name = self.name(result);
         let is_last = |node: &NodeProto| node.output[0] == name && node.op_type() != "Constant";
-        if !self.nodes.borrow().last().is_some_and(is_last) {
-            self.op("Identity", &[result]);
-        }
+        let is_made_last = self.nodes.borrow().last().is_some_and(is_last);
+        let last =
+            if is_made_last { result } else { self.add(self.node("Identity", &[result], &[])) };
+        self.wires.borrow_mut()[last.0] = output.into();
         let mut nodes = self.nodes.take();
         nodes.last_mut().into_iter().for_each(|last| last.output = vec![output.into()]);
         nodes
@@ -92,7 +111,9 @@ impl<'a> Writer<'a> {
     }
 
     pub fn op_with(&self, op: &str, inputs: &[Wire], attributes: &[(&str, Value)]) -> Wire {
-        self.add(self.node(op, inputs, attributes))
+        let call = Call { op: format!("{op}{attributes:?}"), inputs: inputs.into() };
+        let write = || self.add(self.node(op, inputs, attributes));
+        *self.results.borrow_mut().entry(call).or_insert_with(write)
     }
 
     fn tensor(&self, element: Type, shape: &[usize], bytes: Vec<u8>) -> Wire {
@@ -161,23 +182,52 @@ impl<'a> Writer<'a> {
 
     /// `Squeeze`, `Unsqueeze` or `ReduceSum`, whose axes became an input in opset 13.
     pub fn over_axes(&self, op: &str, input: Wire, axes: &[usize]) -> Wire {
+        self.over_signed_axes(op, input, &signed(axes))
+    }
+
+    pub fn over_signed_axes(&self, op: &str, input: Wire, axes: &[i64]) -> Wire {
         match axes {
             [] => input,
-            _ if self.facts.context.opset >= 13 => self.op(op, &[input, self.ints(&signed(axes))]),
-            _ => self.op_with(op, &[input], &[("axes", Value::Ints(signed(axes)))]),
+            _ if self.facts.context.opset >= 13 => self.op(op, &[input, self.ints(axes)]),
+            _ => self.op_with(op, &[input], &[("axes", Value::Ints(axes.into()))]),
         }
+    }
+
+    /// To the lengths in these vectors. From opset 14, a 0 among them is an empty axis.
+    pub fn reshape_to(&self, input: Wire, lens: &[Wire]) -> Wire {
+        let allows_zero = (self.facts.context.opset >= 14).then_some(("allowzero", Value::Int(1)));
+        self.op_with("Reshape", &[input, self.concat(lens, 0)], allows_zero.as_slice())
     }
 
     /// Keeps the first `kept` axes, and gives the rest these lengths.
     pub fn reshape(&self, input: Wire, kept: usize, lens: &[Len]) -> Wire {
-        self.op("Reshape", &[input, self.vector(&[&vec![Len::Known(0); kept], lens].concat())])
+        let mut shape = self.vector(&[&vec![Len::Known(0); kept], lens].concat());
+        if kept > 0 && lens.iter().filter(|&&len| self.known(len).is_none()).count() == 1 {
+            // ONNX Runtime would turn the free length of a `Concat` into -1, and fail on an empty batch.
+            shape = self.op("Add", &[shape, self.ints(&vec![0; kept + lens.len()])]);
+        }
+        self.op("Reshape", &[input, shape])
     }
 
     pub fn slice(&self, input: Wire, axis: usize, start: Len, end: Len) -> Wire {
-        self.op(
-            "Slice",
-            &[input, self.vector(&[start]), self.vector(&[end]), self.ints(&[axis as i64])],
-        )
+        self.slices(input, &[(axis, [start, end])])
+    }
+
+    /// Each span is an axis, with its start and its end.
+    pub fn slices(&self, input: Wire, spans: &[(usize, [Len; 2])]) -> Wire {
+        let [starts, ends] = [0, 1]
+            .map(|side| self.vector(&spans.iter().map(|span| span.1[side]).collect::<Vec<_>>()));
+        let axes: Vec<_> = spans.iter().map(|span| span.0 as i64).collect();
+        self.op("Slice", &[input, starts, ends, self.ints(&axes)])
+    }
+
+    /// The same tensor, from which a host's shape inference learns those of its `dims` that are known.
+    pub fn with_known_dims(&self, input: Wire, dims: &[Len]) -> Wire {
+        let lens: Vec<_> = dims.iter().map(|&len| self.known(len).unwrap_or(0)).collect();
+        if lens.iter().all(|&len| len == 0) {
+            return input;
+        }
+        self.op("Reshape", &[input, self.ints(&signed(&lens))])
     }
 
     /// Pads one axis of `rank`. `mode` is `Pad`'s.
@@ -233,11 +283,14 @@ impl<'a> Writer<'a> {
     pub fn dims(&self, name: &str) -> Option<Vec<Len>> {
         let dims = self.facts.dims(name)?.iter().enumerate();
         Some(
-            dims.map(|(axis, len)| {
-                len.size().map_or_else(|| self.dim(self.value(name), axis), Len::Known)
-            })
-            .collect(),
+            dims.map(|(axis, len)| self.length(len, || self.dim(self.value(name), axis))).collect(),
         )
+    }
+
+    /// A free one is `read` only the first time that it is asked for.
+    pub fn length(&self, len: &Sym, read: impl FnOnce() -> Len) -> Len {
+        let free = || *self.lengths.borrow_mut().entry(len.clone()).or_insert_with(read);
+        len.size().map_or_else(free, Len::Known)
     }
 
     /// Of an integer scalar or vector of the model.
@@ -278,6 +331,8 @@ impl Algebra for Writer<'_> {
                 return Len::Known(Numbers.apply(op, left, right));
             }
             (Op::Add | Op::Sub, _, Len::Known(0)) | (Op::Mul, _, Len::Known(1)) => return left,
+            (Op::Add, Len::Known(0), _) => return right,
+            (Op::Max, ..) if left == right => return left,
             (Op::Sub, ..) if left == right => return Len::Known(0),
             (Op::Add, ..) => "Add",
             (Op::Sub, ..) => "Sub",

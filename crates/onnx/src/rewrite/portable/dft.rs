@@ -1,109 +1,149 @@
-//! The unscaled transform of a last axis, as matrix products.
-
-use std::f64::consts::{FRAC_PI_2, TAU};
+//! The transform of a last axis, as matrix products.
 
 use dftops_core::dim::{Algebra, Op};
-use dftops_core::{DType, Direction};
 
+use super::convolution::Convolution;
 use super::planes::Planes;
-use crate::rewrite::writer::{Len, Wire, Writer};
+use super::roots::{MOST_STORED, Picks, Roots};
+use crate::rewrite::writer::{Len, Wire};
 
-/// The longest transform that is one product with a square matrix.
-const MOST_RADIX: usize = 128;
-/// A larger table of roots is computed by the graph, and hosts fold that as they load it.
-const MOST_STORED: usize = MOST_RADIX * MOST_RADIX;
+/// The longest transform of a known length that is one product with a square matrix.
+const MOST_RADIX: usize = MOST_STORED.isqrt();
 /// A longer transform is not factored: its chirp would square places beyond int64.
 const MOST_FACTORED: usize = 1 << 31;
-
-/// Some samples or bins of an axis: the first `low`, and then the last `high`.
-#[derive(Clone, Copy)]
-pub struct Picks {
-    pub low: Len,
-    pub high: usize,
-}
-
-impl Picks {
-    pub fn first(low: Len) -> Self {
-        Self { low, high: 0 }
-    }
-
-    /// Counted from the end where they are negative.
-    fn listed(self) -> Option<impl Iterator<Item = i64>> {
-        let Len::Known(low) = self.low else { return None };
-        Some((0..low as i64).chain(-(self.high as i64)..0))
-    }
-
-    fn count(self) -> Option<usize> {
-        if let Len::Known(low) = self.low { low.checked_add(self.high) } else { None }
-    }
-
-    fn in_graph(self, writer: &Writer) -> Wire {
-        if self.high == 0 {
-            return writer.range(self.low);
-        }
-        let high =
-            writer.op("Sub", &[writer.range(Len::Known(self.high)), writer.int(self.high as i64)]);
-        writer.concat(&[writer.range(self.low), high], 0)
-    }
-}
+/// The longest side of a matrix that the graph builds for a free length,
+const MOST_SIDE: usize = 512;
+/// and the longest of a narrow one. Longer sums lose accuracy.
+const MOST_NARROW_SIDE: usize = 1 << 13;
+/// As the end of a slice, this is the end of any axis.
+const END: usize = i32::MAX as usize;
 
 #[derive(Clone, Copy)]
 pub struct Dft<'a> {
-    pub writer: &'a Writer<'a>,
-    pub dtype: DType,
-    pub direction: Direction,
+    pub roots: Roots<'a>,
     /// Of the planes.
     pub rank: usize,
+    /// A scalar that multiplies the entries before they are added up.
+    pub factor: Option<Wire>,
+    /// Whether the input is half a spectrum, whose transform is real.
+    pub reads_half: bool,
 }
 
 impl Dft<'_> {
     /// The input holds the entries `from` of `len`, and the others are zero. The result holds `to`.
     pub fn apply(self, input: Planes, from: Picks, len: Len, to: Picks) -> Planes {
-        let (writer, last) = (self.writer, (self.rank - 1, self.rank));
-        let is_small =
-            from.count().zip(to.count()).is_some_and(|(a, b)| a.saturating_mul(b) <= MOST_STORED);
-        let whole = match writer.known(len) {
-            Some(whole) if whole > MOST_RADIX && whole <= MOST_FACTORED && !is_small => whole,
-            _ => return input.times(writer, "MatMul", self.roots(from, to, len)),
+        let writer = self.roots.writer;
+        let counts = [from, to].map(|picks| writer.known(picks.count(writer)));
+        let is_small = matches!(counts, [Some(a), Some(b)] if a.saturating_mul(b) <= MOST_STORED);
+        let result = match len {
+            _ if is_small => self.by_matrix(input, from, len, to),
+            Len::Known(whole) if whole > MOST_RADIX && whole <= MOST_FACTORED => {
+                self.by_factors(input, from, whole, to)
+            }
+            Len::Known(_) => self.by_matrix(input, from, len, to),
+            Len::Free(_) => self.by_either(input, from, len, to),
         };
-        let spread = input.map(|plane| {
+        if self.reads_half { Planes::real(result.re) } else { result }
+    }
+
+    /// What multiplies each entry. Each bin of half a spectrum counts twice, but for those that are
+    /// their own mirror images. It is a vector, since ONNX Runtime would move a scalar behind the sums.
+    fn weights(self, from: Picks, len: Len) -> Option<Wire> {
+        let Roots { writer, dtype, .. } = self.roots;
+        if !self.reads_half {
+            return Some(
+                writer.op("Expand", &[self.factor?, writer.vector(&[from.count(writer)])]),
+            );
+        }
+        let counts =
+            writer.op("Sub", &[writer.real(dtype, 2.0), from.own_mirrors(writer, len, dtype)]);
+        Some(self.factor.map_or(counts, |factor| writer.op("Mul", &[counts, factor])))
+    }
+
+    fn by_matrix(self, input: Planes, from: Picks, len: Len, to: Picks) -> Planes {
+        let writer = self.roots.writer;
+        let weights = self.weights(from, len).map(|all| writer.over_axes("Unsqueeze", all, &[1]));
+        input.times(writer, "MatMul", self.roots.matrix(from, to, len).scaled(writer, weights))
+    }
+
+    /// A free length takes one matrix if it is short, and the convolution if not. The graph has both,
+    /// and gives all the rows to one and none to the other, whose tables then shrink to almost nothing.
+    /// An `If` would keep the model from hosts that have no control flow, `dftops run` among them.
+    fn by_either(self, input: Planes, from: Picks, len: Len, to: Picks) -> Planes {
+        let writer = self.roots.writer;
+        if self.rank == 1 {
+            let row = input.map(|plane| writer.over_axes("Unsqueeze", plane, &[0]));
+            let result = Self { rank: 2, ..self }.by_either(row, from, len, to);
+            return result.map(|plane| writer.over_axes("Squeeze", plane, &[0]));
+        }
+        let counts = [from, to].map(|picks| picks.count(writer));
+        let most_side =
+            if counts.into_iter().any(is_narrow) { MOST_NARROW_SIDE } else { MOST_SIDE };
+        if counts.into_iter().filter_map(|count| writer.known(count)).any(|count| count > most_side)
+        {
+            return self.by_chirp(input, from, len, to);
+        }
+        let Len::Free(longest) = writer.apply(Op::Max, counts[0], counts[1]) else {
+            return self.by_matrix(input, from, len, to);
+        };
+        let is_long = writer.op("Greater", &[longest, writer.ints(&[most_side as i64])]);
+        let either = |short: usize, long: usize| {
+            let [short, long] = [short, long].map(|len| writer.ints(&[len as i64]));
+            Len::Free(writer.op("Where", &[is_long, long, short]))
+        };
+        let (last, split) = (self.rank - 1, either(END, 0));
+        let share = |rows: [Len; 2], most: Len, method: fn(_, _, _, _, _) -> Planes| {
+            let [from, cut_to] = [from, to].map(|picks| match picks.low {
+                Len::Free(_) => Picks::first(writer.min(picks.low, most)),
+                Len::Known(_) => picks,
+            });
+            let spans = [(0, rows), (last, [Len::Known(0), from.count(writer)])];
+            let input = input.map(|plane| writer.slices(plane, &spans));
+            method(self, input, from, len, cut_to)
+                .map(|plane| writer.reshape(plane, last, &[counts[1]]))
+        };
+        let short = share([Len::Known(0), split], either(most_side, 1), Self::by_matrix);
+        let long = share([split, Len::Known(END)], either(1, END), Self::by_chirp);
+        let both = |short, long| writer.concat(&[short, long], 0);
+        Planes { re: both(short.re, long.re), im: short.im.zip(long.im).map(|(a, b)| both(a, b)) }
+    }
+
+    fn by_factors(self, input: Planes, from: Picks, whole: usize, to: Picks) -> Planes {
+        let (writer, last, len) =
+            (self.roots.writer, (self.rank - 1, self.rank), Len::Known(whole));
+        if radix(whole).is_none() {
+            return self.by_chirp(input, from, len, to);
+        }
+        let spread = input.scaled(writer, self.weights(from, len)).map(|plane| {
             if from.high == 0 {
                 return writer.resize(plane, last, from.low, len);
             }
-            let (high, rest) = (Len::Known(from.high), Len::Known(whole.saturating_sub(from.high)));
+            let rest = Len::Known(whole.saturating_sub(from.high));
             let low = writer.slice(plane, last.0, Len::Known(0), from.low);
-            let high = writer.slice(plane, last.0, from.low, writer.apply(Op::Add, from.low, high));
+            let high = writer.slice(plane, last.0, from.low, from.count(writer));
             writer.concat(&[writer.resize(low, last, from.low, rest), high], last.0 as i64)
         });
-        self.whole(spread, whole).map(|plane| match to.high {
+        let plain = Self { factor: None, reads_half: false, ..self };
+        plain.whole(spread, whole).map(|plane| match to.high {
             0 if to.low == len => plane,
             0 => writer.slice(plane, last.0, Len::Known(0), to.low),
-            _ => writer.gather(plane, to.in_graph(writer), last.0),
+            _ => writer.gather(plane, to.places(writer), last.0),
         })
-    }
-
-    /// Each bin of half a spectrum counts twice, but for those that are their own mirror images.
-    pub fn mirrored(self, half: Planes, bins: Len, len: Len) -> Planes {
-        let writer = self.writer;
-        let doubled = writer.op("Mul", &[writer.range(bins), writer.int(2)]);
-        let has_mirror = writer
-            .op("Greater", &[writer.op("Mod", &[doubled, writer.scalar(len)]), writer.int(0)]);
-        let counts = writer
-            .op("Add", &[writer.cast(has_mirror, self.dtype.into()), writer.real(self.dtype, 1.0)]);
-        half.map(|plane| writer.op("Mul", &[plane, counts]))
     }
 
     /// By Cooley and Tukey: with `len = a b`, sample `b i + j` goes into bin `k + a l`.
     fn whole(self, input: Planes, len: usize) -> Planes {
-        let (writer, all) = (self.writer, |count| Picks::first(Len::Known(count)));
+        let (writer, all) = (self.roots.writer, |count| Picks::first(Len::Known(count)));
         if len <= MOST_RADIX {
-            return input.times(writer, "MatMul", self.roots(all(len), all(len), Len::Known(len)));
+            return self.by_matrix(input, all(len), Len::Known(len), all(len));
         }
-        let Some(a) = radix(len) else { return self.by_chirp(input, len) };
-        let (b, kept) = (len / a, self.rank - 1);
+        let Some(a) = radix(len) else {
+            return self.by_chirp(input, all(len), Len::Known(len), all(len));
+        };
+        let (b, kept, roots) = (len / a, self.rank - 1, self.roots);
         let grid = input.map(|plane| writer.reshape(plane, kept, &[a, b].map(Len::Known)));
-        let columns = self.roots(all(a), all(a), Len::Known(a)).times(writer, "MatMul", grid);
-        let twiddled = columns.times(writer, "Mul", self.roots(all(a), all(b), Len::Known(len)));
+        let columns = roots.matrix(all(a), all(a), Len::Known(a)).times(writer, "MatMul", grid);
+        let twiddled = columns.times(writer, "Mul", roots.matrix(all(a), all(b), Len::Known(len)));
         let swapped: Vec<_> = (0..kept).chain([kept + 1, kept]).collect();
         let rows = Self { rank: self.rank + 1, ..self }.whole(twiddled, b);
         rows.map(|plane| {
@@ -112,68 +152,47 @@ impl Dft<'_> {
     }
 
     /// By Bluestein: `2 j k = j^2 + k^2 - (k - j)^2` makes the transform a convolution with a chirp.
-    fn by_chirp(self, input: Planes, len: usize) -> Planes {
-        let (writer, last, padded) =
-            (self.writer, (self.rank - 1, self.rank), (2 * len).next_power_of_two());
-        let chirp_at =
-            |places| self.turns(writer.op("Mul", &[places, places]), Len::Known(2 * len));
-        let [short, long] = [len, padded].map(Len::Known);
-        let chirp = chirp_at(writer.range(short));
-        // The places 0, 1, ..., -2, -1 around a circle.
-        let around = Picks { low: Len::Known(padded / 2), high: padded / 2 }.in_graph(writer);
-        let kernel = Self { rank: 1, ..self }.whole(chirp_at(around).conjugate(writer), padded);
-        let kernel =
-            kernel.map(|plane| writer.op("Div", &[plane, writer.real(self.dtype, padded as f64)]));
-
-        let spread =
-            input.times(writer, "Mul", chirp).map(|plane| writer.resize(plane, last, short, long));
-        let product = self.whole(spread, padded).times(writer, "Mul", kernel);
-        let convolved = self.whole(product.conjugate(writer), padded).conjugate(writer);
-        convolved.map(|plane| writer.resize(plane, last, long, short)).times(writer, "Mul", chirp)
-    }
-
-    /// The matrix of the `len`-th root of unity to the power `row * column`.
-    fn roots(self, rows: Picks, columns: Picks, len: Len) -> Planes {
-        let writer = self.writer;
-        let stored = || {
-            let (shape, len) =
-                ([rows.count()?, columns.count()?], writer.known(len)?.max(1) as i64);
-            (shape[0].max(1).checked_mul(shape[1].max(1))? <= MOST_STORED).then_some(())?;
-            let columns: Vec<_> = columns.listed()?.collect();
-            let powers = rows
-                .listed()?
-                .flat_map(|row| columns.iter().map(move |column| (row * column).rem_euclid(len)));
-            let angles: Vec<_> =
-                powers.map(|power| self.full_turn() * power as f64 / len as f64).collect();
-            let [re, im] = [f64::cos, f64::sin]
-                .map(|of| writer.reals(self.dtype, &shape, angles.iter().copied().map(of)));
-            Some(Planes { re, im: Some(im) })
+    /// The entries `high` go before the others in it, so that their places run on through 0.
+    fn by_chirp(self, input: Planes, from: Picks, len: Len, to: Picks) -> Planes {
+        let (writer, roots, last) = (self.roots.writer, self.roots, self.rank - 1);
+        let [given, wanted] = [from, to].map(|picks| picks.count(writer));
+        let convolution = Convolution::new(roots, writer.apply(Op::Add, given, wanted));
+        let chirp = |places| {
+            let squares = writer.op("Mul", &[places, places]);
+            roots.to_powers(squares, writer.apply_constant(Op::Mul, len, 2))
         };
-        stored().unwrap_or_else(|| {
-            let rows = writer.over_axes("Unsqueeze", rows.in_graph(writer), &[1]);
-            self.turns(writer.op("Mul", &[rows, columns.in_graph(writer)]), len)
-        })
-    }
-
-    /// The `len`-th root of unity to these powers. They are reduced as integers, to keep the angles exact.
-    fn turns(self, powers: Wire, len: Len) -> Planes {
-        let (writer, len) = (self.writer, self.writer.scalar(len));
-        let real = |int| writer.cast(int, self.dtype.into());
-        let share = writer.op("Div", &[real(writer.op("Mod", &[powers, len])), real(len)]);
-        let angles = writer.op("Mul", &[share, writer.real(self.dtype, self.full_turn())]);
-        let re = match self.dtype {
-            // Older versions of ONNX Runtime have no Cos for it.
-            DType::F64 => {
-                writer.op("Sin", &[writer.op("Add", &[angles, writer.real(self.dtype, FRAC_PI_2)])])
+        let rotated = |planes: Planes, first: Len, count: Len| {
+            if first == count || first == Len::Known(0) {
+                return planes;
             }
-            _ => writer.op("Cos", &[angles]),
+            let runs = [[first, count], [Len::Known(0), first]];
+            planes.map(|plane| {
+                writer.concat(&runs.map(|run| writer.slices(plane, &[(last, run)])), last as i64)
+            })
         };
-        Planes { re, im: Some(writer.op("Sin", &[angles])) }
-    }
+        // Each side's transform then keeps its norm, so nothing in between is far above the result.
+        let size = writer.scalar(convolution.len);
+        let unitary = writer.op("Reciprocal", &[writer.op("Sqrt", &[roots.real(size)])]);
 
-    fn full_turn(self) -> f64 {
-        if self.direction == Direction::Forward { -TAU } else { TAU }
+        // The distances k - j lie around a circle, with the negative ones at its end.
+        let ahead = writer.op("Add", &[writer.range(convolution.len), writer.scalar(given)]);
+        let behind = writer.apply_constant(Op::Add, from.low, to.high);
+        let distances =
+            writer.op("Sub", &[writer.op("Mod", &[ahead, size]), writer.scalar(behind)]);
+        let kernel = chirp(distances).conjugate(writer).scaled(writer, Some(unitary));
+
+        let weights = self.weights(from, len);
+        let weights = weights.map_or(unitary, |weights| writer.op("Mul", &[weights, unitary]));
+        let entering = chirp(from.places(writer)).scaled(writer, Some(weights));
+        let signal = rotated(input.times(writer, "Mul", entering), from.low, given);
+        let result = convolution.apply((signal, given), last, kernel, wanted);
+        rotated(result, Len::Known(to.high), wanted).times(writer, "Mul", chirp(to.places(writer)))
     }
+}
+
+/// Whether a matrix with a side of so many entries is cheap, though the other side is long.
+pub fn is_narrow(count: Len) -> bool {
+    matches!(count, Len::Known(..=MOST_RADIX))
 }
 
 /// The factor that splits `len` into the fewest and most even levels.

@@ -4,8 +4,10 @@ use dftops_core::dim::{Algebra, Op};
 use dftops_core::operator::{self, Fft, FftAxis, Filter};
 use dftops_core::{DType, Direction, Gain, Kind, Scaling, norm_power, shape};
 
-use super::dft::{Dft, Picks};
+use super::dft::{Dft, is_narrow};
 use super::planes::Planes;
+use super::roots::{Picks, Roots};
+use super::scale::{Scale, product};
 use crate::rewrite::writer::{Len, Wire, Writer};
 
 /// A tensor on its way through a node. Its axes stay where the last transform left them.
@@ -18,8 +20,6 @@ pub struct Signal<'a> {
     pub order: Vec<usize>,
     /// In the node's order.
     pub dims: Vec<Len>,
-    /// Whether a length was free, so that a matrix is built on each run.
-    pub is_quadratic: bool,
 }
 
 impl Signal<'_> {
@@ -42,40 +42,88 @@ impl Signal<'_> {
     /// As a host holds it.
     pub fn output(&mut self, perm: &[usize]) -> Wire {
         self.arrange(perm);
-        if self.planes.im.is_some() {
-            self.planes.join(self.writer, self.rank())
-        } else {
-            self.planes.re
-        }
+        if self.planes.im.is_some() { self.planes.join(self.writer) } else { self.planes.re }
     }
 
-    /// All but the node's `perm`. Along each axis the result is cut to `most`, if that is given.
-    pub fn transform(
+    /// All but the node's `perm`.
+    pub fn transform(&mut self, fft: &Fft, lens: &[Len]) -> Result<(), operator::Error> {
+        let scale = self.scale(fft, lens);
+        if fft.kind() == Kind::ComplexToReal {
+            self.sum(fft, lens, scale.before, None)?;
+            self.planes = self.planes.scaled(self.writer, scale.after);
+            return Ok(());
+        }
+        self.spectrum(fft, lens, scale)
+    }
+
+    pub fn scale(&self, fft: &Fft, lens: &[Len]) -> Scale {
+        let power = norm_power(fft.scaling, fft.direction);
+        Scale::new(self.writer, self.dtype, fft.gain, lens, power)
+    }
+
+    /// A transform with a complex result, whose zeros are PyTorch's, since a phase depends on them.
+    ///
+    /// The bins of a real signal that are their own mirror images have no imaginary part. The sums are
+    /// negated and then taken from 0, which makes any zero +0: an optimiser would drop an added 0.
+    pub fn spectrum(
         &mut self,
         fft: &Fft,
         lens: &[Len],
-        most: Option<&[Len]>,
+        scale: Scale,
     ) -> Result<(), operator::Error> {
+        let (writer, dtype) = (self.writer, self.dtype);
+        let [zero, one, minus_one] = [0.0, 1.0, -1.0].map(|value| writer.real(dtype, value));
+        let made = self.sum(fft, lens, product(writer, scale.before, Some(minus_one)), None)?;
+        // Each pass moved its axis to the end.
+        let own_mirrors = made.iter().map(|&(bins, len)| bins.own_mirrors(writer, len, dtype));
+        let own_mirrors = own_mirrors.enumerate().reduce(|(_, earlier), (rank, next)| {
+            (rank, writer.op("Mul", &[writer.over_axes("Unsqueeze", earlier, &[rank]), next]))
+        });
+        let kept = own_mirrors.filter(|_| fft.is_input_real);
+        let kept = kept.map(|(_, own_mirrors)| writer.op("Sub", &[one, own_mirrors]));
+
+        let restored = |plane, factor| {
+            writer.op("Sub", &[zero, Planes::real(plane).scaled(writer, factor).re])
+        };
+        // PyTorch takes these as the conjugate of a forward transform, which makes the zeros -0.
+        let is_conjugate = fft.is_input_real
+            && fft.direction == Direction::Inverse
+            && (fft.is_onesided || lens.len() == 1);
+        let signed = product(writer, scale.after, is_conjugate.then_some(minus_one));
+        let im = self.planes.im.map(|im| restored(im, product(writer, kept, signed)));
+        let planes = Planes { re: restored(self.planes.re, scale.after), im };
+        self.planes = if is_conjugate { planes.conjugate(writer) } else { planes };
+        Ok(())
+    }
+
+    /// The unscaled sums of the entries times `factor`. Along each axis the result is cut to `most`, if
+    /// that is given. Tells which entries each pass made, and its length.
+    pub fn sum(
+        &mut self,
+        fft: &Fft,
+        lens: &[Len],
+        mut factor: Option<Wire>,
+        most: Option<&[Len]>,
+    ) -> Result<Vec<(Picks, Len)>, operator::Error> {
         let mut passes: Vec<_> = fft.axes.iter().zip(lens).enumerate().collect();
         if fft.kind() != Kind::ComplexToReal {
             passes.reverse();
         }
-        for (listed, (axis, &len)) in passes {
+        let made = passes.into_iter().map(|(listed, (axis, &len))| {
             let is_half = fft.is_onesided && listed + 1 == lens.len();
-            self.pass(fft, axis, len, is_half, most)?;
-        }
-        self.scale(fft, lens);
-        Ok(())
+            Ok((self.pass(fft, (axis, len), is_half, factor.take(), most)?, len))
+        });
+        made.collect()
     }
 
     fn pass(
         &mut self,
         fft: &Fft,
-        axis: &FftAxis,
-        len: Len,
+        (axis, len): (&FftAxis, Len),
         is_half: bool,
+        factor: Option<Wire>,
         most: Option<&[Len]>,
-    ) -> Result<(), operator::Error> {
+    ) -> Result<Picks, operator::Error> {
         let (writer, rank) = (self.writer, self.rank());
         let (index, modes) = (shape::axis_index(axis.axis, rank)?, axis.modes);
         let others = self.order.iter().copied().filter(|&each| each != index);
@@ -108,35 +156,25 @@ impl Signal<'_> {
             (_, Some(most)) => Picks::first(writer.min(most[index], written)),
             _ => Picks::first(written),
         };
+        // A few modes of a free length are all computed, and then cut to those that there are.
+        let few = kept.filter(|kept| writer.known(to.low).is_none() && is_narrow(kept.low));
+        let few = few.filter(|_| !fft.spectrum_is_input());
 
-        let dft = Dft { writer, dtype: self.dtype, direction: fft.direction, rank };
-        self.planes = if is_half && fft.kind() == Kind::ComplexToReal {
-            Planes::real(dft.apply(dft.mirrored(self.planes, from.low, len), from, len, to).re)
-        } else {
-            dft.apply(self.planes, from, len, to)
-        };
-        self.dims[index] = writer.apply_constant(Op::Add, to.low, to.high);
-        self.is_quadratic |= writer.known(len).is_none();
-        Ok(())
-    }
-
-    fn scale(&mut self, fft: &Fft, lens: &[Len]) {
-        let (writer, dtype) = (self.writer, self.dtype);
-        let power = norm_power(fft.scaling, fft.direction);
-        let known =
-            lens.iter().filter_map(|&len| writer.known(len)).map(|len| (len as f64).powf(power));
-        let known = known.product::<f64>() * f64::from(fft.gain.factor());
-        let free =
-            lens.iter().filter(|&&len| power != 0.0 && writer.known(len).is_none()).map(|&len| {
-                writer.op(
-                    "Pow",
-                    &[writer.cast(writer.scalar(len), dtype.into()), writer.real(dtype, power)],
-                )
-            });
-        let factors = free.chain((known != 1.0).then(|| writer.real(dtype, known)));
-        if let Some(factor) = factors.reduce(|a, b| writer.op("Mul", &[a, b])) {
-            self.planes = self.planes.map(|plane| writer.op("Mul", &[plane, factor]));
+        let roots = Roots { writer, dtype: self.dtype, direction: fft.direction };
+        let reads_half = is_half && fft.kind() == Kind::ComplexToReal;
+        let dft = Dft { roots, rank, factor, reads_half };
+        self.planes = dft.apply(self.planes, from, len, few.unwrap_or(to));
+        if few.is_some() {
+            self.planes =
+                self.planes.map(|plane| writer.slice(plane, rank - 1, Len::Known(0), to.low));
         }
+        self.dims[index] = to.count(writer);
+        if writer.known(len).is_none() {
+            // Hosts lose sight of the fixed lengths when the rows are shared out.
+            let dims: Vec<_> = self.order.iter().map(|&axis| self.dims[axis]).collect();
+            self.planes = self.planes.map(|plane| writer.with_known_dims(plane, &dims));
+        }
+        Ok(to)
     }
 
     /// All but the node's `perm`. `lengths` are its free ones.
@@ -147,14 +185,16 @@ impl Signal<'_> {
         lengths: &[Len],
     ) -> Result<(), operator::Error> {
         let axes = filter.axes.iter().map(|&(axis, length)| FftAxis { axis, length, modes: None });
-        let forward =
-            Fft { gain: filter.gain, ..real_transform(axes.collect(), Direction::Forward) };
+        let forward = real_transform(axes.collect(), Direction::Forward);
         let (given, lens) =
             (self.dims.clone(), forward.signal_lens(self.writer, &self.dims, lengths)?);
-        self.transform(&forward, &lens, None)?;
+        let scale = Scale::new(self.writer, self.dtype, filter.gain, &lens, -1.0);
+        self.sum(&forward, &lens, scale.before, None)?;
         self.arrange(&[]);
         self.planes = self.planes.times(self.writer, "Mul", weights);
-        self.transform(&real_transform(forward.axes, Direction::Inverse), &lens, Some(&given))
+        self.sum(&real_transform(forward.axes, Direction::Inverse), &lens, None, Some(&given))?;
+        self.planes = self.planes.scaled(self.writer, scale.after);
+        Ok(())
     }
 }
 

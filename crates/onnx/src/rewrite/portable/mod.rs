@@ -1,16 +1,23 @@
 //! Writes our nodes out in standard operators, for hosts that take no plugin.
 
+mod convolution;
 mod dft;
 mod fft;
 mod overlap;
 mod planes;
+mod roots;
+mod scale;
+mod settle;
 mod short_time;
+mod undeclared;
 
 use dftops_core::operator::{self, Fft, Node};
 use dftops_core::{DType, Direction};
 use fft::Signal;
 pub use overlap::overlap_add_of;
 use planes::Planes;
+pub use settle::settle_lengths;
+use undeclared::{Merged, Storage, implied_rank};
 
 use super::writer::{Len, Wire, Writer};
 use super::{Error, LEAST_OPSET, Report};
@@ -31,112 +38,117 @@ pub fn lowered(
     let undeclared = || Error::Undeclared(node.output.concat());
     let supplied = node.supplied().transpose().map_err(refused)?;
     let supplied = supplied.ok_or_else(undeclared)?;
-    let names: Vec<_> = node.input.iter().take(supplied.operator().tensor_inputs()).collect();
-    let dims = names.iter().map(|name| writer.dims(name).ok_or_else(undeclared));
-    let dims: Vec<_> = dims.collect::<Result<_, _>>()?;
-    let free = node
-        .input_at(names.len())
-        .map(|name| (0..supplied.free_lengths()).map(|at| writer.element(name, at)));
-    let lengths: Vec<_> = free.into_iter().flatten().collect();
-    let shapes: Vec<_> = dims.iter().map(Vec::as_slice).collect();
-    let output =
-        supplied.output_dims(writer, &shapes, &lengths).map_err(|reason| refused(reason.into()))?;
+    let count = supplied.operator().tensor_inputs();
+    let names = (0..count).map(|at| node.input_at(at).ok_or_else(undeclared));
+    let names: Vec<_> = names.collect::<Result<_, _>>()?;
+    let storage = Storage::of(writer, node, count).ok_or_else(undeclared)?;
 
-    let stored = facts.element_type(names[0]).and_then(proto::Type::float);
-    let stored = stored.ok_or_else(undeclared)?;
-    let dtype = if stored == DType::F64 { stored } else { DType::F32 };
-    let converted =
-        |wire, to: DType| if stored == dtype { wire } else { writer.cast(wire, to.into()) };
-    let inputs = names.iter().map(|name| converted(writer.value(name), dtype)).zip(dims).collect();
-    let lowering = Lowering { writer, dtype, inputs, lengths, output };
-    let (result, is_quadratic) =
-        lowering.write(&supplied).map_err(|reason| refused(reason.into()))?;
-    if is_quadratic {
-        report.warnings.push(format!(
-            "the transform that makes {:?} has a free length, so its matrix is built on each run, at a cost \
-             that is quadratic in that length",
-            node.output.concat()
-        ));
-    }
+    let mut inputs: Vec<_> = names.iter().map(|name| writer.value(name)).collect();
+    let read_dims = |input, rank| (0..rank).map(|axis| writer.dim(input, axis)).collect();
+    let implied = || Some(read_dims(inputs[0], implied_rank(facts, node, &supplied)?));
+    let (dims, merged) = match (writer.dims(names[0]).or_else(implied), &supplied) {
+        (Some(dims), _) => (dims, None),
+        // A product needs no rank.
+        (None, Node::Product(_)) => (vec![Len::Known(2)], None),
+        (None, _) => {
+            let merged = Merged::new(writer, node, &supplied).ok_or_else(undeclared)?;
+            inputs[0] = merged.input;
+            (read_dims(merged.input, merged.rank), Some(merged))
+        }
+    };
+    let second = names.get(1).and_then(|name| writer.dims(name));
+    let lengths = free_lengths(writer, node.input_at(count), supplied.free_lengths());
+    let shapes = [&dims[..], second.as_ref().unwrap_or(&dims)];
+    let output = supplied.output_dims(writer, &shapes[..count], &lengths);
+    let output = output.map_err(|reason| refused(reason.into()))?;
+
+    let inputs = inputs.into_iter().map(|input| storage.read(writer, input)).collect();
+    let dtype = storage.arithmetic();
+    let lowering = Lowering { writer, dtype, inputs, dims, second, lengths, output };
+    let result = lowering.write(&supplied).map_err(|reason| refused(reason.into()))?;
     report.written_out += 1;
-    Ok(converted(result, stored))
+    Ok(storage.write(writer, merged.map_or(result, |merged| merged.restored(writer, result))))
+}
+
+/// Those that equal an earlier length are that one, so that the two share their tables.
+fn free_lengths(writer: &Writer, input: Option<&str>, count: usize) -> Vec<Len> {
+    let Some(name) = input else { return Vec::new() };
+    let all = writer.facts.ints(name).unwrap_or_default();
+    let length = |at| {
+        let read = || writer.element(name, at);
+        all.get(at).map_or_else(read, |len| writer.length(len, read))
+    };
+    (0..count).map(length).collect()
 }
 
 /// A node whose shapes have been checked, with its inputs in the type of the arithmetic.
 struct Lowering<'a> {
     writer: &'a Writer<'a>,
     dtype: DType,
-    inputs: Vec<(Wire, Vec<Len>)>,
+    inputs: Vec<Wire>,
+    /// Of the first input, and of the second if its rank is known.
+    dims: Vec<Len>,
+    second: Option<Vec<Len>>,
     lengths: Vec<Len>,
     output: Vec<Len>,
 }
 
 impl<'a> Lowering<'a> {
-    /// The result, and whether its cost is quadratic.
-    fn write(&self, node: &Node) -> Result<(Wire, bool), operator::Error> {
+    fn write(&self, node: &Node) -> Result<Wire, operator::Error> {
+        let writer = self.writer;
         let (mut signal, perm): (_, &[usize]) = match node {
             Node::Contrib(contrib) => (self.fft(&(*contrib).into())?, &[]),
             Node::Fft(fft) => (self.fft(fft)?, &fft.perm),
             Node::Filter(filter) => {
-                let mut signal = self.signal(0, false, &[])?;
-                signal.filter(filter, self.signal(1, true, &[])?.planes, &self.lengths)?;
+                let mut signal = self.signal(false, &[])?;
+                signal.filter(filter, Planes::split(writer, self.inputs[1]), &self.lengths)?;
                 (signal, &filter.perm)
             }
             Node::ShortTime(node) => {
                 let is_inverse = node.direction == Direction::Inverse;
                 let (read, written): (&[_], &[_]) =
                     if is_inverse { (&node.perm, &[]) } else { (&[], &node.perm) };
-                let (window, &[window_len]) = (self.inputs[1].0, &self.inputs[1].1[..]) else {
-                    return Err(operator::Error::Standard("the window must be a vector"));
+                let window_len = match self.second.as_deref() {
+                    Some(&[len]) => len,
+                    Some(_) => {
+                        return Err(operator::Error::Standard("the window must be a vector"));
+                    }
+                    None => writer.dim(self.inputs[1], 0),
                 };
-                let mut signal = self.signal(0, is_inverse, read)?;
+                let mut signal = self.signal(is_inverse, read)?;
                 signal.short_time(
                     node,
-                    (window, window_len),
+                    (self.inputs[1], window_len),
                     self.output.last().copied().filter(|_| is_inverse),
                 )?;
                 (signal, written)
             }
             Node::Product(product) => {
-                let (left, right) =
-                    (self.signal(0, true, &[])?.planes, self.signal(1, true, &[])?.planes);
-                let right = if product.conjugates { right.conjugate(self.writer) } else { right };
-                return Ok((
-                    left.times(self.writer, "Mul", right).join(self.writer, self.output.len() - 1),
-                    false,
-                ));
+                let [left, right] = [0, 1].map(|at| Planes::split(writer, self.inputs[at]));
+                let right = if product.conjugates { right.conjugate(writer) } else { right };
+                return Ok(left.times(writer, "Mul", right).join(writer));
             }
         };
-        Ok((signal.output(perm), signal.is_quadratic))
+        Ok(signal.output(perm))
     }
 
     fn fft(&self, fft: &Fft) -> Result<Signal<'a>, operator::Error> {
-        let mut signal = self.signal(0, !fft.is_input_real, &[])?;
-        signal.transform(
-            fft,
-            &fft.signal_lens(self.writer, &self.inputs[0].1, &self.lengths)?,
-            None,
-        )?;
+        let mut signal = self.signal(!fft.is_input_real, &[])?;
+        signal.transform(fft, &fft.signal_lens(self.writer, &self.dims, &self.lengths)?)?;
         Ok(signal)
     }
 
-    /// An input whose axis `k` is the node's axis `perm[k]`.
-    fn signal(
-        &self,
-        position: usize,
-        is_complex: bool,
-        perm: &[usize],
-    ) -> Result<Signal<'a>, operator::Error> {
-        let (writer, (wire, held)) = (self.writer, &self.inputs[position]);
+    /// The first input, whose axis `k` is the node's axis `perm[k]`.
+    fn signal(&self, is_complex: bool, perm: &[usize]) -> Result<Signal<'a>, operator::Error> {
+        let (writer, wire, held) = (self.writer, self.inputs[0], &self.dims);
         let rank = held
             .len()
             .checked_sub(is_complex.into())
             .ok_or(operator::Error::Components("input"))?;
-        let planes =
-            if is_complex { Planes::split(writer, *wire, rank) } else { Planes::real(*wire) };
+        let planes = if is_complex { Planes::split(writer, wire) } else { Planes::real(wire) };
         let order: Vec<_> = if perm.is_empty() { (0..rank).collect() } else { perm.into() };
         let mut dims = held[..rank].to_vec();
         order.iter().zip(held).for_each(|(&axis, &len)| dims[axis] = len);
-        Ok(Signal { writer, dtype: self.dtype, planes, order, dims, is_quadratic: false })
+        Ok(Signal { writer, dtype: self.dtype, planes, order, dims })
     }
 }

@@ -1,5 +1,7 @@
 //! Complex tensors as two real ones, and their arithmetic in standard operators.
 
+use dftops_core::operator::Value;
+
 use crate::rewrite::writer::{Wire, Writer};
 
 /// `im` is absent where it is zero.
@@ -14,21 +16,27 @@ impl Planes {
         Self { re, im: None }
     }
 
-    /// Of a tensor of `rank` axes, and then one of parts.
-    pub fn split(writer: &Writer, complex: Wire, rank: usize) -> Self {
-        let [re, im] = [0, 1].map(|part| writer.gather(complex, writer.int(part), rank));
+    /// Of a tensor whose last axis holds the parts.
+    pub fn split(writer: &Writer, complex: Wire) -> Self {
+        let [re, im] = [0, 1].map(|part| {
+            writer.op_with("Gather", &[complex, writer.int(part)], &[("axis", Value::Int(-1))])
+        });
         Self { re, im: Some(im) }
     }
 
-    pub fn join(self, writer: &Writer, rank: usize) -> Wire {
+    pub fn join(self, writer: &Writer) -> Wire {
         let parts = [self.re].into_iter().chain(self.im);
         let parts: Vec<_> =
-            parts.map(|part| writer.over_axes("Unsqueeze", part, &[rank])).collect();
-        writer.concat(&parts, rank as i64)
+            parts.map(|part| writer.over_signed_axes("Unsqueeze", part, &[-1])).collect();
+        writer.concat(&parts, -1)
     }
 
     pub fn map(self, each: impl Fn(Wire) -> Wire) -> Self {
         Self { re: each(self.re), im: self.im.map(each) }
+    }
+
+    pub fn scaled(self, writer: &Writer, factor: Option<Wire>) -> Self {
+        factor.map_or(self, |factor| self.map(|plane| writer.op("Mul", &[plane, factor])))
     }
 
     pub fn conjugate(self, writer: &Writer) -> Self {

@@ -1,12 +1,14 @@
 //! `Stft` and `Istft`: frames, a window, and a transform of each frame.
 
+use dftops_core::Padding;
 use dftops_core::dim::{Algebra, Op};
 use dftops_core::operator::{self, Fft, FftAxis, Length, ShortTime};
-use dftops_core::{Padding, Stft};
 
 use super::fft::{Signal, real_transform};
 use super::overlap::OverlapAdd;
 use super::planes::Planes;
+use super::scale::Scale;
+use crate::recognise::envelope_floor;
 use crate::rewrite::simplify;
 use crate::rewrite::writer::{Len, Wire};
 
@@ -29,13 +31,15 @@ impl Signal<'_> {
             gain: node.gain,
             ..real_transform(vec![axis], node.direction)
         };
+        let scale = self.scale(&fft, &[frame_len]);
         let Some(samples) = samples else {
-            self.cut_frames(node, window);
-            return self.transform(&fft, &[frame_len], None);
+            self.cut_frames(node, Planes::real(window).scaled(writer, scale.before).re);
+            return self.spectrum(&fft, &[frame_len], Scale { before: None, ..scale });
         };
-        self.transform(&fft, &[frame_len], None)?;
+        self.sum(&fft, &[frame_len], scale.before, None)?;
         self.arrange(&[]);
         self.add_frames(node, window, samples);
+        self.planes = self.planes.scaled(writer, scale.after);
         Ok(())
     }
 
@@ -59,19 +63,11 @@ impl Signal<'_> {
             frame_len: node.frame_len,
             hop_len: node.hop_len,
         };
-        let mut signal = sum.of(writer, writer.op("Mul", &[self.planes.re, window]), leading);
-        if node.divides_by_envelope {
-            let shape = writer.vector(&[sum.count, Len::Known(node.frame_len)]);
-            let envelope = sum.of(
-                writer,
-                writer.op("Expand", &[writer.op("Mul", &[window, window]), shape]),
-                0,
-            );
-            let is_covered =
-                writer.op("Greater", &[envelope, writer.real(self.dtype, Stft::ENVELOPE_FLOOR)]);
-            let quotient = writer.op("Div", &[signal, envelope]);
-            signal = writer.op("Where", &[is_covered, quotient, writer.real(self.dtype, 0.0)]);
-        }
+        let signal = if node.divides_by_envelope {
+            self.divided_sum(&sum, window)
+        } else {
+            sum.of(writer, writer.op("Mul", &[self.planes.re, window]), leading)
+        };
         let (total, pad_len) = (sum.total(writer), Len::Known(node.pad_len));
         let rest = writer.slice(signal, leading, pad_len, total);
         let signal = writer.resize(
@@ -83,5 +79,23 @@ impl Signal<'_> {
         self.planes = Planes::real(signal);
         self.dims.splice(leading.., [samples]);
         self.order.pop();
+    }
+
+    /// The window is first given a peak of 1, so that its squares neither overflow nor vanish.
+    fn divided_sum(&self, sum: &OverlapAdd, window: Wire) -> Wire {
+        let (writer, dtype) = (self.writer, self.dtype);
+        let [zero, one] = [0.0, 1.0].map(|value| writer.real(dtype, value));
+        let peak = writer.op("ReduceMax", &[writer.op("Abs", &[window])]);
+        let peak = writer.op("Where", &[writer.op("Greater", &[peak, zero]), peak, one]);
+        let window = writer.op("Div", &[window, peak]);
+        let shape = writer.vector(&[sum.count, Len::Known(sum.frame_len)]);
+        let squares = writer.op("Expand", &[writer.op("Mul", &[window, window]), shape]);
+        let envelope = sum.of(writer, squares, 0);
+        let signal = sum.of(writer, writer.op("Mul", &[self.planes.re, window]), self.rank() - 2);
+        let quotient = writer.op("Div", &[writer.op("Div", &[signal, envelope]), peak]);
+        // The next number above the floor. `Greater` would turn the NaN of a bad window into 0.
+        let above = envelope_floor(dtype) * (1.0 + envelope_floor(dtype).sqrt());
+        let is_bare = writer.op("Less", &[envelope, writer.real(dtype, above)]);
+        writer.op("Where", &[is_bare, zero, quotient])
     }
 }
