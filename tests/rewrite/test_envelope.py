@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from rewriting import attributes, parse, rewritten, runs, session
+from rewriting import attributes, operators, parse, rewritten, runs, session
 from support import assert_close, joined, noise, pairs
 
 FRAME, HOP = 16, 4
@@ -46,7 +46,7 @@ def test_the_floor_of_a_portable_envelope_is_the_rounding_of_the_peak():
 
 
 def inverse(window, divisor, count=9, cut=8, places=None, **constants):
-    """Frames that are scattered, as `torch.istft` exports them. `divisor` makes `d`, perhaps of `e`."""
+    """Scattered frames, as `torch.istft` exports them. `divisor` makes `d`, perhaps of `e`."""
     total, window = (count - 1) * HOP + FRAME, np.float32(window)
     if places is None:
         places = (np.arange(count)[:, None] * HOP + np.arange(FRAME)).reshape(-1, 1)
@@ -125,4 +125,12 @@ def test_one_wrong_entry_among_many_frames_is_found(row):
     assert is_fused(inverse(HANN, "d = Identity(e)", count, places=places))
     places[row] ^= 1
     result = rewritten(inverse(HANN, "d = Identity(e)", count, places=places), "onnxruntime")
-    assert "Istft" not in {node.op_type for node in result.graph.node}
+    assert "Istft" not in operators(result)
+
+
+def test_frames_that_cannot_be_counted_leave_no_scatter():
+    model = inverse(HANN, "d = Identity(e)")
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "frames"
+    found = operators(rewritten(model, "tensorrt"))
+    assert found["Fft"] == 1 and "ScatterND" not in found
+    check(model, HANN, np.maximum(envelope(np.float32(HANN), 9), 1e-30))

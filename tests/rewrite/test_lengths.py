@@ -22,7 +22,7 @@ def check(shape, body, opset=20, is_fixed=True, declare=lambda model: model, **c
     """`body` makes `v` of `x`. A transform over all of `v` must be right, and read no length."""
     x, sizes = noise(*shape), [str(n) for n in shape]
     (v,) = session(graph(f"float[{','.join(sizes)}] x", body, opset, constants), False)(x)
-    inputs = f"float[{','.join(sizes if is_fixed else sizes[:-1] + ['L'])}] x"
+    inputs = f"float[{','.join(sizes if is_fixed else [*sizes[:-1], 'L'])}] x"
     tail = f"y = dftops.Fft<axes = {list(range(v.ndim))}, real_input = 1>(v)"
     model = declare(graph(inputs, body, opset, constants, tail))
     result = dftops.rewrite(model.SerializeToString(), target="portable")
@@ -135,7 +135,7 @@ def test_a_fixed_length_is_seen(name):
 @pytest.mark.parametrize("scale", [0.7, 0.9, 0.1, 1 / 3, 1.3, 2.3, 1.5])
 def test_a_resized_length_is_the_kernels(scale, is_fixed):
     for length in 10, 30, 77:
-        body = 'r = Resize(x, "", s) v = Tanh(r)'
+        body = 'r = Resize<mode = "linear">(x, "", s) v = Tanh(r)'
         check((1, 2, length), body, is_fixed=is_fixed, s=floats(1, 1, scale))
 
 

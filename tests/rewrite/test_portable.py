@@ -1,6 +1,7 @@
 """Portable models in stock ONNX Runtime: free lengths, large numbers, zeros and unknown inputs."""
 
 import functools
+import itertools
 import subprocess
 import sys
 
@@ -14,7 +15,7 @@ from support import assert_close, joined, noise, pairs
 
 TYPES = {np.float16: "float16", np.float32: "float", np.float64: "double"}
 # On both sides of where one matrix gives way to the convolution, and of where its factors grow.
-LENGTHS = [1, 2, 3, 64, 255, 511, 512, 513, 514, 1024, 1031, 2048, 2049, 8192, 8193, 20011]
+LENGTHS = [1, 2, 3, 64, 255, 1024, 1025, 1031, 2048, 2049, 6912, 6913, 20011]
 KINDS = {
     "fft": ("", lambda x, n: pairs(np.fft.fft(joined(x), n))),
     "ifft": (", inverse = 1", lambda x, n: pairs(np.fft.ifft(joined(x), n))),
@@ -53,7 +54,7 @@ def of_any_length(kind, dtype, opset):
 def test_a_free_length_is_right(kind, dtype, opset):
     run, (attributes, restated) = of_any_length(kind, dtype, opset), KINDS[kind]
     parts = () if "real_input" in attributes else (2,)
-    for given, length in [*zip(LENGTHS, LENGTHS, strict=True), (5, 700), (700, 5), (600, 1999)]:
+    for given, length in [*zip(LENGTHS, LENGTHS, strict=True), (5, 1700), (1700, 5), (600, 2999)]:
         x = noise(2, given, *parts, dtype=dtype)
         expected = restated(x.astype(np.float64), length)
         assert_close(run(x, [length]), expected)
@@ -75,22 +76,34 @@ def test_a_long_free_length_takes_little_memory(tmp_path):
     subprocess.run(command, cwd=tmp_path, env={"OPENBLAS_NUM_THREADS": "1"}, check=True)
 
 
-@pytest.mark.parametrize("shape", [(3, 4), (600, 7), (6, 1100), (515, 516)])
-def test_each_free_axis_takes_its_own_way(shape):
-    body = """s = dftops.Fft<axes = [0, 1], real_input = 1, onesided = 1, norm = "ortho">(x)
-        y = Identity(s)"""
-    x = noise(*shape)
-    expected = pairs(np.fft.rfft2(x.astype(np.float64), norm="ortho"))
-    assert_close(function("T[H, W] x", 3, body)(x), expected)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("modes", [0, 3])
+def test_each_free_axis_takes_its_own_way(modes, dtype):
+    attributes = f"axes = [1, 2], real_input = 1, onesided = 1, modes = [{modes}, {modes}]"
+    run = function("T[B, H, W] x", 4, f'y = dftops.Fft<{attributes}, norm = "ortho">(x)', dtype)
+    for shape in (2, 3, 4), (1, 1100, 7), (2, 6, 1100):
+        x, kept = noise(*shape, dtype=dtype), slice(modes or None)
+        expected = pairs(np.fft.rfft2(x.astype(np.float64), norm="ortho")[:, kept, kept])
+        assert_close(run(x), expected)
+        assert run(x[:0]).shape == expected[:0].shape
 
 
-@pytest.mark.parametrize(("low", "high"), [(16, 0), (16, 15), (200, 100), (600, 0), (300, 300)])
+def test_a_few_modes_of_a_steady_signal_are_accurate():
+    rfft = "axes = [0], real_input = 1, onesided = 1, modes = [4]"
+    irfft = "axes = [0], inverse = 1, onesided = 1, modes = [4], lengths = [-1]"
+    body = f"n = Shape(x) s = dftops.Fft<{rfft}>(x) a = Relu(s) y = dftops.Fft<{irfft}>(a, n)"
+    run = function("T[L] x", 1, body)
+    for length, level in itertools.product([8, 255, 8191, 500_000], [0.1, 0.37, 0.7]):
+        assert_close(run(np.full(length, level, np.float32)), np.full(length, level))
+
+
+@pytest.mark.parametrize(("low", "high"), [(16, 0), (16, 15), (200, 100), (1100, 0), (600, 600)])
 def test_a_free_length_keeps_its_modes(low, high):
     common = f"axes = [0], lengths = [-1], modes = [{low}], negative_modes = [{high}]"
     cut = function("T[L, 2] x, int64[1] n", 2, f"y = dftops.Fft<{common}>(x, n)")
     body = f"y = dftops.Fft<{common}, inverse = 1>(x, n)"
     spread = function(f"T[{low + high}, 2] x, int64[1] n", 2, body)
-    for length in low + high, 700, 8192, 9001:
+    for length in low + high, 1300, 70001:
         x, places = noise(length, 2) + np.float32(3), np.r_[:low, -high:0]
         assert_close(cut(x, [length]), pairs(np.fft.fft(joined(x))[places]))
         spectrum = np.zeros(length, complex)
@@ -112,7 +125,7 @@ def test_a_filter_may_have_a_free_length():
 def test_our_own_engine_runs_a_free_length(tmp_path):
     onnx.save(portable("T[B, L, 2] x", 3, "y = DFT(x)"), tmp_path / "model.onnx")
     run = rt.Vm(rt.Program.from_onnx(tmp_path / "model.onnx")).function()
-    for x in noise(2, 9, 2), noise(2, 601, 2):
+    for x in noise(2, 9, 2), noise(2, 1201, 2):
         assert_close(run(x).numpy(), pairs(np.fft.fft(joined(x))))
 
 

@@ -13,6 +13,8 @@ from support import environment
 BUILT = [case for case in CASES if case != "dft_ifft2_complex_f64"]
 # Lengths that are factored in two, factored in three, and prime.
 LONG = [400, 48000, 1031]
+# A free length whose range takes in both the matrix and the convolution.
+FREE = "L"
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +30,8 @@ def outcomes(tmp_path_factory):
     for length in LONG:
         text = f"g (float[B, {length}, 1] x) => (float[B, ?, 2] y) {{ y = DFT<onesided = 1>(x) }}"
         add(length, parse(text), [[(1, length, 1)], [(4, length, 1)]])
+    text = f"g (float[B, {FREE}, 1] x) => (float[B, ?, 2] y) {{ y = DFT<onesided = 1>(x) }}"
+    add(FREE, parse(text), [[(1, 1, 1)], [(4, 1_000_000, 1)]])
     command = [environment("rtx") / "bin/python", Path(__file__).with_name("build_engines.py")]
     done = subprocess.run(
         command, input=json.dumps([*jobs.values()]), stdout=subprocess.PIPE, text=True, check=True
@@ -36,6 +40,6 @@ def outcomes(tmp_path_factory):
     return dict(zip(jobs, map(json.loads, lines), strict=True))
 
 
-@pytest.mark.parametrize("name", BUILT + LONG)
+@pytest.mark.parametrize("name", [*BUILT, *LONG, FREE])
 def test_an_engine_is_built(name, outcomes):
     assert outcomes[name].get("engine_bytes", 0) > 0, outcomes[name]

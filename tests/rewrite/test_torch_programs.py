@@ -161,14 +161,12 @@ def test_an_inverse_fuses_after_layers_that_change_the_length():
     assert "Add" not in found
 
 
-def test_an_inverse_whose_frames_cannot_be_counted_leaves_no_scatter():
+def test_an_inverse_fuses_after_a_pool_that_rounds_up():
     def program(x):
         x = functional.max_pool1d(x, 2, ceil_mode=True)
         return istft(torch.stack(x.chunk(2, 1), -1))
 
-    found = check(program, (2, 34, 11))
-    assert ours(found) == {"Fft": 1}
-    assert "ScatterND" not in found
+    assert ours(check(program, (2, 34, 11))) == {"Istft": 1}
 
 
 def test_a_window_may_be_an_input():

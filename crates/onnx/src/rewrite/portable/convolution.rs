@@ -56,8 +56,15 @@ impl<'a> Convolution<'a> {
         count: Len,
     ) -> Planes {
         let writer = self.roots.writer;
-        let spare = [Len::Known(0), writer.apply(Op::Sub, self.len, given)];
-        let padded = signal.map(|plane| writer.pad(plane, (kept, kept + 1), spare, "constant"));
+        // A free length may be given no rows, and older versions of ONNX Runtime cannot multiply an
+        // empty batch by a matrix from the left. So an empty axis gets one entry for the while.
+        let read = |axis| writer.known(self.len).is_none().then(|| writer.dim(signal.re, axis));
+        let rows: Vec<_> = (0..kept).map(read).collect();
+        let missing = |len| writer.apply(Op::Sub, writer.apply_constant(Op::Max, len, 1), len);
+        let spare = rows.iter().map(|len| len.map_or(Len::Known(0), missing));
+        let spare: Vec<_> = spare.chain([writer.apply(Op::Sub, self.len, given)]).collect();
+        let pads = writer.vector(&[vec![Len::Known(0); kept + 1], spare].concat());
+        let padded = signal.map(|plane| writer.op("Pad", &[plane, pads]));
         let (spectrum, gains) = (self.forward(padded, kept), self.forward(kernel, 0));
 
         let part = |at: i64| writer.gather(gains, writer.ints(&[at, at]), 1);
@@ -66,8 +73,14 @@ impl<'a> Convolution<'a> {
         let product = self.times(spectrum, (kept + 1, writer.ints(&[1, 0])), gains, "Add");
 
         let result = self.inverse(product, kept);
-        let [re, im] = [Len::Known(0), self.len]
-            .map(|start| writer.slice(result, kept, start, writer.apply(Op::Add, start, count)));
+        let [re, im] = [Len::Known(0), self.len].map(|start| {
+            let rows = rows
+                .iter()
+                .enumerate()
+                .filter_map(|(axis, len)| Some((axis, [Len::Known(0), (*len)?])));
+            let entries = (kept, [start, writer.apply(Op::Add, start, count)]);
+            writer.slices(result, &rows.chain([entries]).collect::<Vec<_>>())
+        });
         Planes { re, im: Some(im) }
     }
 

@@ -11,10 +11,9 @@ use crate::rewrite::writer::{Len, Wire};
 const MOST_RADIX: usize = MOST_STORED.isqrt();
 /// A longer transform is not factored: its chirp would square places beyond int64.
 const MOST_FACTORED: usize = 1 << 31;
-/// The longest side of a matrix that the graph builds for a free length,
-const MOST_SIDE: usize = 512;
-/// and the longest of a narrow one. Longer sums lose accuracy.
-const MOST_NARROW_SIDE: usize = 1 << 13;
+/// The longest side of a matrix that the graph builds for a free length. Longer sums lose accuracy, and
+/// in ONNX Runtime on a CPU the convolution wins from about here even for large batches.
+const MOST_SIDE: usize = 1024;
 /// As the end of a slice, this is the end of any axis.
 const END: usize = i32::MAX as usize;
 
@@ -41,6 +40,12 @@ impl Dft<'_> {
                 self.by_factors(input, from, whole, to)
             }
             Len::Known(_) => self.by_matrix(input, from, len, to),
+            Len::Free(_) if counts[0].is_none() && is_few(to.count(writer)) && !self.reads_half => {
+                self.onto_few(input, from.low, len, to)
+            }
+            Len::Free(_) if counts[1].is_none() && is_few(from.count(writer)) => {
+                self.of_few(input, from, len, to.low)
+            }
             Len::Free(_) => self.by_either(input, from, len, to),
         };
         if self.reads_half { Planes::real(result.re) } else { result }
@@ -48,7 +53,7 @@ impl Dft<'_> {
 
     /// What multiplies each entry. Each bin of half a spectrum counts twice, but for those that are
     /// their own mirror images. It is a vector, since ONNX Runtime would move a scalar behind the sums.
-    fn weights(self, from: Picks, len: Len) -> Option<Wire> {
+    pub fn weights(self, from: Picks, len: Len) -> Option<Wire> {
         let Roots { writer, dtype, .. } = self.roots;
         if !self.reads_half {
             return Some(
@@ -60,7 +65,7 @@ impl Dft<'_> {
         Some(self.factor.map_or(counts, |factor| writer.op("Mul", &[counts, factor])))
     }
 
-    fn by_matrix(self, input: Planes, from: Picks, len: Len, to: Picks) -> Planes {
+    pub fn by_matrix(self, input: Planes, from: Picks, len: Len, to: Picks) -> Planes {
         let writer = self.roots.writer;
         let weights = self.weights(from, len).map(|all| writer.over_axes("Unsqueeze", all, &[1]));
         input.times(writer, "MatMul", self.roots.matrix(from, to, len).scaled(writer, weights))
@@ -77,33 +82,33 @@ impl Dft<'_> {
             return result.map(|plane| writer.over_axes("Squeeze", plane, &[0]));
         }
         let counts = [from, to].map(|picks| picks.count(writer));
-        let most_side =
-            if counts.into_iter().any(is_narrow) { MOST_NARROW_SIDE } else { MOST_SIDE };
-        if counts.into_iter().filter_map(|count| writer.known(count)).any(|count| count > most_side)
+        if counts.into_iter().filter_map(|count| writer.known(count)).any(|count| count > MOST_SIDE)
         {
             return self.by_chirp(input, from, len, to);
         }
         let Len::Free(longest) = writer.apply(Op::Max, counts[0], counts[1]) else {
             return self.by_matrix(input, from, len, to);
         };
-        let is_long = writer.op("Greater", &[longest, writer.ints(&[most_side as i64])]);
+        let is_long = writer.op("Greater", &[longest, writer.ints(&[MOST_SIDE as i64])]);
         let either = |short: usize, long: usize| {
             let [short, long] = [short, long].map(|len| writer.ints(&[len as i64]));
             Len::Free(writer.op("Where", &[is_long, long, short]))
         };
-        let (last, split) = (self.rank - 1, either(END, 0));
-        let share = |rows: [Len; 2], most: Len, method: fn(_, _, _, _, _) -> Planes| {
-            let [from, cut_to] = [from, to].map(|picks| match picks.low {
+        let last = self.rank - 1;
+        let dims: Vec<_> =
+            (1..last).map(|axis| writer.dim(input.re, axis)).chain([counts[1]]).collect();
+        let share = |rows: Len, most: Len, method: fn(_, _, _, _, _) -> Planes| {
+            let [from, to] = [from, to].map(|picks| match picks.low {
                 Len::Free(_) => Picks::first(writer.min(picks.low, most)),
                 Len::Known(_) => picks,
             });
-            let spans = [(0, rows), (last, [Len::Known(0), from.count(writer)])];
+            let end = |axis| if axis < last { rows } else { from.count(writer) };
+            let spans: Vec<_> = (0..=last).map(|axis| (axis, [Len::Known(0), end(axis)])).collect();
             let input = input.map(|plane| writer.slices(plane, &spans));
-            method(self, input, from, len, cut_to)
-                .map(|plane| writer.reshape(plane, last, &[counts[1]]))
+            method(self, input, from, len, to).map(|plane| writer.reshape(plane, 1, &dims))
         };
-        let short = share([Len::Known(0), split], either(most_side, 1), Self::by_matrix);
-        let long = share([split, Len::Known(END)], either(1, END), Self::by_chirp);
+        let short = share(either(END, 0), either(MOST_SIDE, 1), Self::by_matrix);
+        let long = share(either(0, END), either(1, END), Self::by_chirp);
         let both = |short, long| writer.concat(&[short, long], 0);
         Planes { re: both(short.re, long.re), im: short.im.zip(long.im).map(|(a, b)| both(a, b)) }
     }
@@ -190,8 +195,8 @@ impl Dft<'_> {
     }
 }
 
-/// Whether a matrix with a side of so many entries is cheap, though the other side is long.
-pub fn is_narrow(count: Len) -> bool {
+/// Whether a sum for each of so many modes is cheaper than a whole transform.
+pub fn is_few(count: Len) -> bool {
     matches!(count, Len::Known(..=MOST_RADIX))
 }
 

@@ -4,7 +4,7 @@ use dftops_core::dim::{Algebra, Op};
 use dftops_core::operator::{self, Fft, FftAxis, Filter};
 use dftops_core::{DType, Direction, Gain, Kind, Scaling, norm_power, shape};
 
-use super::dft::{Dft, is_narrow};
+use super::dft::{Dft, is_few};
 use super::planes::Planes;
 use super::roots::{Picks, Roots};
 use super::scale::{Scale, product};
@@ -127,7 +127,15 @@ impl Signal<'_> {
         let (writer, rank) = (self.writer, self.rank());
         let (index, modes) = (shape::axis_index(axis.axis, rank)?, axis.modes);
         let others = self.order.iter().copied().filter(|&each| each != index);
-        self.arrange(&others.chain([index]).collect::<Vec<_>>());
+        let order: Vec<_> = others.chain([index]).collect();
+        let is_moved = order != self.order;
+        self.arrange(&order);
+        if is_moved && self.dtype == DType::F64 {
+            // Older versions of ONNX Runtime would fuse the Transpose and the MatMul into an operator
+            // that has no float64. They see through any lighter node between the two.
+            let all = writer.range(self.dims[index]);
+            self.planes = self.planes.map(|plane| writer.gather(plane, all, rank - 1));
+        }
 
         let bins = if is_half {
             writer.apply_constant(Op::Add, writer.apply_constant(Op::FloorDiv, len, 2), 1)
@@ -157,7 +165,7 @@ impl Signal<'_> {
             _ => Picks::first(written),
         };
         // A few modes of a free length are all computed, and then cut to those that there are.
-        let few = kept.filter(|kept| writer.known(to.low).is_none() && is_narrow(kept.low));
+        let few = kept.filter(|kept| writer.known(to.low).is_none() && is_few(kept.low));
         let few = few.filter(|_| !fft.spectrum_is_input());
 
         let roots = Roots { writer, dtype: self.dtype, direction: fft.direction };

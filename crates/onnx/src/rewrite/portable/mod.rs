@@ -3,6 +3,7 @@
 mod convolution;
 mod dft;
 mod fft;
+mod narrow;
 mod overlap;
 mod planes;
 mod roots;

@@ -97,7 +97,12 @@ impl Roots<'_> {
     pub fn angles(self, powers: Wire, len: Len) -> Wire {
         let writer = self.writer;
         let share = writer.op("Div", &[self.real(powers), self.real(writer.scalar(len))]);
-        writer.op("Mul", &[share, writer.real(self.dtype, self.full_turn())])
+        // A turn is held in two parts. Rounded as one, it would tilt all angles the same way, and
+        // that error would add up over a long sum.
+        let coarse = (self.full_turn() * 32.0).round() / 32.0;
+        let parts = [coarse, self.full_turn() - coarse];
+        writer
+            .op("Add", &parts.map(|part| writer.op("Mul", &[share, writer.real(self.dtype, part)])))
     }
 
     pub fn at(self, angles: Wire) -> Planes {
