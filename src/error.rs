@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use dftops_core::contrib;
-use dftops_core::operator::{self, SHAPE_INPUTS_ATTRIBUTE, Value};
+use dftops_core::operator::{self, Attribute, SHAPE_INPUTS_ATTRIBUTE};
 
 use crate::fields::FORMAT_VERSION;
 use crate::host::logger;
@@ -21,7 +21,7 @@ pub enum Error {
         "the engine stores this layer in format {0}, and this library reads format \
          {FORMAT_VERSION}; upgrade dftops, or build the engine again"
     )]
-    FormatVersion(Value),
+    FormatVersion(Attribute),
     #[error("the layer's stored state, of {0} bytes, is damaged; build the engine again")]
     DamagedState(usize),
     #[error("the layer takes {needed} {what}(s), but was given {count}")]

@@ -7,7 +7,7 @@ use std::ffi::CString;
 use std::{iter, ptr};
 
 use dftops_core::contrib::ATTRIBUTES;
-use dftops_core::operator::{Node, Operator, Value, ValueKind};
+use dftops_core::operator::{Attribute, AttributeKind, Node, Operator};
 
 use crate::error::Error;
 use crate::shim;
@@ -33,7 +33,7 @@ pub struct FieldList {
 
 /// What one field points to.
 enum Data {
-    Declared(ValueKind),
+    Declared(AttributeKind),
     Narrow(Vec<i32>),
     Wide(Vec<i64>),
     Float(f32),
@@ -67,22 +67,22 @@ impl FieldList {
 }
 
 impl Data {
-    fn of(value: Value) -> Self {
+    fn of(value: Attribute) -> Self {
         match value {
-            Value::Int(one) => Self::of(Value::Ints(vec![one])),
-            Value::Ints(wide) => {
+            Attribute::Int(one) => Self::of(Attribute::Ints(vec![one])),
+            Attribute::Ints(wide) => {
                 let narrow: Result<_, _> = wide.iter().map(|&value| value.try_into()).collect();
                 narrow.map_or(Self::Wide(wide), Self::Narrow)
             }
-            Value::Float(value) => Self::Float(value),
-            Value::Text(text) => Self::Text(text.bytes().chain([0]).collect()),
+            Attribute::Float(value) => Self::Float(value as f32),
+            Attribute::Text(text) => Self::Text(text.bytes().chain([0]).collect()),
         }
     }
 
     fn field(&self, name: &CString) -> DftopsField {
         let (kind, data, length) = match self {
-            Self::Declared(ValueKind::Float) => (FLOAT32, ptr::null(), 1),
-            Self::Declared(ValueKind::Text) => (CHAR, ptr::null(), 1),
+            Self::Declared(AttributeKind::Float) => (FLOAT32, ptr::null(), 1),
+            Self::Declared(AttributeKind::Text) => (CHAR, ptr::null(), 1),
             Self::Declared(_) => (INT32, ptr::null(), 1),
             Self::Narrow(values) => (INT32, values.as_ptr().cast(), values.len()),
             Self::Wide(values) => (INT64, values.as_ptr().cast(), values.len()),
@@ -122,7 +122,7 @@ pub unsafe fn parse(operator: Operator, collection: *const DftopsFields) -> Resu
 /// Reads what [`saved_bytes`] wrote.
 pub fn parse_bytes(operator: Operator, bytes: &[u8]) -> Result<Node, Error> {
     let (words, rest) = bytes.as_chunks();
-    let mut values = words.iter().map(|&word| Value::Int(i32::from_le_bytes(word).into()));
+    let mut values = words.iter().map(|&word| Attribute::Int(i32::from_le_bytes(word).into()));
     check_version(values.next().ok_or(Error::DamagedState(bytes.len()))?)?;
     if values.len() != ATTRIBUTES.len() || !rest.is_empty() {
         return Err(Error::DamagedState(bytes.len()));
@@ -130,22 +130,22 @@ pub fn parse_bytes(operator: Operator, bytes: &[u8]) -> Result<Node, Error> {
     Ok(Node::new(operator, ATTRIBUTES.into_iter().zip(values))?)
 }
 
-fn check_version(version: Value) -> Result<(), Error> {
-    let is_known = version == Value::Int(FORMAT_VERSION.into());
+fn check_version(version: Attribute) -> Result<(), Error> {
+    let is_known = version == Attribute::Int(FORMAT_VERSION.into());
     if is_known { Ok(()) } else { Err(Error::FormatVersion(version)) }
 }
 
 /// # Safety
 /// The field's name and data are null, or are what it says they are.
-unsafe fn value(field: &DftopsField) -> Result<Value, Error> {
+unsafe fn value(field: &DftopsField) -> Result<Attribute, Error> {
     /// As bytes, since data inside an engine need not be aligned.
     unsafe fn elements<const SIZE: usize>(field: &DftopsField) -> impl Iterator<Item = [u8; SIZE]> {
         // SAFETY: the promise made to `value`.
         unsafe { shim::slice(field.data.cast(), field.length) }.iter().copied()
     }
     let integers = |values: Vec<i64>| match values[..] {
-        [one] => Value::Int(one),
-        _ => Value::Ints(values),
+        [one] => Attribute::Int(one),
+        _ => Attribute::Ints(values),
     };
     let &DftopsField { name, data, kind, length } = field;
     // SAFETY: the caller's promise.
@@ -156,11 +156,11 @@ unsafe fn value(field: &DftopsField) -> Result<Value, Error> {
                 integers(elements(field).map(|x| i32::from_ne_bytes(x).into()).collect())
             }
             (INT64, 0..) => integers(elements(field).map(i64::from_ne_bytes).collect()),
-            (FLOAT32, 1) => Value::Float(data.cast::<f32>().read_unaligned()),
-            (FLOAT64, 1) => Value::Float(data.cast::<f64>().read_unaligned() as f32),
+            (FLOAT32, 1) => Attribute::Float(data.cast::<f32>().read_unaligned().into()),
+            (FLOAT64, 1) => Attribute::Float(data.cast::<f64>().read_unaligned()),
             (CHAR, 0..) => {
                 let text = String::from_utf8_lossy(shim::slice(data.cast(), length));
-                Value::Text(text.trim_end_matches('\0').into())
+                Attribute::Text(text.trim_end_matches('\0').into())
             }
             _ => return Err(Error::FieldType { name: shim::text(name).into(), kind, length }),
         })

@@ -4,11 +4,11 @@ mod common;
 
 use common::{Case, limits};
 use dftops_core::DType;
-use dftops_core::operator::Value::{Float, Int, Ints, Text};
-use dftops_core::operator::{Node, Operator, Value};
+use dftops_core::operator::Attribute::{Float, Int, Ints, Text};
+use dftops_core::operator::{Attribute, Node, Operator};
 use dftops_cuda::{Buffers, DevicePtr, Executable, Limits, Strategy};
 
-type Attributes<'a> = &'a [(&'a str, Value)];
+type Attributes<'a> = &'a [(&'a str, Attribute)];
 
 fn case(operator: Operator, attributes: Attributes, dtype: DType, inputs: &[&[usize]]) -> Case {
     let node = Node::new(operator, attributes.to_vec()).unwrap();
@@ -23,7 +23,11 @@ fn check(operator: Operator, attributes: Attributes, inputs: &[&[usize]]) {
     case.check_strategy(Strategy::MultiPass, Limits { shared_bytes: 1 << 10, ..limits() });
 }
 
-fn framing(pad_len: i64, perm: &[i64], last: (&'static str, Value)) -> Vec<(&'static str, Value)> {
+fn framing(
+    pad_len: i64,
+    perm: &[i64],
+    last: (&'static str, Attribute),
+) -> Vec<(&'static str, Attribute)> {
     let lens = [("frame_length", 300), ("hop_length", 70), ("pad_length", pad_len)];
     let rest = [("scale", Float(0.5)), ("perm", Ints(perm.into())), last];
     lens.map(|(name, len)| (name, Int(len))).into_iter().chain(rest).collect()

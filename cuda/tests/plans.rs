@@ -3,7 +3,7 @@
 mod common;
 
 use common::{Case, dense};
-use dftops_core::operator::Value::{Int, Ints, Text};
+use dftops_core::operator::Attribute::{Int, Ints, Text};
 use dftops_core::operator::{Node, Operator};
 use dftops_core::{DType, Direction, Kind, Transform};
 use dftops_cuda::{Declined, Job, Limits, Plan, Strategy};

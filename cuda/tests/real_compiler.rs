@@ -1,7 +1,7 @@
 //! NVIDIA's real NVRTC takes the kernels of the STFT, which `dftops plan --compile` does not reach.
 
 use dftops_core::DType;
-use dftops_core::operator::Value::{Int, Ints, Text};
+use dftops_core::operator::Attribute::{Int, Ints, Text};
 use dftops_core::operator::{Node, Operator};
 use dftops_cuda::{Job, Limits, Plan, Strategy, compiler};
 

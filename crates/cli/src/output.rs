@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use dftops_files::replace_file;
-use dftops_onnx::proto::TensorProto;
-use dftops_runtime::operators::onnx_dtype;
+use dftops_onnx::proto::{TensorProto, Type};
 use dftops_runtime::{Tensor, numpy};
 use protobuf::Message;
 
@@ -58,11 +57,10 @@ impl<'a> Output<'a> {
 }
 
 fn write_proto(path: &Path, name: &str, tensor: &Tensor) -> Result<()> {
-    let is_its_code = |&code: &i32| onnx_dtype(code.into()).is_ok_and(|it| it == tensor.dtype());
     let mut proto = TensorProto {
         name: Some(name.into()),
         dims: tensor.shape().iter().map(|&len| len as i64).collect(),
-        data_type: (1..=u8::MAX.into()).find(is_its_code),
+        data_type: Type::named(tensor.dtype().name()).map(|element| element.0),
         ..TensorProto::default()
     };
     proto.set_raw_data(tensor.to_bytes()?.into());

@@ -8,6 +8,7 @@ mod dtype;
 mod error;
 mod filter;
 mod layout;
+pub mod onnx_type;
 pub mod operator;
 mod problem;
 pub mod reference;

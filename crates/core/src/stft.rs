@@ -50,10 +50,6 @@ pub struct StftProblem {
 }
 
 impl Stft {
-    /// Where the squared windows sum to no more than this, the inverse writes zero.
-    #[doc(hidden)]
-    pub const ENVELOPE_FLOOR: f64 = 1e-11;
-
     /// The inverse writes zero where the squared windows sum to no more than this times the
     /// window's largest finite square. There the window is lost in the rounding of `dtype`'s
     /// arithmetic. Everywhere else it divides by that sum.

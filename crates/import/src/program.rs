@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use dftops_core::operator::Operator;
 use dftops_core::operator::standard::Dft;
-use dftops_core::operator::{Operator, Value};
 use dftops_files::Folder;
 use dftops_runtime::operators::{self, Attribute, Attributes, ONNX_DOMAIN, onnx_dtype};
 use dftops_runtime::{Input, Len, Program, Step, Tensor};
@@ -128,9 +128,7 @@ impl Importer<'_> {
             }
             (_, Some(supplied)) => {
                 let attributes = supplied?.attributes().into_iter();
-                Attributes(
-                    attributes.map(|(name, value)| (name.into(), attribute(value))).collect(),
-                )
+                Attributes(attributes.map(|(name, value)| (name.into(), value)).collect())
             }
             _ => self.standard_attributes(node)?,
         };
@@ -148,7 +146,7 @@ impl Importer<'_> {
         };
         let older = older.iter().map(|&(name, value)| Ok((name.into(), Attribute::Int(value))));
         let given = node.attribute.iter().map(|each| match each.value() {
-            Some(value) => Ok((each.name().into(), attribute(value))),
+            Some(value) => Ok((each.name().into(), value)),
             None => Err(proto::Error::AttributeKind(each.name().into())),
         });
         Ok(Attributes(older.chain(given).collect::<Result<_, _>>()?))
@@ -168,14 +166,5 @@ impl Importer<'_> {
         };
         self.program.constant(output, tensor);
         Ok(())
-    }
-}
-
-fn attribute(value: Value) -> Attribute {
-    match value {
-        Value::Int(value) => Attribute::Int(value),
-        Value::Ints(values) => Attribute::Ints(values),
-        Value::Float(value) => Attribute::Float(value.into()),
-        Value::Text(text) => Attribute::Text(text),
     }
 }

@@ -5,16 +5,22 @@ use std::fmt;
 use super::{Error, Length, Operator, SHAPE_INPUTS_ATTRIBUTE};
 use crate::{Gain, Scaling};
 
+/// An operator's setting. Module files store these, so their serialised names never change.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Value {
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "snake_case")
+)]
+pub enum Attribute {
     Int(i64),
     Ints(Vec<i64>),
-    Float(f32),
+    Float(f64),
     Text(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ValueKind {
+pub enum AttributeKind {
     Int,
     Ints,
     Float,
@@ -26,12 +32,12 @@ const NORMS: [(&str, Scaling); 3] =
     [("backward", Scaling::Backward), ("ortho", Scaling::Ortho), ("forward", Scaling::Forward)];
 
 /// A node's attributes, each known to its operator and of the right kind.
-pub(super) struct Given(Vec<(&'static str, Value)>);
+pub(super) struct Given(Vec<(&'static str, Attribute)>);
 
 impl Given {
     pub fn new<'a>(
         operator: Operator,
-        attributes: impl IntoIterator<Item = (&'a str, Value)>,
+        attributes: impl IntoIterator<Item = (&'a str, Attribute)>,
     ) -> Result<Self, Error> {
         let ours = attributes.into_iter().filter(|(name, _)| !PARSER_ATTRIBUTES.contains(name));
         let checked = ours.map(|(name, value)| {
@@ -40,10 +46,12 @@ impl Given {
                 declared.ok_or_else(|| Error::UnknownAttribute { operator, name: name.into() })?;
             // TensorRT's parser does not tell an integer from a list of one.
             match (needed, value) {
-                (ValueKind::Int, Value::Ints(one)) if one.len() == 1 => {
-                    Ok((name, Value::Int(one[0])))
+                (AttributeKind::Int, Attribute::Ints(one)) if one.len() == 1 => {
+                    Ok((name, Attribute::Int(one[0])))
                 }
-                (ValueKind::Ints, Value::Int(one)) => Ok((name, Value::Ints(vec![one]))),
+                (AttributeKind::Ints, Attribute::Int(one)) => {
+                    Ok((name, Attribute::Ints(vec![one])))
+                }
                 (_, value) if value.kind() == needed => Ok((name, value)),
                 _ => Err(Error::AttributeKind { name, needed }),
             }
@@ -51,7 +59,7 @@ impl Given {
         checked.collect::<Result<_, _>>().map(Self)
     }
 
-    fn get(&self, name: &str) -> Option<&Value> {
+    fn get(&self, name: &str) -> Option<&Attribute> {
         self.0.iter().rfind(|entry| entry.0 == name).map(|entry| &entry.1)
     }
 
@@ -63,11 +71,11 @@ impl Given {
     }
 
     pub fn int(&self, name: &str) -> Option<i64> {
-        if let Some(&Value::Int(value)) = self.get(name) { Some(value) } else { None }
+        if let Some(&Attribute::Int(value)) = self.get(name) { Some(value) } else { None }
     }
 
     fn ints(&self, name: &str) -> Option<&[i64]> {
-        if let Some(Value::Ints(values)) = self.get(name) { Some(values) } else { None }
+        if let Some(Attribute::Ints(values)) = self.get(name) { Some(values) } else { None }
     }
 
     pub fn flag(&self, name: &'static str, default: bool) -> Result<bool, Error> {
@@ -85,7 +93,7 @@ impl Given {
         choices: &[(&str, T)],
         needed: &'static str,
     ) -> Result<T, Error> {
-        let Some(Value::Text(text)) = self.get(name) else { return Ok(choices[0].1) };
+        let Some(Attribute::Text(text)) = self.get(name) else { return Ok(choices[0].1) };
         let chosen = choices.iter().find(|choice| choice.0 == text);
         chosen.map(|choice| choice.1).ok_or_else(|| self.refuse(name, needed))
     }
@@ -118,7 +126,9 @@ impl Given {
 
     pub fn scale(&self) -> Result<Gain, Error> {
         match self.get("scale") {
-            Some(&Value::Float(scale)) if scale.is_finite() => Ok(Gain::new(scale)),
+            Some(&Attribute::Float(scale)) if (scale as f32).is_finite() => {
+                Ok(Gain::new(scale as f32))
+            }
             Some(_) => Err(self.refuse("scale", "finite")),
             None => Ok(Gain::ONE),
         }
@@ -153,13 +163,13 @@ impl Length {
     }
 }
 
-impl Value {
-    pub fn kind(&self) -> ValueKind {
+impl Attribute {
+    pub fn kind(&self) -> AttributeKind {
         match self {
-            Self::Int(_) => ValueKind::Int,
-            Self::Ints(_) => ValueKind::Ints,
-            Self::Float(_) => ValueKind::Float,
-            Self::Text(_) => ValueKind::Text,
+            Self::Int(_) => AttributeKind::Int,
+            Self::Ints(_) => AttributeKind::Ints,
+            Self::Float(_) => AttributeKind::Float,
+            Self::Text(_) => AttributeKind::Text,
         }
     }
 
@@ -177,7 +187,7 @@ impl Value {
     }
 }
 
-impl fmt::Display for Value {
+impl fmt::Display for Attribute {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Int(value) => value.fmt(f),
@@ -188,7 +198,7 @@ impl fmt::Display for Value {
     }
 }
 
-impl fmt::Display for ValueKind {
+impl fmt::Display for AttributeKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Int => "an integer",

@@ -1,6 +1,6 @@
 //! Why a node cannot be made, or applied to its inputs.
 
-use super::{Operator, Value, ValueKind};
+use super::{Attribute, AttributeKind, Operator};
 use crate::contrib;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -10,9 +10,9 @@ pub enum Error {
     #[error("attribute {0:?} is missing")]
     MissingAttribute(&'static str),
     #[error("attribute {name:?} must be {needed}")]
-    AttributeKind { name: &'static str, needed: ValueKind },
+    AttributeKind { name: &'static str, needed: AttributeKind },
     #[error("{name} is {got}; it must be {needed}")]
-    Attribute { name: &'static str, got: Value, needed: &'static str },
+    Attribute { name: &'static str, got: Attribute, needed: &'static str },
     #[error("it takes {needed} inputs of numbers, but has {got}")]
     InputCount { got: usize, needed: usize },
     #[error("the input lengths has {got} values, but the attributes leave {needed} free")]

@@ -2,22 +2,22 @@
 
 use super::attribute::Given;
 use super::call::Held;
-use super::{Call, Error, Length, Value, ValueKind, Work};
+use super::{Attribute, AttributeKind, Call, Error, Length, Work};
 use crate::dim::{Algebra, Numbers};
 use crate::rule::{Asked, Rule, spectrum_is_input};
 use crate::{DType, Direction, Gain, Kind, Modes, Request, Scaling, contrib, shape};
 
-pub(super) const ATTRIBUTES: &[(&str, ValueKind)] = &[
-    ("axes", ValueKind::Ints),
-    ("lengths", ValueKind::Ints),
-    ("inverse", ValueKind::Int),
-    ("real_input", ValueKind::Int),
-    ("onesided", ValueKind::Int),
-    ("norm", ValueKind::Text),
-    ("scale", ValueKind::Float),
-    ("modes", ValueKind::Ints),
-    ("negative_modes", ValueKind::Ints),
-    ("perm", ValueKind::Ints),
+pub(super) const ATTRIBUTES: &[(&str, AttributeKind)] = &[
+    ("axes", AttributeKind::Ints),
+    ("lengths", AttributeKind::Ints),
+    ("inverse", AttributeKind::Int),
+    ("real_input", AttributeKind::Int),
+    ("onesided", AttributeKind::Int),
+    ("norm", AttributeKind::Text),
+    ("scale", AttributeKind::Float),
+    ("modes", AttributeKind::Ints),
+    ("negative_modes", AttributeKind::Ints),
+    ("perm", AttributeKind::Ints),
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -77,19 +77,19 @@ impl Fft {
     }
 
     /// Of [`ATTRIBUTES`].
-    pub(super) fn values(&self) -> Vec<Value> {
+    pub(super) fn values(&self) -> Vec<Attribute> {
         let modes = || self.axes.iter().map(|axis| axis.modes.unwrap_or(Modes { low: 0, high: 0 }));
         vec![
-            Value::Ints(self.axes.iter().map(|axis| axis.axis as i64).collect()),
-            Value::Ints(self.axes.iter().map(|axis| axis.length.code()).collect()),
-            Value::Int((self.direction == Direction::Inverse).into()),
-            Value::Int(self.is_input_real.into()),
-            Value::Int(self.is_onesided.into()),
-            Value::norm(self.scaling),
-            Value::Float(self.gain.factor()),
-            Value::sizes(modes().map(|modes| modes.low)),
-            Value::sizes(modes().map(|modes| modes.high)),
-            Value::sizes(self.perm.iter().copied()),
+            Attribute::Ints(self.axes.iter().map(|axis| axis.axis as i64).collect()),
+            Attribute::Ints(self.axes.iter().map(|axis| axis.length.code()).collect()),
+            Attribute::Int((self.direction == Direction::Inverse).into()),
+            Attribute::Int(self.is_input_real.into()),
+            Attribute::Int(self.is_onesided.into()),
+            Attribute::norm(self.scaling),
+            Attribute::Float(self.gain.factor().into()),
+            Attribute::sizes(modes().map(|modes| modes.low)),
+            Attribute::sizes(modes().map(|modes| modes.high)),
+            Attribute::sizes(self.perm.iter().copied()),
         ]
     }
 

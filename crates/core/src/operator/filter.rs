@@ -2,16 +2,16 @@
 
 use super::attribute::Given;
 use super::call::Held;
-use super::{Call, Error, Length, Value, ValueKind, Work};
+use super::{Attribute, AttributeKind, Call, Error, Length, Work};
 use crate::dim::{Algebra, Numbers};
 use crate::rule::{Asked, Rule};
 use crate::{DType, Direction, FilterProblem, Gain, Kind, Request};
 
-pub(super) const ATTRIBUTES: &[(&str, ValueKind)] = &[
-    ("axes", ValueKind::Ints),
-    ("lengths", ValueKind::Ints),
-    ("scale", ValueKind::Float),
-    ("perm", ValueKind::Ints),
+pub(super) const ATTRIBUTES: &[(&str, AttributeKind)] = &[
+    ("axes", AttributeKind::Ints),
+    ("lengths", AttributeKind::Ints),
+    ("scale", AttributeKind::Float),
+    ("perm", AttributeKind::Ints),
 ];
 
 const INPUT: Held = Held::plain("input", false);
@@ -31,12 +31,12 @@ impl Filter {
     }
 
     /// Of [`ATTRIBUTES`].
-    pub(super) fn values(&self) -> Vec<Value> {
+    pub(super) fn values(&self) -> Vec<Attribute> {
         vec![
-            Value::Ints(self.axes.iter().map(|&(axis, _)| axis as i64).collect()),
-            Value::Ints(self.axes.iter().map(|&(_, length)| length.code()).collect()),
-            Value::Float(self.gain.factor()),
-            Value::sizes(self.perm.iter().copied()),
+            Attribute::Ints(self.axes.iter().map(|&(axis, _)| axis as i64).collect()),
+            Attribute::Ints(self.axes.iter().map(|&(_, length)| length.code()).collect()),
+            Attribute::Float(self.gain.factor().into()),
+            Attribute::sizes(self.perm.iter().copied()),
         ]
     }
 

@@ -16,7 +16,7 @@ mod tests;
 
 use std::fmt;
 
-pub use attribute::{Value, ValueKind};
+pub use attribute::{Attribute, AttributeKind};
 pub use call::{Call, Work};
 pub use error::Error;
 pub use fft::{Fft, FftAxis};
@@ -95,13 +95,13 @@ impl Operator {
         matches!(self, Self::Fft | Self::Istft | Self::SpectralFilter)
     }
 
-    pub const fn attributes(self) -> &'static [(&'static str, ValueKind)] {
-        const CONTRIB: &[(&str, ValueKind)] = {
+    pub const fn attributes(self) -> &'static [(&'static str, AttributeKind)] {
+        const CONTRIB: &[(&str, AttributeKind)] = {
             let [normalized, onesided, signal_ndim] = contrib::ATTRIBUTES;
             &[
-                (normalized, ValueKind::Int),
-                (onesided, ValueKind::Int),
-                (signal_ndim, ValueKind::Int),
+                (normalized, AttributeKind::Int),
+                (onesided, AttributeKind::Int),
+                (signal_ndim, AttributeKind::Int),
             ]
         };
         match self {
@@ -145,7 +145,7 @@ impl Node {
     /// Attributes that only steer TensorRT's parser are passed over.
     pub fn new<'a>(
         operator: Operator,
-        attributes: impl IntoIterator<Item = (&'a str, Value)>,
+        attributes: impl IntoIterator<Item = (&'a str, Attribute)>,
     ) -> Result<Self, Error> {
         let given = attribute::Given::new(operator, attributes)?;
         let contrib = |operator| {
@@ -181,16 +181,18 @@ impl Node {
     }
 
     /// What [`Self::new`] makes this node from again: every attribute but an absent `perm`.
-    pub fn attributes(&self) -> Vec<(&'static str, Value)> {
+    pub fn attributes(&self) -> Vec<(&'static str, Attribute)> {
         let values = match self {
-            Self::Contrib(node) => node.attributes().map(|value| Value::Int(value.into())).into(),
+            Self::Contrib(node) => {
+                node.attributes().map(|value| Attribute::Int(value.into())).into()
+            }
             Self::Product(_) => Vec::new(),
             Self::Fft(node) => node.values(),
             Self::ShortTime(node) => node.values(),
             Self::Filter(node) => node.values(),
         };
         let names = self.operator().attributes().iter().map(|&(name, _)| name);
-        names.zip(values).filter(|(_, value)| *value != Value::Ints(Vec::new())).collect()
+        names.zip(values).filter(|(_, value)| *value != Attribute::Ints(Vec::new())).collect()
     }
 
     /// How many values the input `lengths` holds. With none, there is no such input.

@@ -2,28 +2,28 @@
 
 use super::attribute::Given;
 use super::call::Held;
-use super::{Call, Error, Length, Value, ValueKind, Work};
+use super::{Attribute, AttributeKind, Call, Error, Length, Work};
 use crate::dim::{Algebra, Numbers};
 use crate::{DType, Direction, Gain, Padding, Request, Scaling, Stft};
 
-pub(super) const FORWARD_ATTRIBUTES: &[(&str, ValueKind)] = &[
-    ("frame_length", ValueKind::Int),
-    ("hop_length", ValueKind::Int),
-    ("pad_length", ValueKind::Int),
-    ("norm", ValueKind::Text),
-    ("scale", ValueKind::Float),
-    ("perm", ValueKind::Ints),
-    ("pad_mode", ValueKind::Text),
+pub(super) const FORWARD_ATTRIBUTES: &[(&str, AttributeKind)] = &[
+    ("frame_length", AttributeKind::Int),
+    ("hop_length", AttributeKind::Int),
+    ("pad_length", AttributeKind::Int),
+    ("norm", AttributeKind::Text),
+    ("scale", AttributeKind::Float),
+    ("perm", AttributeKind::Ints),
+    ("pad_mode", AttributeKind::Text),
 ];
-pub(super) const INVERSE_ATTRIBUTES: &[(&str, ValueKind)] = &[
-    ("frame_length", ValueKind::Int),
-    ("hop_length", ValueKind::Int),
-    ("pad_length", ValueKind::Int),
-    ("norm", ValueKind::Text),
-    ("scale", ValueKind::Float),
-    ("perm", ValueKind::Ints),
-    ("length", ValueKind::Int),
-    ("envelope", ValueKind::Int),
+pub(super) const INVERSE_ATTRIBUTES: &[(&str, AttributeKind)] = &[
+    ("frame_length", AttributeKind::Int),
+    ("hop_length", AttributeKind::Int),
+    ("pad_length", AttributeKind::Int),
+    ("norm", AttributeKind::Text),
+    ("scale", AttributeKind::Float),
+    ("perm", AttributeKind::Ints),
+    ("length", AttributeKind::Int),
+    ("envelope", AttributeKind::Int),
 ];
 
 const PAD_MODES: [(&str, Padding); 2] =
@@ -95,19 +95,21 @@ impl ShortTime {
     }
 
     /// Of the direction's attributes.
-    pub(super) fn values(&self) -> Vec<Value> {
-        let lens = [self.frame_len, self.hop_len, self.pad_len].map(|len| Value::Int(len as i64));
+    pub(super) fn values(&self) -> Vec<Attribute> {
+        let lens =
+            [self.frame_len, self.hop_len, self.pad_len].map(|len| Attribute::Int(len as i64));
         let mut values = lens.to_vec();
         values.extend([
-            Value::norm(self.scaling),
-            Value::Float(self.gain.factor()),
-            Value::sizes(self.perm.iter().copied()),
+            Attribute::norm(self.scaling),
+            Attribute::Float(self.gain.factor().into()),
+            Attribute::sizes(self.perm.iter().copied()),
         ]);
         match self.direction {
-            Direction::Forward => values.push(Value::choice(&PAD_MODES, self.padding)),
+            Direction::Forward => values.push(Attribute::choice(&PAD_MODES, self.padding)),
             Direction::Inverse => {
-                values
-                    .extend([self.length.code(), self.divides_by_envelope.into()].map(Value::Int));
+                values.extend(
+                    [self.length.code(), self.divides_by_envelope.into()].map(Attribute::Int),
+                );
             }
         }
         values

@@ -1,13 +1,13 @@
-use super::Value::{Float, Int, Ints, Text};
+use super::Attribute::{Float, Int, Ints, Text};
 use super::*;
 use crate::Request;
 use crate::dim::Numbers;
 
-fn node<const N: usize>(operator: Operator, attributes: [(&str, Value); N]) -> Node {
+fn node<const N: usize>(operator: Operator, attributes: [(&str, Attribute); N]) -> Node {
     Node::new(operator, attributes).unwrap()
 }
 
-fn rfft<const N: usize>(axes: &[i64], more: [(&str, Value); N]) -> Result<Node, Error> {
+fn rfft<const N: usize>(axes: &[i64], more: [(&str, Attribute); N]) -> Result<Node, Error> {
     let real = [("axes", Ints(axes.into())), ("real_input", Int(1)), ("onesided", Int(1))];
     Node::new(Operator::Fft, real.into_iter().chain(more))
 }
@@ -96,7 +96,7 @@ fn a_meaningless_attribute_is_named() {
         ("inverse", Int(2)),
         ("norm", Text("unit".into())),
         ("norm", Int(1)),
-        ("scale", Float(f32::NAN)),
+        ("scale", Float(f64::NAN)),
         ("modes", Int(-1)),
         ("perm", Ints(vec![0, 0])),
         ("axis", Int(0)),

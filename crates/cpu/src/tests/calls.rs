@@ -1,14 +1,14 @@
 //! What only the ONNX operators ask of the engine.
 
-use dftops_core::operator::Value::{Float, Int, Ints, Text};
-use dftops_core::operator::{Node, Operator, Value, Work};
+use dftops_core::operator::Attribute::{Float, Int, Ints, Text};
+use dftops_core::operator::{Attribute, Node, Operator, Work};
 use dftops_core::{DType, reference};
 use num_complex::Complex64;
 
 use super::case::{Case, seeded};
 use crate::Cpu;
 
-fn check(operator: Operator, attributes: Vec<(&str, Value)>, inputs: &[&[usize]]) {
+fn check(operator: Operator, attributes: Vec<(&str, Attribute)>, inputs: &[&[usize]]) {
     let call = Node::new(operator, attributes).unwrap().call(DType::F32, inputs, &[]).unwrap();
     let Work::Fourier(request) = call.work else { panic!("{operator} is a transform") };
     Case::irregular(request, &mut seeded(0)).check(4e-6);

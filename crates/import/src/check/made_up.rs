@@ -16,8 +16,6 @@ use dftops_onnx::proto::{
 
 /// A tensor this small may hold axes, lengths or scales, on which the shapes after it depend.
 const MOST_ARGUMENT_ELEMENTS: usize = 64;
-/// The element types that ONNX had before its 8-bit floats.
-const PLAIN_TYPES: std::ops::RangeInclusive<i32> = 1..=16;
 
 #[derive(Clone)]
 pub enum Value<'a> {
@@ -209,7 +207,7 @@ fn graph_of(node: &NodeProto, inputs: &[(&str, Value)], context: Context) -> Gra
     let mut graph = GraphProto { node: vec![node.clone()], ..GraphProto::default() };
     for (name, value) in inputs {
         let Some((dtype, shape)) = value.form() else { continue };
-        let element = PLAIN_TYPES.into_iter().find(|&number| dtype_of(Type(number)) == Some(dtype));
+        let element = Type::named(dtype.name()).map(|element| element.0);
         let dims = shape.iter().map(|&len| len as i64);
         let bytes = match value {
             _ if shape.iter().fold(1, |all, len| len.saturating_mul(all))

@@ -1,4 +1,4 @@
-use dftops_core::operator::Value;
+use dftops_core::operator::Attribute;
 
 use super::*;
 use dftops_onnx::proto::{AttributeProto, NodeProto};
@@ -32,7 +32,7 @@ fn a_wrong_scale_shows_in_the_first_region_and_the_last() {
             let error = largest_error(case, Target::OnnxRuntime, |nodes| {
                 let mut ours = nodes.iter_mut().filter(|node| node.find("scale").is_some());
                 let node = if is_first { ours.next() } else { ours.next_back() }.unwrap();
-                node.attribute.push(AttributeProto::of("scale", Value::Float(1.01)));
+                node.attribute.push(AttributeProto::of("scale", Attribute::Float(1.01)));
             });
             assert!(error > 5e-3, "{case}: {error}");
         }

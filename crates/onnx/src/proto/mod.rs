@@ -14,7 +14,8 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-pub use data::{External, Type};
+pub use data::External;
+pub use dftops_core::onnx_type::Type;
 use protobuf::Message;
 pub use schema::onnx::*;
 

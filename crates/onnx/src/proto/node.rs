@@ -1,6 +1,6 @@
 //! A node's inputs, attributes and subgraphs.
 
-use dftops_core::operator::{CONTRIB_DOMAIN, DOMAIN, Node, Operator, Value};
+use dftops_core::operator::{Attribute, CONTRIB_DOMAIN, DOMAIN, Node, Operator};
 
 use super::{AttributeProto, Error, GraphProto, NodeProto, TensorProto, is_standard};
 
@@ -94,13 +94,13 @@ impl NodeProto {
 }
 
 impl AttributeProto {
-    pub fn of(name: &str, value: Value) -> Self {
+    pub fn of(name: &str, value: Attribute) -> Self {
         let named = |kind| Self { name: Some(name.into()), kind: Some(kind), ..Self::default() };
         match value {
-            Value::Int(value) => Self { i: Some(value), ..named(INT) },
-            Value::Ints(ints) => Self { ints, ..named(INTS) },
-            Value::Float(value) => Self { f: Some(value), ..named(FLOAT) },
-            Value::Text(text) => Self { s: Some(text.into_bytes().into()), ..named(STRING) },
+            Attribute::Int(value) => Self { i: Some(value), ..named(INT) },
+            Attribute::Ints(ints) => Self { ints, ..named(INTS) },
+            Attribute::Float(value) => Self { f: Some(value as f32), ..named(FLOAT) },
+            Attribute::Text(text) => Self { s: Some(text.into_bytes().into()), ..named(STRING) },
         }
     }
 
@@ -113,17 +113,17 @@ impl AttributeProto {
         }
     }
 
-    /// `None` for the kinds that a [`Value`] cannot hold, and for a function's parameter.
-    pub fn value(&self) -> Option<Value> {
+    /// `None` for the kinds that a [`Attribute`] cannot hold, and for a function's parameter.
+    pub fn value(&self) -> Option<Attribute> {
         match self
             .kind
             .or(self.has_i().then_some(INT))
             .filter(|_| self.ref_attr_name().is_empty())?
         {
-            INT => Some(Value::Int(self.i())),
-            INTS => Some(Value::Ints(self.ints.clone())),
-            FLOAT => Some(Value::Float(self.f())),
-            STRING => Some(Value::Text(String::from_utf8_lossy(self.s()).into())),
+            INT => Some(Attribute::Int(self.i())),
+            INTS => Some(Attribute::Ints(self.ints.clone())),
+            FLOAT => Some(Attribute::Float(self.f().into())),
+            STRING => Some(Attribute::Text(String::from_utf8_lossy(self.s()).into())),
             _ => None,
         }
     }

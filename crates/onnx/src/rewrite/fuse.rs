@@ -2,7 +2,7 @@
 
 use dftops_core::DType;
 use dftops_core::dim::{Algebra, Op};
-use dftops_core::operator::{Node, SHAPE_INPUTS_ATTRIBUTE, Value};
+use dftops_core::operator::{Attribute, Node, SHAPE_INPUTS_ATTRIBUTE};
 
 use super::pass::Edits;
 use super::writer::{Len, Wire, Writer};
@@ -71,7 +71,7 @@ fn write(writer: &Writer, fusion: &Fusion, target: Target) -> Wire {
     let (operator, mut attributes) = (fusion.node.operator(), fusion.node.attributes());
     if !fusion.lengths.is_empty() {
         if target == Target::TensorRt {
-            attributes.push((SHAPE_INPUTS_ATTRIBUTE, Value::Ints(vec![inputs.len() as i64])));
+            attributes.push((SHAPE_INPUTS_ATTRIBUTE, Attribute::Ints(vec![inputs.len() as i64])));
         }
         let lengths: Vec<_> = fusion.lengths.iter().map(|size| length(writer, size)).collect();
         inputs.push(writer.vector(&lengths));

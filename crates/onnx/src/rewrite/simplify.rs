@@ -1,7 +1,7 @@
 //! Restates a `DFT` or `STFT` that no node of ours can take as it is, in terms of a `DFT` that one can.
 
 use dftops_core::dim::{Algebra, Op};
-use dftops_core::operator::Value;
+use dftops_core::operator::Attribute;
 
 use super::writer::{Len, Wire, Writer};
 use crate::facts::Sym;
@@ -31,7 +31,7 @@ fn write_dft(
         attributes.push(("axis", axis));
     }
     let attributes: Vec<_> =
-        attributes.into_iter().map(|(name, value)| (name, Value::Int(value))).collect();
+        attributes.into_iter().map(|(name, value)| (name, Attribute::Int(value))).collect();
     writer.op_with("DFT", &inputs, &attributes)
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use dftops_core::DType;
 use dftops_core::dim::{Algebra, Numbers, Op};
-use dftops_core::operator::Value;
+use dftops_core::operator::Attribute;
 
 use super::names::Names;
 use crate::facts::{Facts, Sym};
@@ -94,7 +94,7 @@ impl<'a> Writer<'a> {
         self.value(&name)
     }
 
-    pub fn node(&self, op: &str, inputs: &[Wire], attributes: &[(&str, Value)]) -> NodeProto {
+    pub fn node(&self, op: &str, inputs: &[Wire], attributes: &[(&str, Attribute)]) -> NodeProto {
         NodeProto {
             op_type: Some(op.into()),
             input: inputs.iter().map(|&wire| self.name(wire)).collect(),
@@ -110,7 +110,7 @@ impl<'a> Writer<'a> {
         self.op_with(op, inputs, &[])
     }
 
-    pub fn op_with(&self, op: &str, inputs: &[Wire], attributes: &[(&str, Value)]) -> Wire {
+    pub fn op_with(&self, op: &str, inputs: &[Wire], attributes: &[(&str, Attribute)]) -> Wire {
         let call = Call { op: format!("{op}{attributes:?}"), inputs: inputs.into() };
         let write = || self.add(self.node(op, inputs, attributes));
         *self.results.borrow_mut().entry(call).or_insert_with(write)
@@ -159,25 +159,25 @@ impl<'a> Writer<'a> {
     }
 
     pub fn cast(&self, input: Wire, to: Type) -> Wire {
-        self.op_with("Cast", &[input], &[("to", Value::Int(to.0.into()))])
+        self.op_with("Cast", &[input], &[("to", Attribute::Int(to.0.into()))])
     }
 
     pub fn concat(&self, parts: &[Wire], axis: i64) -> Wire {
         match parts {
             [only] => *only,
-            _ => self.op_with("Concat", parts, &[("axis", Value::Int(axis))]),
+            _ => self.op_with("Concat", parts, &[("axis", Attribute::Int(axis))]),
         }
     }
 
     pub fn gather(&self, input: Wire, indices: Wire, axis: usize) -> Wire {
-        self.op_with("Gather", &[input, indices], &[("axis", Value::Int(axis as i64))])
+        self.op_with("Gather", &[input, indices], &[("axis", Attribute::Int(axis as i64))])
     }
 
     pub fn transpose(&self, input: Wire, perm: &[usize]) -> Wire {
         if perm.is_sorted() {
             return input;
         }
-        self.op_with("Transpose", &[input], &[("perm", Value::Ints(signed(perm)))])
+        self.op_with("Transpose", &[input], &[("perm", Attribute::Ints(signed(perm)))])
     }
 
     /// `Squeeze`, `Unsqueeze` or `ReduceSum`, whose axes became an input in opset 13.
@@ -189,13 +189,14 @@ impl<'a> Writer<'a> {
         match axes {
             [] => input,
             _ if self.facts.context.opset >= 13 => self.op(op, &[input, self.ints(axes)]),
-            _ => self.op_with(op, &[input], &[("axes", Value::Ints(axes.into()))]),
+            _ => self.op_with(op, &[input], &[("axes", Attribute::Ints(axes.into()))]),
         }
     }
 
     /// To the lengths in these vectors. From opset 14, a 0 among them is an empty axis.
     pub fn reshape_to(&self, input: Wire, lens: &[Wire]) -> Wire {
-        let allows_zero = (self.facts.context.opset >= 14).then_some(("allowzero", Value::Int(1)));
+        let allows_zero =
+            (self.facts.context.opset >= 14).then_some(("allowzero", Attribute::Int(1)));
         self.op_with("Reshape", &[input, self.concat(lens, 0)], allows_zero.as_slice())
     }
 
@@ -243,7 +244,7 @@ impl<'a> Writer<'a> {
         }
         let mut pads = vec![Len::Known(0); 2 * rank];
         [pads[axis], pads[rank + axis]] = widths;
-        self.op_with("Pad", &[input, self.vector(&pads)], &[("mode", Value::Text(mode.into()))])
+        self.op_with("Pad", &[input, self.vector(&pads)], &[("mode", Attribute::Text(mode.into()))])
     }
 
     /// Cuts an axis, or pads it with zeros, at its end.

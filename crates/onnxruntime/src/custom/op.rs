@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr;
 
 use dftops_core::DType;
-use dftops_core::operator::{self, Node, Operator, Value};
+use dftops_core::operator::{self, Attribute, Node, Operator};
 use ort_sys::OrtCustomOpInputOutputCharacteristic::{self as Presence, *};
 use ort_sys::{
     ONNXTensorElementDataType as ElementType, OrtApi, OrtCustomOp, OrtKernelContext, OrtKernelInfo,
@@ -58,7 +58,7 @@ impl CustomOp {
     }
 
     /// The host does not list a node's attributes, so one with an unknown name goes unnoticed.
-    pub fn node(&self, attribute: impl Fn(&CStr) -> Option<Value>) -> Result<Node> {
+    pub fn node(&self, attribute: impl Fn(&CStr) -> Option<Attribute>) -> Result<Node> {
         let names = self.operator.attributes().iter().map(|&(name, _)| name);
         let given = names.filter_map(|name| Some((name, attribute(&c_name(name))?)));
         Ok(Node::new(self.operator, given)?)

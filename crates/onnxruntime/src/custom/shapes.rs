@@ -7,7 +7,7 @@ use dftops_onnx::proto::DimensionProto;
 use ort_sys::OrtShapeInferContext;
 
 use super::op::CustomOp;
-use crate::host::{Attribute, Failure, Result, TensorInfo, ask, call};
+use crate::host::{Failure, HostAttribute, Result, TensorInfo, ask, call};
 
 /// # Safety
 /// `context` is valid.
@@ -16,7 +16,7 @@ pub unsafe fn infer(op: &CustomOp, context: *mut OrtShapeInferContext) -> Result
     // SAFETY: the caller's word. The context owns what it lends.
     let node = op.node(|name| unsafe {
         let attribute = ask!(api, ShapeInferContext_GetAttribute(context, name.as_ptr())).ok()?;
-        Attribute::new(api, attribute).value()
+        HostAttribute::new(api, attribute).value()
     })?;
     // SAFETY: as above.
     let inputs = (0..op.operator.tensor_inputs()).map(|position| unsafe {

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_void};
 use std::ptr;
 
-use dftops_core::operator::Value;
+use dftops_core::operator::Attribute;
 use ort_sys::{OrtKernelInfo, OrtOpAttr, OrtOpAttrType};
 
 use super::{Api, Result, ask, call};
@@ -29,7 +29,7 @@ impl KernelInfo {
         text(&name.unwrap_or_default())
     }
 
-    pub fn attribute(&self, name: &CStr) -> Option<Value> {
+    pub fn attribute(&self, name: &CStr) -> Option<Attribute> {
         let (Self { api, raw }, name) = (self, name.as_ptr());
         // SAFETY: as promised to `new`, and `sized` tells each buffer's size.
         unsafe {
@@ -45,22 +45,22 @@ impl KernelInfo {
                     call!(api, KernelInfoGetAttributeArray_int64(*raw, name, data, size))
                 })
             };
-            (int().map(Value::Int))
-                .or_else(|| float().map(Value::Float))
-                .or_else(|| string().map(|bytes| Value::Text(text(&bytes))))
-                .or_else(|| ints().map(Value::Ints))
+            (int().map(Attribute::Int))
+                .or_else(|| float().map(|value: f32| Attribute::Float(value.into())))
+                .or_else(|| string().map(|bytes| Attribute::Text(text(&bytes))))
+                .or_else(|| ints().map(Attribute::Ints))
         }
     }
 }
 
 /// An attribute, as shape inference and a provider see it.
 #[derive(Clone, Copy)]
-pub struct Attribute {
+pub struct HostAttribute {
     api: Api,
     raw: *const OrtOpAttr,
 }
 
-impl Attribute {
+impl HostAttribute {
     /// # Safety
     /// `raw` outlives the result.
     pub unsafe fn new(api: Api, raw: *const OrtOpAttr) -> Self {
@@ -68,14 +68,16 @@ impl Attribute {
     }
 
     /// `None` for an empty list or string too, which older releases do not tell from another kind.
-    pub fn value(self) -> Option<Value> {
+    pub fn value(self) -> Option<Attribute> {
         use OrtOpAttrType::*;
-        (self.values(ORT_OP_ATTR_INT).map(|one| Value::Int(one[0])))
-            .or_else(|| self.values(ORT_OP_ATTR_FLOAT).map(|one| Value::Float(one[0])))
-            .or_else(|| self.values(ORT_OP_ATTR_INTS).map(Value::Ints))
+        (self.values(ORT_OP_ATTR_INT).map(|one| Attribute::Int(one[0])))
+            .or_else(|| {
+                self.values(ORT_OP_ATTR_FLOAT).map(|one: Vec<f32>| Attribute::Float(one[0].into()))
+            })
+            .or_else(|| self.values(ORT_OP_ATTR_INTS).map(Attribute::Ints))
             .or_else(|| {
                 let string = text(&self.values(ORT_OP_ATTR_STRING)?);
-                (!string.is_empty()).then_some(Value::Text(string))
+                (!string.is_empty()).then_some(Attribute::Text(string))
             })
     }
 

@@ -8,7 +8,7 @@ mod tensor;
 
 pub use api::{Api, Failure, Result, text};
 pub(crate) use api::{ask, call, function};
-pub use attribute::{Attribute, KernelInfo};
+pub use attribute::{HostAttribute, KernelInfo};
 pub use context::Context;
 pub use options::Options;
 pub use tensor::{Tensor, TensorInfo};

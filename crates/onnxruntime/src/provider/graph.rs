@@ -9,7 +9,7 @@ use dftops_onnx::proto::{
 };
 use ort_sys::{OrtGraph, OrtNode, OrtOpAttr, OrtOpAttrType, OrtValue, OrtValueInfo};
 
-use crate::host::{Api, Attribute, Result, Tensor, TensorInfo, ask, call, function, text};
+use crate::host::{Api, HostAttribute, Result, Tensor, TensorInfo, ask, call, function, text};
 
 /// The recogniser needs the values of some large constants: windows, filters, zeros and indices.
 /// Those that other operators read are a model's weights, and are not copied.
@@ -135,7 +135,7 @@ impl Reader {
                 function!(api, ReleaseValue)(value);
                 return Ok(AttributeProto::of_tensor(&name, tensor?));
             }
-            Ok(match Attribute::new(api, attribute).value() {
+            Ok(match HostAttribute::new(api, attribute).value() {
                 Some(value) => AttributeProto::of(&name, value),
                 None => AttributeProto { name: Some(name), ..AttributeProto::default() },
             })

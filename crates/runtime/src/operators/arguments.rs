@@ -1,5 +1,6 @@
 //! What an operator is called with.
 
+use dftops_core::onnx_type::Type;
 use dftops_core::shape::axis_index;
 
 use super::Attributes;
@@ -7,11 +8,8 @@ use crate::{DataType, Error, Tensor, Value};
 
 /// The type that has this number in ONNX's `TensorProto.DataType`.
 pub fn onnx_dtype(code: i64) -> Result<DataType, Error> {
-    use DataType::*;
-    let known = [(1, F32), (2, U8), (3, I8), (4, U16), (5, I16), (6, I32), (7, I64), (9, Bool)];
-    let more = [(10, F16), (11, F64), (12, U32), (13, U64), (16, BF16)];
-    let found = known.into_iter().chain(more).find(|&(number, _)| number == code);
-    found.map(|(_, dtype)| dtype).ok_or(Error::OnnxType(code))
+    let name = code.try_into().ok().and_then(|code| Type(code).name());
+    name.and_then(|name| name.parse().ok()).ok_or(Error::OnnxType(code))
 }
 
 /// The tensors and the attributes of a packed call.

@@ -2,20 +2,10 @@
 
 use std::collections::BTreeMap;
 
+pub use dftops_core::operator::Attribute;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Value};
-
-/// A setting of an operator.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Attribute {
-    Int(i64),
-    Ints(Vec<i64>),
-    Float(f64),
-    Text(String),
-}
 
 /// Attributes by name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,11 +1,11 @@
 //! The Fourier operators: those that dftops supplies to every host, and ONNX's own two.
 
 use dftops_core::operator::standard::{self, Dft};
-use dftops_core::operator::{self, Node, Value, checked_lengths};
+use dftops_core::operator::{self, Node, checked_lengths};
 use dftops_kernel::Expr;
 
 use super::arguments::{missing, size};
-use super::{Arguments, Attribute, Body, Operator, Outputs, one, onnx};
+use super::{Arguments, Body, Operator, Outputs, one, onnx};
 use crate::fourier::{self, float_of};
 use crate::ops::{self, Slide};
 use crate::{Error, Tensor};
@@ -26,15 +26,7 @@ pub(super) fn operators() -> Vec<Operator> {
 }
 
 pub(super) fn supplied(operator: operator::Operator, it: &Arguments) -> Result<Tensor, Error> {
-    let attributes = it.attributes.0.iter().map(|(name, attribute)| {
-        let value = match attribute.clone() {
-            Attribute::Int(value) => Value::Int(value),
-            Attribute::Ints(values) => Value::Ints(values),
-            Attribute::Float(value) => Value::Float(value as f32),
-            Attribute::Text(text) => Value::Text(text),
-        };
-        (name.as_str(), value)
-    });
+    let attributes = it.attributes.0.iter().map(|(name, value)| (name.as_str(), value.clone()));
     let (node, count) = (Node::new(operator, attributes)?, operator.tensor_inputs());
     let tensors = (0..count).map(|position| it.tensor(position)).collect::<Result<Vec<_>, _>>()?;
     let lengths = checked_lengths(&it.ints(count, "")?.unwrap_or_default())?;

@@ -1,6 +1,6 @@
 //! Complex tensors as two real ones, and their arithmetic in standard operators.
 
-use dftops_core::operator::Value;
+use dftops_core::operator::Attribute;
 
 use crate::rewrite::writer::{Wire, Writer};
 
@@ -19,7 +19,7 @@ impl Planes {
     /// Of a tensor whose last axis holds the parts.
     pub fn split(writer: &Writer, complex: Wire) -> Self {
         let [re, im] = [0, 1].map(|part| {
-            writer.op_with("Gather", &[complex, writer.int(part)], &[("axis", Value::Int(-1))])
+            writer.op_with("Gather", &[complex, writer.int(part)], &[("axis", Attribute::Int(-1))])
         });
         Self { re, im: Some(im) }
     }

@@ -1,7 +1,7 @@
 mod case;
 
-use dftops_core::operator::Value::{Float, Int, Ints, Text};
-use dftops_core::operator::{Call, Node, Operator, Value};
+use dftops_core::operator::Attribute::{Float, Int, Ints, Text};
+use dftops_core::operator::{Attribute, Call, Node, Operator};
 use dftops_core::{DType, Layout};
 
 use self::case::{check, check_within};
@@ -9,7 +9,7 @@ use super::plan::plan;
 use crate::tests::GPU;
 use crate::{Error, Limits, Places};
 
-type Attributes = Vec<(&'static str, Value)>;
+type Attributes = Vec<(&'static str, Attribute)>;
 
 fn call(operator: Operator, attributes: Attributes, dtype: DType, inputs: &[&[usize]]) -> Call {
     Node::new(operator, attributes).unwrap().call(dtype, inputs, &[]).unwrap()
