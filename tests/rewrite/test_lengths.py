@@ -23,11 +23,12 @@ def check(shape, body, opset=20, is_fixed=True, declare=lambda model: model, **c
     x, sizes = noise(*shape), [str(n) for n in shape]
     (v,) = session(graph(f"float[{','.join(sizes)}] x", body, opset, constants), False)(x)
     inputs = f"float[{','.join(sizes if is_fixed else [*sizes[:-1], 'L'])}] x"
-    tail = f"y = dftops.Fft<axes = {list(range(v.ndim))}, real_input = 1>(v)"
+    # Axes from both ends need the rank.
+    tail = f"y = dftops.Fft<axes = {[*range(v.ndim - 1), -1]}, real_input = 1>(v)"
     model = declare(graph(inputs, body, opset, constants, tail))
     result = dftops.rewrite(model.SerializeToString(), target="portable")
     if is_fixed:
-        assert "Shape" not in operators(onnx.load_from_string(result)), body
+        assert operators(onnx.load_from_string(result))["Shape"] == body.count("Shape("), body
     assert_close(session(result, False)(x)[0], pairs(np.fft.fftn(v.astype(np.float64))))
 
 
@@ -101,6 +102,43 @@ OPERATORS = {
         v = If(b) <{BRANCH.format("then", "Abs")}, {BRANCH.format("else", "Neg")}>""",
         {"zero": np.float32(0)},
     ),
+    "Resize as the older exporter writes it": (
+        IMAGE,
+        """n = Shape(x) f = Cast<to = 1>(n) m = Mul(f, s) whole = Floor(m) up = Ceil(whole)
+        sizes = Cast<to = 7>(up) v = Resize(x, "", "", sizes)""",
+        {"s": floats(1, 1, 1.3, 0.7)},
+    ),
+    "Expand as the older exporter writes it": (
+        (1, 1, 3),
+        "open = Equal(n, minus_one) m = Where(open, one, n) v = Expand(x, m)",
+        {"n": ints(-1, 4, -1), "minus_one": -1, "one": 1},
+    ),
+    "Attention": (
+        (1, 5, 8),
+        "v = Attention<q_num_heads = 2, kv_num_heads = 1>(x, k, u)",
+        {"k": noise(1, 3, 4), "u": noise(1, 3, 6), "opset": 23},
+    ),
+    "MaxRoiPool": (
+        IMAGE,
+        "v = MaxRoiPool<pooled_shape = [2, 3]>(x, boxes)",
+        {"boxes": np.float32([[0, 0, 0, 3, 3]])},
+    ),
+    "ConvInteger": (
+        IMAGE,
+        "q, s, z = DynamicQuantizeLinear(x) c = ConvInteger(q, w) v = Cast<to = 1>(c)",
+        {"w": np.ones((2, 4, 3, 2), np.uint8)},
+    ),
+    "QLinearConv": (
+        IMAGE,
+        """q, s, z = DynamicQuantizeLinear(x) c = QLinearConv(q, s, z, w, s, z, s, z)
+        v = DequantizeLinear(c, s, z)""",
+        {"w": np.ones((2, 4, 3, 2), np.uint8)},
+    ),
+    "MelWeightMatrix": (
+        (1,),
+        "m = MelWeightMatrix(bands, n, rate, low, high) v = Add(m, x)",
+        {"bands": 3, "n": 16, "rate": 8000, "low": np.float32(0), "high": np.float32(3000)},
+    ),
     "Resize to sizes": (IMAGE, 'v = Resize<axes = [3, 2]>(x, "", "", n)', {"n": ints(9, 5)}),
     **{
         f"Resize {policy}": (
@@ -129,6 +167,28 @@ OPERATORS = {
 def test_a_fixed_length_is_seen(name):
     shape, body, *constants = OPERATORS[name]
     check(shape, body, **dict(*constants))
+
+
+TURN = """body = turn (int64 i, bool go, float[5, 2, 3] a)
+    => (bool on, float[5, 2, 3] b, float[5, 2, 3] c)"""
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "n = NonZero(x) v = Cast<to = 1>(n)",
+        "v = Unique(x)",
+        "v = Compress<axis = 1>(x, picks)",
+        *(
+            f'{made} = Loop(two, "", x) <{TURN} {{ on = Identity(go) b = Abs(a) c = Neg(a) }}>'
+            for made in ("v, all", "last, v")
+        ),
+        """v = Scan(x) <num_scan_inputs = 1,
+            body = turn (float[2, 3] a) => (float[2, 3] b) { b = Abs(a) }>""",
+    ],
+)
+def test_a_rank_is_seen_where_the_lengths_cannot_be(body):
+    check(SERIES, body, is_fixed=False, two=2, picks=[False, True])
 
 
 @pytest.mark.parametrize("is_fixed", [True, False])
@@ -160,6 +220,16 @@ def test_a_declared_length_is_not_believed():
         return model
 
     check((2, 9), "v = Tanh(x)", is_fixed=False, declare=declare)
+
+
+def test_upsample_is_resize_by_another_name():
+    tail, x = "y = dftops.Fft<axes = [1], real_input = 1>(v)", noise(2, 3)
+    model = graph("float[2, 3] x", "v = Upsample(x, s)", 11, {"s": floats(1, 2)}, tail)
+    result = onnx.load_from_string(dftops.rewrite(model.SerializeToString(), target="portable"))
+    assert "Shape" not in operators(result)
+    result.graph.node[0].op_type = "Resize"  # No host takes the old name at this opset.
+    result.graph.node[0].input.insert(1, "s")
+    assert_close(session(result, False)(x)[0], pairs(np.fft.fft(x.repeat(2, 1))))
 
 
 def sliding(pick, operator):

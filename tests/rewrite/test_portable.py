@@ -215,7 +215,8 @@ def unknown(body, dtype, opset):
     text = f"""g (T[2, 3, 8] x) => (int64[] size, T[?] y) {{
         all = SequenceConstruct(x) u = SequenceAt(all, zero) {body}
         size = Shape(s) y = Reshape(s, flat) }}"""
-    model = parse(text.replace("T[", f"{TYPES[dtype]}["), opset, zero=0, flat=[-1])
+    constants = {"zero": 0, "flat": [-1], "end": [2], "four": [4]}
+    model = parse(text.replace("T[", f"{TYPES[dtype]}["), opset, **constants)
     return session(dftops.rewrite(model.SerializeToString(), target="portable"), with_dftops=False)
 
 
@@ -226,6 +227,11 @@ def unknown(body, dtype, opset):
     ("body", "restated"),
     [
         ("s = com.microsoft.Rfft<signal_ndim = 2>(u)", lambda x: pairs(np.fft.rfft2(x))),
+        (
+            "w = Slice(x, flat, end) a = ReduceMax<keepdims = 0>(w) b = Expand(a, four)"
+            " s = dftops.Stft<frame_length = 4, hop_length = 4>(u, b)",
+            lambda x: pairs(np.fft.rfft(x.reshape(2, 3, 2, 4) * x[-1].max())),
+        ),
         ("s = dftops.Fft<axes = [1], real_input = 1>(u)", lambda x: pairs(np.fft.fft(x, axis=1))),
         (
             "s = dftops.Fft<axes = [0, -1], real_input = 1, perm = [2, 0, 1]>(u)",
@@ -238,3 +244,9 @@ def test_an_input_of_unknown_type_and_rank_is_served(body, restated, dtype, opse
     shape, got = unknown(body, dtype, opset)(x)
     assert got.dtype == dtype
     assert_close(got.reshape(shape), restated(x.astype(np.float64)))
+
+
+def test_a_dft_of_unknown_type_and_rank_is_served():
+    x = noise(2, 3, 8)
+    shape, got = unknown("c = Unsqueeze(u, flat) s = DFT(c)", np.float32, 20)(x)
+    assert_close(got.reshape(shape), pairs(np.fft.fft(x.astype(np.float64))))

@@ -215,6 +215,16 @@ impl Facts<'_> {
                 Element::Int(int) => Element::Int(int * -1),
                 Element::Real(real) => Element::Real(real.times(&(-1.0).into())),
             },
+            "Floor" => Element::Real(input(0, index)?.real()?.known()?.floor().into()),
+            "Ceil" => Element::Real(input(0, index)?.real()?.known()?.ceil().into()),
+            "Equal" => {
+                let difference = spread(0)?.int()? - &spread(1)?.int()?;
+                let is_apart = |difference: &Sym| (difference - 1).is_never_negative();
+                let is_told =
+                    difference.is(0) || is_apart(&difference) || is_apart(&(&difference * -1));
+                Element::Int(i64::from(is_told.then_some(difference.is(0))?).into())
+            }
+            "Where" => spread(if spread(0)?.int()?.known()? == 0 { 2 } else { 1 })?,
             "Sqrt" => Element::Real(input(0, index)?.real()?.power(0.5)?),
             "Reciprocal" => Element::Real(input(0, index)?.real()?.reciprocal()),
             "Pow" => {

@@ -46,6 +46,12 @@ impl Picks {
 
     /// Whether each is its own mirror image in a spectrum of `len` bins, as 1 or 0.
     pub fn own_mirrors(self, writer: &Writer, len: Len, dtype: DType) -> Wire {
+        if let (Len::Known(count @ ..=MOST_STORED), Some(places), Len::Known(len @ 1..)) =
+            (self.count(writer), self.listed(), len)
+        {
+            let is_own = |place: i64| (2 * place.unsigned_abs()).is_multiple_of(len as u64);
+            return writer.reals(dtype, &[count], places.map(|place| f64::from(is_own(place))));
+        }
         let doubled = writer.op("Mul", &[self.places(writer), writer.int(2)]);
         let rest = writer.op("Mod", &[doubled, writer.scalar(len)]);
         writer.cast(writer.op("Equal", &[rest, writer.int(0)]), dtype.into())
