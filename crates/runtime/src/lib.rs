@@ -16,6 +16,7 @@ mod device;
 #[cfg(unix)]
 pub mod dlpack;
 mod error;
+mod fallback;
 pub mod fork;
 mod fourier;
 mod function;

@@ -12,6 +12,7 @@ mod spatial;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::sync::atomic::AtomicBool;
 use std::sync::{LazyLock, OnceLock};
 
 pub use arguments::onnx_dtype;
@@ -20,6 +21,7 @@ pub use attributes::{Attribute, Attributes};
 use dftops_kernel::{Expr, MAX_INPUTS};
 pub(crate) use elementwise::Operands;
 
+use crate::fallback::{on_device_or_host, warn_once};
 use crate::{DataType, Device, Error, Function, Tensor, Value, ops};
 
 /// Before the names of ONNX's own operators, whose domain is empty.
@@ -131,30 +133,28 @@ impl Operator {
     }
 
     async fn call(&self, values: Vec<Value>) -> Result<Value, Error> {
-        let (mut inputs, attributes) = unpacked(&values)?;
+        let (inputs, attributes) = unpacked(&values)?;
         self.check(inputs.len(), &attributes)?;
         let data = self.data_inputs().min(inputs.len());
         let device = ops::device_of(inputs[..data].iter().flatten())?;
-        for input in inputs[..data].iter_mut().flatten() {
-            *input = input.to(&device)?;
-        }
-        // The rest are read on the host, and a browser has to await them.
-        if !matches!(self.body, Body::Like(_)) {
-            for input in inputs[data..].iter_mut().flatten() {
-                *input = input.to_async(&Device::host()).await?;
-            }
-        }
-        let run =
-            |inputs: &[_]| self.run(&Arguments { inputs, attributes: &attributes, outputs: 1 });
-        let outputs = match run(&inputs) {
-            Err(Error::HostOnly(_)) => {
-                for input in inputs.iter_mut().flatten() {
-                    *input = input.to_async(&Device::host()).await?;
+        let work = async |device: &Device| {
+            let (mut inputs, host) = (inputs.clone(), Device::host());
+            for (position, input) in inputs.iter_mut().enumerate() {
+                // The rest are read on the host, and a browser has to await them.
+                let place = if position < data { device } else { &host };
+                if let Some(input) = input
+                    .as_mut()
+                    .filter(|_| position < data || !matches!(self.body, Body::Like(_)))
+                {
+                    *input = input.to_async(place).await?;
                 }
-                run(&inputs)?.iter().map(|output| output.to(&device)).collect()
             }
-            outputs => outputs,
+            self.run(&Arguments { inputs: &inputs, attributes: &attributes, outputs: 1 })
         };
+        static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+        let explain = |reason: &Error| warn_once(&HAS_WARNED, reason);
+        let (outputs, _) = on_device_or_host(&device, work, explain).await?;
+        let outputs = outputs.iter().map(|output| output.to(&device)).collect::<Result<_, _>>();
         outputs.map(Value::from_tensors)
     }
 

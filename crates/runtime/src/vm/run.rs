@@ -1,9 +1,10 @@
 //! Runs linked instructions, each on the device or on the host.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 use super::link::{Action, Code, Finder, Instruction};
+use crate::fallback::{on_device_or_host, warn_once};
 use crate::operators::{Arguments, Body};
 use crate::program::Input;
 use crate::{DataType, Device, Error, Named, Program, Tensor, Value, ops};
@@ -154,10 +155,10 @@ impl Linked {
         if let Some(tensor) =
             data.iter().find(|it| it.dtype().is_float() && !self.device.supports(it.dtype()))
         {
-            self.tell_of_fallback(&Error::LacksDType {
-                device: self.device.kind(),
-                dtype: tensor.dtype(),
-            });
+            warn_once(
+                &self.has_told_of_fallback,
+                &Error::LacksDType { device: self.device.kind(), dtype: tensor.dtype() },
+            );
         }
         let is_large = |tensor: &Tensor| tensor.len() > MAX_HOST_LEN && self.is_for_device(tensor);
         let belongs_on_device = match step.action.body() {
@@ -165,20 +166,10 @@ impl Linked {
             Some(Body::View(_)) => data.iter().any(|tensor| !tensor.device().is_host()),
             _ => data.iter().any(|tensor| !tensor.device().is_host() || is_large(tensor)),
         };
-        if belongs_on_device {
-            match step.run_on(&self.device, slots).await {
-                Err(error) if error.is_left_to_host() => self.tell_of_fallback(&error),
-                outputs => return Ok((outputs?, self.device.clone())),
-            }
-        }
-        let host = Device::host();
-        Ok((step.run_on(&host, slots).await?, host))
-    }
-
-    fn tell_of_fallback(&self, reason: &Error) {
-        if !self.has_told_of_fallback.swap(true, Ordering::Relaxed) {
-            log::warn!("some steps run on the host: {reason}");
-        }
+        let device = if belongs_on_device { &self.device } else { &Device::host() };
+        let work = async |device: &Device| step.run_on(device, slots).await;
+        on_device_or_host(device, work, |reason| warn_once(&self.has_told_of_fallback, reason))
+            .await
     }
 }
 
