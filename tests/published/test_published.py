@@ -74,8 +74,8 @@ def test_kokoro_sounds_as_it_does_with_pytorchs_stft(route):
         (got,) = loaded.run(None, dict(zip(["input_ids", "style", "speed"], SPEECH, strict=True)))
     expected, in_float32 = map(kokoro_with_pytorchs_stft, [torch.float64, torch.float32])
     assert got.shape == expected.shape and expected.std() > 1e-3
-    # In constant frames most bins are rounding errors, whose phases the model still reads. So PyTorch
-    # in float32 is about 5% from itself in float64. With -pi for +pi, the distance is over 30%.
+    # In constant frames most bins are rounding errors, whose phases the model still reads. So
+    # PyTorch in float32 is 5% from itself in float64. With -pi for +pi, the distance is over 30%.
     assert (
         spectrogram_distance(got, expected) < 1.5 * spectrogram_distance(in_float32, expected) < 0.1
     )

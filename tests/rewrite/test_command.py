@@ -44,8 +44,8 @@ def test_it_says_what_it_left_and_why(tmp_path):
         s = DFT(x) y = DFT(s, "", zero) z = DFT<onesided = 1>(x) }"""
     onnx.save(parse(text, zero=0), tmp_path / "in.onnx")
     said = rewrite(tmp_path / "in.onnx", tmp_path / "out.onnx").stdout
-    assert 'left    "s" between two parts of a chain, since something else reads it' in said
-    assert "whose arguments are not valid" in said
+    assert 'left    "y" apart from "s": something else reads a value between the two' in said
+    assert "left    DFT node 2: its input must be real" in said
 
 
 @pytest.mark.parametrize("case", ["afno", CASE, "istft_as_exported"])

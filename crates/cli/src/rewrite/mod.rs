@@ -74,5 +74,4 @@ fn show(report: &Report) {
     if !report.is_changed {
         say!("same    there is nothing to rewrite");
     }
-    report.warnings.iter().for_each(|warning| log::warn!("{warning}"));
 }

@@ -41,8 +41,10 @@ fn a_wrong_scale_shows_in_the_first_region_and_the_last() {
 
 #[test]
 fn a_wrong_sign_shows_in_a_portable_transform() {
-    let error = largest_error("dft_rfft2_opset18", Target::Portable, |nodes| {
-        nodes.iter_mut().find(|node| node.op_type() == "Sub").unwrap().set_op_type("Add".into());
+    let error = largest_error("lama_odd", Target::Portable, |nodes| {
+        let of_products = |node: &NodeProto| node.input.iter().all(|name| name.ends_with("MatMul"));
+        let mut sums = nodes.iter_mut().filter(|node| node.op_type() == "Sub" && of_products(node));
+        sums.next().unwrap().set_op_type("Add".into());
     });
     assert!(error > 0.1, "{error}");
 }

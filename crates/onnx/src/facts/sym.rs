@@ -184,9 +184,9 @@ impl Sym {
         self.over(2) + 1
     }
 
-    /// The samples that so many bins give by default.
+    /// The samples that so many bins give by default, as in core's shape rule.
     pub fn even_samples(&self) -> Self {
-        (self - 1) * 2
+        if self.is(0) { Self::default() } else { (self - 1) * 2 }
     }
 
     pub fn lesser(&self, other: &Self) -> Self {

@@ -3,6 +3,7 @@
 use dftops_core::operator::{Length, Node};
 
 use super::Operand;
+use super::declined::{Declined, require};
 use super::fft::{Filtered, Passes};
 use super::fusion::View;
 use super::product::Weights;
@@ -21,10 +22,11 @@ pub struct Draft {
 
 pub struct Chain<'a> {
     track: Track<'a>,
-    work: Work<'a>,
+    gathered: Gathered<'a>,
 }
 
-enum Work<'a> {
+/// The node that the steps so far make.
+enum Gathered<'a> {
     Nothing,
     Fft(Passes),
     Filter(Filtered),
@@ -33,63 +35,69 @@ enum Work<'a> {
 }
 
 impl<'a> Chain<'a> {
-    pub fn new(facts: &'a Facts<'a>, input: &'a str) -> Option<Self> {
-        Some(Self { track: Track::new(facts, input)?, work: Work::Nothing })
+    pub fn new(facts: &'a Facts<'a>, input: &'a str) -> Result<Self, Declined> {
+        Ok(Self {
+            track: Track::new(facts, input).ok_or("the rank is not known")?,
+            gathered: Gathered::Nothing,
+        })
     }
 
-    pub fn then(self, step: &Step<'a>) -> Option<Self> {
-        let Self { mut track, work } = self;
-        let work = match (work, step) {
-            (work, step) if step.may_lead() => track.follow(step).map(|()| work)?,
-            (Work::Nothing, Step::Dft(dft, scaling)) => {
-                Work::Fft(Passes::default().then(&mut track, dft, *scaling)?)
+    pub fn then(self, step: &Step<'a>) -> Result<Self, Declined> {
+        let Self { mut track, gathered } = self;
+        let gathered = match (gathered, step) {
+            (gathered, step) if step.may_lead() => track.follow(step).map(|()| gathered)?,
+            (Gathered::Nothing, Step::Dft(dft, scaling)) => {
+                Gathered::Fft(Passes::default().then(&mut track, dft, *scaling)?)
             }
-            (Work::Fft(passes), Step::Dft(dft, scaling)) => {
-                Work::Fft(passes.then(&mut track, dft, *scaling)?)
+            (Gathered::Fft(passes), Step::Dft(dft, scaling)) => {
+                Gathered::Fft(passes.then(&mut track, dft, *scaling)?)
             }
-            (Work::Fft(passes), Step::Product(weights)) => {
-                Work::Filter(Filtered::new(&mut track, passes, *weights)?)
+            (Gathered::Fft(passes), Step::Product(weights)) => {
+                Gathered::Filter(Filtered::new(&mut track, passes, *weights)?)
             }
-            (Work::Fft(passes), Step::Multiply(gains)) if !passes.has_real_output() => {
-                Work::Filter(Filtered::new(&mut track, passes, Weights::real(gains))?)
+            (Gathered::Fft(passes), Step::Multiply(gains)) if !passes.has_real_output() => {
+                Gathered::Filter(Filtered::new(&mut track, passes, Weights::real(gains))?)
             }
-            (Work::Filter(filter), Step::Dft(dft, scaling)) => {
-                Work::Filter(filter.then(&mut track, dft, *scaling)?)
+            (Gathered::Filter(filter), Step::Dft(dft, scaling)) => {
+                Gathered::Filter(filter.then(&mut track, dft, *scaling)?)
             }
-            (Work::Nothing, &Step::Stft { frame_len, hop_len, window }) => {
-                Work::Stft(Analysis::new(&mut track, frame_len, hop_len, window)?)
+            (Gathered::Nothing, &Step::Stft { frame_len, hop_len, window }) => {
+                Gathered::Stft(Analysis::new(&mut track, frame_len, hop_len, window)?)
             }
-            (Work::Fft(passes), step) => {
-                Work::Istft(Synthesis::new(&track, &passes)?.then(&mut track, step)?)
+            (Gathered::Fft(passes), step) if passes.has_real_output() => {
+                Gathered::Istft(Synthesis::new(&track, &passes)?.then(&mut track, step)?)
             }
-            (Work::Istft(synthesis), step) => Work::Istft(synthesis.then(&mut track, step)?),
-            _ => return None,
+            (Gathered::Istft(synthesis), step) => {
+                Gathered::Istft(synthesis.then(&mut track, step)?)
+            }
+            _ => return Err("no one operator of ours does both"),
         };
-        Some(Self { track, work })
+        Ok(Self { track, gathered })
     }
 
-    /// The node that ends here, if one can.
-    pub fn draft(&self) -> Option<Draft> {
-        let draft = match &self.work {
-            Work::Nothing => None,
-            Work::Fft(passes) => passes.draft(&self.track),
-            Work::Filter(filter) => filter.draft(&self.track),
-            Work::Stft(analysis) => analysis.draft(&self.track),
-            Work::Istft(synthesis) => synthesis.draft(&self.track),
-        };
-        let has_wide_operand = |draft: &Draft| draft.inputs.len() > 1 && self.track.was_widened;
-        draft.filter(|draft| !has_wide_operand(draft))
+    /// The node that ends here.
+    pub fn draft(&self) -> Result<Draft, Declined> {
+        let draft = match &self.gathered {
+            Gathered::Nothing => Err("there is no transform"),
+            Gathered::Fft(passes) => passes.draft(&self.track),
+            Gathered::Filter(filter) => filter.draft(&self.track),
+            Gathered::Stft(analysis) => analysis.draft(&self.track),
+            Gathered::Istft(synthesis) => synthesis.draft(&self.track),
+        }?;
+        let has_wide_operand = draft.inputs.len() > 1 && self.track.was_widened;
+        require(!has_wide_operand, "the weights or the window have a wider type than the input")?;
+        Ok(draft)
     }
 }
 
 /// How a node asks for `len`. A free one is added to `free`.
-pub fn length(len: &Sym, default: &Sym, free: &mut Vec<Sym>) -> Option<Length> {
+pub fn length(len: &Sym, default: &Sym, free: &mut Vec<Sym>) -> Result<Length, Declined> {
     if len.known().is_some() {
-        return super::fixed(len).map(Length::Fixed);
+        return super::fixed(len).map(Length::Fixed).ok_or("a length is under 1, or over 2^31");
     }
     if len == default {
-        return Some(Length::Default);
+        return Ok(Length::Default);
     }
     free.push(len.clone());
-    Some(Length::Free)
+    Ok(Length::Free)
 }

@@ -1,6 +1,6 @@
 //! Proves that a divisor is an inverse STFT's envelope: the overlap-add of its squared window.
 
-use dftops_core::DType;
+use dftops_core::{DType, Stft};
 
 use super::overlap::{self, Folding, Frames};
 use super::step::{Link, Step, links};
@@ -12,11 +12,6 @@ use crate::proto::NodeProto;
 const MOST_LINKS: usize = 12;
 /// Of the envelope over one frame, each of whose samples has a term for every frame that overlaps it.
 const MOST_TERMS: usize = 1 << 28;
-
-/// `dftops::Istft` gives 0 where the envelope is at most this share of the window's largest square.
-pub fn envelope_floor(dtype: DType) -> f64 {
-    if dtype == DType::F64 { f64::EPSILON } else { f32::EPSILON.into() }.powi(2)
-}
 
 /// A model's division by its envelope, which it may first have raised to some number.
 pub struct Division {
@@ -88,13 +83,13 @@ impl<'a> Envelope<'a> {
         let rounding = match dtype {
             DType::F16 => 1e-3,
             DType::BF16 => 8e-3,
-            _ => envelope_floor(dtype).sqrt(),
+            _ => Stft::relative_envelope_floor(dtype).sqrt(),
         };
         let squares: Vec<_> = window.iter().map(|tap| tap.times(tap)).collect();
         let division = Division {
             squares: squares.iter().map(Factor::known).collect(),
             hop_len: frames.hop_len,
-            floor: envelope_floor(dtype),
+            floor: Stft::relative_envelope_floor(dtype),
             raised_to: 0.0,
         };
         let axis = Some(&track.axes[samples]).filter(|axis| axis.data == axis.len)?;
@@ -187,7 +182,7 @@ impl<'a> Envelope<'a> {
             _ => return None,
         };
         let mut track = Track::new(self.facts, sum)?;
-        steps.iter().try_for_each(|step| track.follow(step))?;
+        steps.iter().try_for_each(|step| track.follow(step)).ok()?;
         let (axis, trailing_axes) =
             (&track.axes[along], track.order.len() - 1 - track.position(along)?);
         let is_same_part = axis.skipped == self.samples.skipped && axis.len == self.samples.len;
@@ -259,7 +254,7 @@ impl<'a> Envelope<'a> {
                 return Some(left_out.all(|(square, _)| square.known() == Some(0.0)));
             }
             let mut track = Track::new(self.facts, earlier).filter(|_| raised_to <= 0.0)?;
-            steps.iter().try_for_each(|step| track.follow(step))?;
+            steps.iter().try_for_each(|step| track.follow(step)).ok()?;
             (track.position(0)? == 0 && track.is_plain_but_for(&[])).then_some(())?;
             sum = earlier;
         }

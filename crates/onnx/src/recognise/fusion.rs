@@ -2,6 +2,8 @@
 
 use dftops_core::operator::Node;
 
+use super::Declined;
+
 #[derive(Clone, Debug)]
 pub struct Fusion {
     /// The positions of the nodes that it makes needless, ascending. They read every value named here.
@@ -13,8 +15,16 @@ pub struct Fusion {
     pub output: String,
     /// From the node's result to `output`.
     pub output_view: View,
-    /// The input or output, if the chain would go on past it were it not needed elsewhere.
-    pub stopped_at: Option<String>,
+}
+
+/// A transform, an overlap-add or an envelope that a node before it did not take in.
+#[derive(Clone, Debug)]
+pub struct Left {
+    /// The value that it makes.
+    pub output: String,
+    /// The output of the node before it. `None` for a transform that became no node at all.
+    pub after: Option<String>,
+    pub reason: Declined,
 }
 
 #[derive(Clone, Debug)]

@@ -4,6 +4,7 @@
 //! them, and the longest part of it that one node can do, and that nothing else reads, is a fusion.
 
 mod chain;
+mod declined;
 mod envelope;
 mod fft;
 mod fusion;
@@ -13,14 +14,17 @@ mod phase;
 mod product;
 mod short_time;
 mod step;
+#[cfg(test)]
+mod tests;
 mod track;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use chain::{Chain, Draft};
-use dftops_core::operator::{Node, Product};
-pub(crate) use envelope::envelope_floor;
-pub use fusion::{Fusion, Operand, Size, View};
+pub use declined::Declined;
+use declined::{MISSHAPEN, require};
+use dftops_core::operator::{Node, Operator, Product};
+pub use fusion::{Fusion, Left, Operand, Size, View};
 pub(crate) use overlap::{Folding, Frames};
 pub(crate) use phase::phases;
 pub use phase::{Formula, Phase, hints_at_phase};
@@ -48,11 +52,11 @@ pub fn all(graph: &GraphProto, opset: i64) -> (Vec<Fusion>, Vec<(Phase, Vec<usiz
         Some((phase, nodes))
     });
     let phases = phases.collect();
-    (search.fusions(true), phases)
+    (search.fusions(true).0, phases)
 }
 
 /// No fusion takes in a node whose operator is among `spared`.
-pub(crate) fn find(facts: &Facts, spared: &[String]) -> Vec<Fusion> {
+pub(crate) fn find(facts: &Facts, spared: &[String]) -> (Vec<Fusion>, Vec<Left>) {
     Search::new(facts, spared).fusions(!spared.iter().any(|op| op == "ComplexMul"))
 }
 
@@ -69,6 +73,7 @@ struct Search<'a> {
     onward: HashMap<&'a str, (usize, usize)>,
     reads: HashMap<&'a str, usize>,
     taken: HashSet<usize>,
+    left: Vec<Left>,
 }
 
 impl<'a> Search<'a> {
@@ -83,17 +88,24 @@ impl<'a> Search<'a> {
             onward
                 .extend(links.iter().enumerate().map(|(way, link)| (link.source, (position, way))));
         }
-        Self { facts, links, onward, reads: facts.graph.read_counts(), taken: HashSet::new() }
+        Self {
+            facts,
+            links,
+            onward,
+            reads: facts.graph.read_counts(),
+            taken: HashSet::new(),
+            left: Vec::new(),
+        }
     }
 
-    fn fusions(mut self, with_lone_products: bool) -> Vec<Fusion> {
+    fn fusions(mut self, with_lone_products: bool) -> (Vec<Fusion>, Vec<Left>) {
         let positions = 0..self.facts.graph.node.len();
         let mut found: Vec<_> =
             positions.clone().filter_map(|at| self.around_transform(at)).collect();
         if with_lone_products {
             found.extend(positions.filter_map(|at| self.lone_product(at)));
         }
-        found
+        (found, self.left)
     }
 
     fn free_links(&self, position: usize) -> &[Link<'a>] {
@@ -124,27 +136,48 @@ impl<'a> Search<'a> {
             .iter()
             .find(|link| link.steps.iter().any(Step::is_transform))?;
         let (path, place) = self.path(anchor);
-        let mut drafts = Vec::new();
+        // For each last link: the nodes that could end there, shortest first, or why there is none.
+        let mut endings: Vec<Vec<_>> = path.iter().map(|_| Vec::new()).collect();
         for start in (0..=place).rev() {
             let mut chain = Chain::new(self.facts, path[start].source);
             for (end, link) in path.iter().enumerate().skip(start) {
                 chain = chain.and_then(|chain| link.steps.iter().try_fold(chain, Chain::then));
-                let Some(chain) = &chain else { break };
-                drafts.extend(chain.draft().map(|draft| (start..=end, draft)));
+                endings[end]
+                    .push((start, chain.as_ref().map_err(|why| *why).and_then(Chain::draft)));
             }
         }
         // Rfft and Irfft are ours already, so one alone stays as it is.
-        if self.facts.graph.node[position].standard_op().is_none() {
-            drafts.retain(|(links, _)| links.start() != links.end());
+        let is_standard = self.facts.graph.node[position].standard_op().is_some();
+        let (mut found, mut reasons) = (None, vec![MISSHAPEN; path.len()]);
+        'search: for (end, drafts) in endings.into_iter().enumerate().skip(place).rev() {
+            for (start, draft) in
+                drafts.into_iter().rev().filter(|&(start, _)| is_standard || start != end)
+            {
+                match draft.and_then(|draft| self.fusion(&path[start..=end], draft)) {
+                    Ok(fusion) => {
+                        found = Some((end, fusion));
+                        break 'search;
+                    }
+                    Err(reason) => reasons[end] = reason,
+                }
+            }
         }
-        drafts.sort_by_key(|(links, _)| *links.end());
-        let longest = drafts.last()?.0.clone();
-        let fusion = drafts.into_iter().rev().find_map(|(links, draft)| {
-            let (first, last) = (path[*links.start()], path[*links.end()]);
-            let cut = if links.end() < longest.end() { last.target } else { first.source };
-            let stopped_at = (links != longest).then(|| cut.into());
-            Some(Fusion { stopped_at, ..self.fusion(&path[links], draft)? })
-        })?;
+
+        let end = found.as_ref().map(|found| found.0).or((!is_standard).then_some(place));
+        let is_istft =
+            found.as_ref().is_some_and(|found| found.1.node.operator() == Operator::Istft);
+        let is_missed =
+            |step: &Step| step.is_costly() || is_istft && matches!(step, Step::Divide(_));
+        let missed = (end.map_or(place, |end| end + 1)..path.len())
+            .find(|&at| path[at].steps.iter().any(is_missed));
+        let left = missed.map(|at| {
+            // A filter is unfinished until its last inverse transform, so that one tells what is amiss.
+            let telling = reasons[at..].iter().find(|&&reason| reason != fft::UNFINISHED);
+            let (output, after) = (path[at].target.into(), end.map(|end| path[end].target.into()));
+            Left { output, after, reason: telling.unwrap_or(&reasons[at]) }
+        });
+        self.left.extend(left);
+        let (_, fusion) = found?;
         self.taken.extend(&fusion.replaced);
         Some(fusion)
     }
@@ -172,38 +205,33 @@ impl<'a> Search<'a> {
                 &[link],
                 Draft { node, inputs, lengths: Vec::new(), output_view: View::whole(rank) },
             )
+            .ok()
         })?;
         self.taken.extend(&fusion.replaced);
         Some(fusion)
     }
 
     /// The draft as a fusion, if nothing else reads the values between its links.
-    fn fusion(&self, path: &[&Link<'a>], draft: Draft) -> Option<Fusion> {
+    fn fusion(&self, path: &[&Link<'a>], draft: Draft) -> Result<Fusion, Declined> {
         let Draft { node, inputs, lengths, output_view } = draft;
-        let (output, inner) = (path.last()?.target, path[1..].iter().map(|link| link.source));
-        let inner: Vec<_> = inner.collect();
+        let output = path[path.len() - 1].target;
+        let inner: Vec<_> = path[1..].iter().map(|link| link.source).collect();
         let mut kept: Vec<_> = inputs.iter().filter_map(Operand::name).collect();
-        let mut replaced = self.needless(output, &kept)?;
+        let mut replaced = self.needless(output, &kept).ok_or(MISSHAPEN)?;
         let mut sizes = Vec::new();
         if !lengths.is_empty() {
             let sources = lengths::Sources::new(self.facts, path[0].source, &replaced, &inner);
-            sizes = lengths.iter().map(|len| sources.express(len)).collect::<Option<_>>()?;
+            let expressed: Option<_> = lengths.iter().map(|len| sources.express(len)).collect();
+            sizes = expressed.ok_or("a length is computed from a value between the two")?;
             kept.extend(sizes.iter().flat_map(Size::names));
-            replaced = self.needless(output, &kept)?;
+            replaced = self.needless(output, &kept).ok_or(MISSHAPEN)?;
         }
         let is_gone = |name: &&str| {
             self.facts.producer(name).is_some_and(|(at, _)| replaced.binary_search(&at).is_ok())
         };
-        (inner.iter().all(is_gone) && self.read_all(&replaced, &kept)).then_some(())?;
-        Some(Fusion {
-            replaced,
-            node,
-            inputs,
-            lengths: sizes,
-            output: output.into(),
-            output_view,
-            stopped_at: None,
-        })
+        require(inner.iter().all(is_gone), "something else reads a value between the two")?;
+        require(self.read_all(&replaced, &kept), "something else reads a part of the weights")?;
+        Ok(Fusion { replaced, node, inputs, lengths: sizes, output: output.into(), output_view })
     }
 
     /// Whether each of the values is an input of one of the nodes.

@@ -5,6 +5,7 @@ use dftops_core::{Direction, Padding};
 
 use super::Operand;
 use super::chain::{Draft, length};
+use super::declined::{Declined, MISSHAPEN, require};
 use super::envelope::{Division, Envelope};
 use super::fft::Passes;
 use super::fusion::View;
@@ -12,6 +13,9 @@ use super::overlap::{Frames, MOST_FRAME_LEN};
 use super::step::Step;
 use super::track::{Axis, AxisId, Track};
 use crate::facts::{Factor, Sym};
+
+const LONG_FRAME: Declined = "a frame's length is free, or over 2^20";
+const NO_OVERLAP_ADD: Declined = "the frames are not proven to be added up, a hop apart";
 
 fn ones(len: usize) -> Operand {
     Operand::Constant { shape: vec![len], values: vec![1.0; len] }
@@ -30,17 +34,20 @@ impl<'a> Analysis<'a> {
         frame_len: usize,
         hop_len: usize,
         window: Option<&'a str>,
-    ) -> Option<Self> {
+    ) -> Result<Self, Declined> {
         track.expect_complex(false)?;
-        let &[_, frames, _] = &track.order[..] else { return None };
+        let &[_, frames, _] = &track.order[..] else { return Err(MISSHAPEN) };
         let samples = &track.axes[frames];
-        let (pad_len, padding) =
-            samples.border.or(samples.is_untouched().then_some((0, Padding::Zeros)))?;
-        let is_last = track.input_dims.get(frames + 1..)?.iter().all(|len| len.is(1));
+        let border = samples.border.or(samples.is_untouched().then_some((0, Padding::Zeros)));
+        let (pad_len, padding) = border.ok_or("the signal is cut, or padded at one end")?;
+        let is_last =
+            track.input_dims.get(frames + 1..).is_some_and(|rest| rest.iter().all(|len| len.is(1)));
         let frame = [Sym::from(frame_len as i64)];
         let window_fits = window.is_none_or(|window| track.facts.dims(window) == Some(&frame));
-        (is_last && window_fits && pad_len <= frame_len / 2 && frame_len <= MOST_FRAME_LEN)
-            .then_some(())?;
+        require(is_last, "the samples are not the input's last axis")?;
+        require(window_fits, "the window is not proven to have a frame's length")?;
+        require(pad_len <= frame_len / 2, "the padding is over half a frame")?;
+        require(frame_len <= MOST_FRAME_LEN, LONG_FRAME)?;
 
         track.axes[frames] = Axis::new((&samples.len - &frame[0]).over(hop_len as i64) + 1);
         let bins = track.new_axis(frame[0].bins());
@@ -51,18 +58,19 @@ impl<'a> Analysis<'a> {
             padding,
             ..ShortTime::new(Direction::Forward, frame_len, hop_len)
         };
-        Some(Self { node, window, frames, bins })
+        Ok(Self { node, window, frames, bins })
     }
 
-    pub fn draft(&self, track: &Track) -> Option<Draft> {
-        (track.is_plain_but_for(&[]) && !track.is_conjugated).then_some(())?;
+    pub fn draft(&self, track: &Track) -> Result<Draft, Declined> {
+        track.require_plain_but_for(&[])?;
+        require(!track.is_conjugated, "the spectra are conjugated")?;
         let mut signal = track.signal_axes();
         signal.retain(|&id| id <= self.frames);
         let frame_len = self.node.frame_len;
         let (scaling, gain) = track.scaling(Direction::Forward, &[&(frame_len as i64).into()])?;
         let (perm, output_view) = track.output(&[&signal[..], &[self.bins]].concat(), true)?;
         let given = |name: &str| Operand::Value { name: name.into(), view: View::whole(1) };
-        Some(Draft {
+        Ok(Draft {
             node: Node::ShortTime(ShortTime { scaling, gain, perm, ..self.node.clone() }),
             inputs: vec![track.input(&signal)?, self.window.map_or_else(|| ones(frame_len), given)],
             lengths: Vec::new(),
@@ -88,13 +96,17 @@ pub struct Synthesis {
 }
 
 impl Synthesis {
-    pub fn new(track: &Track, passes: &Passes) -> Option<Self> {
-        let [(bins, frame_len)] = &passes.lengths[..] else { return None };
-        (passes.has_real_output() && passes.direction == Some(Direction::Inverse)).then_some(())?;
-        let frame_len = super::fixed(frame_len).filter(|&len| len <= MOST_FRAME_LEN)?;
+    pub fn new(track: &Track, passes: &Passes) -> Result<Self, Declined> {
+        let ([(bins, frame_len)], Some(Direction::Inverse)) =
+            (&passes.lengths[..], passes.direction)
+        else {
+            return Err("an inverse STFT starts with an inverse transform of one axis");
+        };
+        let frame_len =
+            super::fixed(frame_len).filter(|&len| len <= MOST_FRAME_LEN).ok_or(LONG_FRAME)?;
         let given = track.input_dims[*bins].size().map(|given| given == frame_len / 2 + 1);
         let has_all_bins = given.or(passes.resizes.then_some(false));
-        Some(Self {
+        Ok(Self {
             bins: *bins,
             frame_len,
             has_all_bins,
@@ -106,29 +118,32 @@ impl Synthesis {
         })
     }
 
-    pub fn then(mut self, track: &mut Track, step: &Step) -> Option<Self> {
+    pub fn then(mut self, track: &mut Track, step: &Step) -> Result<Self, Declined> {
         let is_whole = track.axes.iter().all(Axis::is_untouched);
         match (step, self.frames, &self.added) {
             (Step::Multiply(window), None, _) if is_whole && self.window.is_none() => {
-                self.window = Some(self.read_window(track, window)?);
+                let window = self.read_window(track, window);
+                self.window =
+                    Some(window.ok_or("the factor is no window: it varies from frame to frame")?);
             }
             (&Step::Merge(position), None, _) if is_whole => {
-                (track.position(self.bins)? == position + 1).then_some(())?;
+                require(track.position(self.bins) == Some(position + 1), NO_OVERLAP_ADD)?;
                 track.order.remove(position + 1);
                 self.frames = Some(track.order[position]);
             }
             (Step::Scatter(node), Some(frames), None)
-                if is_whole && track.position(frames)? == 0 =>
+                if is_whole && track.position(frames) == Some(0) =>
             {
                 let count = track.axes[frames].len.clone();
-                let added = Frames::scattered(track.facts, node, count, self.frame_len)?;
+                let added = Frames::scattered(track.facts, node, count, self.frame_len)
+                    .ok_or(NO_OVERLAP_ADD)?;
                 track.axes[frames] = Axis::new(added.total());
                 self.added = Some(added);
                 self.is_torchs = true;
             }
             (Step::Fold(folding), None, _) if is_whole => {
-                let &[batch, bins, frames] = &track.order[..] else { return None };
-                (bins == self.bins && folding.frames.len == self.frame_len).then_some(())?;
+                let &[batch, bins, frames] = &track.order[..] else { return Err(MISSHAPEN) };
+                require(bins == self.bins && folding.frames.len == self.frame_len, NO_OVERLAP_ADD)?;
                 track.axes[frames] = Axis::new(folding.frames.total());
                 track.order = vec![batch, frames];
                 track.follow(&Step::Rearrange(folding.axes.clone()))?;
@@ -137,12 +152,16 @@ impl Synthesis {
             (Step::Divide(divisor), Some(frames), Some(added)) if self.division.is_none() => {
                 let flat = vec![Factor::from(1.0); self.frame_len];
                 let taps = self.window.as_ref().map_or(&flat, |window| &window.1);
-                self.division =
-                    Some(Envelope::new(track, frames, added, taps)?.division_by(divisor)?);
+                let division = Envelope::new(track, frames, added, taps)
+                    .and_then(|it| it.division_by(divisor));
+                self.division = Some(
+                    division
+                        .ok_or("the divisor is not proven to be the added-up squared windows")?,
+                );
             }
-            _ => return None,
+            _ => return Err("an inverse STFT has no such step at this point"),
         }
-        Some(self)
+        Ok(self)
     }
 
     /// A factor that varies only along a frame.
@@ -162,22 +181,30 @@ impl Synthesis {
         Some((operand, taps))
     }
 
-    pub fn draft(&self, track: &Track) -> Option<Draft> {
-        let (frames, added, signal) = (self.frames?, self.added.as_ref()?, track.signal_axes());
-        let samples = &track.axes[frames];
-        let pad_len = samples.skipped.size().filter(|&len| len <= self.frame_len / 2)?;
+    pub fn draft(&self, track: &Track) -> Result<Draft, Declined> {
+        let (frames, added) = self.frames.zip(self.added.as_ref()).ok_or(NO_OVERLAP_ADD)?;
+        let (samples, signal) = (&track.axes[frames], track.signal_axes());
+        let pad_len = samples.skipped.size().filter(|&len| len <= self.frame_len / 2);
+        let pad_len = pad_len.ok_or("over half a frame is cut off the signal's start")?;
         let available = &samples.settled - &samples.skipped;
         let is_run = samples.border.is_none() && samples.data == available.lesser(&samples.len);
-        (is_run && track.is_plain_but_for(&[frames]) && signal.contains(&frames)).then_some(())?;
-
-        self.division.as_ref().is_none_or(|it| it.is_ours(samples, self.is_torchs)).then_some(())?;
+        require(is_run, "the signal is cut and then padded")?;
+        require(signal.contains(&frames), NO_OVERLAP_ADD)?;
+        track.require_plain_but_for(&[frames])?;
+        let divides_alike =
+            self.division.as_ref().is_none_or(|it| it.is_ours(samples, self.is_torchs));
+        require(
+            divides_alike,
+            "the envelope may be near 0, where the model and our node would differ",
+        )?;
 
         // The result has no `perm`, so the spectrum's puts the leading axes in the result's order.
         let mut made = signal.clone();
         made.retain(|&id| id != frames && id != self.bins);
         made.sort_by_key(|&id| track.position(id));
         made.push(frames);
-        let (_, output_view) = track.output(&made, false).filter(|(perm, _)| perm.is_sorted())?;
+        let (order, output_view) = track.output(&made, false)?;
+        require(order.is_sorted(), "the samples are not the result's last axis")?;
         made.push(self.bins);
         let perm = signal.iter().map(|id| made.iter().position(|each| each == id));
 
@@ -193,15 +220,16 @@ impl Synthesis {
             pad_len,
             scaling,
             gain,
-            perm: perm.collect::<Option<_>>()?,
+            perm: perm.collect::<Option<_>>().ok_or(MISSHAPEN)?,
             length,
             divides_by_envelope: self.division.is_some(),
             ..ShortTime::new(Direction::Inverse, self.frame_len, added.hop_len)
         };
-        (self.has_all_bins.unwrap_or(self.is_torchs) && !track.is_input_real).then_some(())?;
+        let is_whole = self.has_all_bins.unwrap_or(self.is_torchs) && !track.is_input_real;
+        require(is_whole, "the input is not proven to hold each frame's whole spectrum")?;
         let window =
             self.window.as_ref().map_or_else(|| ones(self.frame_len), |window| window.0.clone());
         let inputs = vec![track.input(&signal)?, window];
-        Some(Draft { node: Node::ShortTime(node), inputs, lengths: free, output_view })
+        Ok(Draft { node: Node::ShortTime(node), inputs, lengths: free, output_view })
     }
 }

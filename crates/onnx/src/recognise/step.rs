@@ -51,6 +51,11 @@ impl Step<'_> {
         matches!(self, Self::Dft(..) | Self::Stft { .. })
     }
 
+    /// Whether a user would want to know why a chain ends before it.
+    pub fn is_costly(&self) -> bool {
+        self.is_transform() || matches!(self, Self::Scatter(_) | Self::Fold(_))
+    }
+
     /// Whether a chain may have it before its first transform.
     pub fn may_lead(&self) -> bool {
         use Step::*;

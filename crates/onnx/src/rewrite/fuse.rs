@@ -9,21 +9,24 @@ use super::writer::{Len, Wire, Writer};
 use super::{Report, Target};
 use crate::facts::Facts;
 use crate::proto::NodeProto;
-use crate::recognise::{self, Fusion, Operand, Size, View};
+use crate::recognise::{self, Fusion, Left, Operand, Size, View};
 
 /// Up to this many numbers, a node more would save little.
 const MOST_STORED_AS_COMPLEX: usize = 512;
 
 pub fn fuse(writer: &Writer, target: Target, spared: &[String], report: &mut Report) -> Edits {
     let (facts, mut edits) = (writer.facts, Edits::default());
-    let mut fusions = recognise::find(facts, spared);
+    let (mut fusions, left) = recognise::find(facts, spared);
+    for Left { output, after, reason } in left {
+        match after {
+            Some(after) => report.left.push(format!("{output:?} apart from {after:?}: {reason}")),
+            None => drop(report.unfused.insert(output, reason)),
+        }
+    }
     fusions.sort_by_key(|fusion| fusion.replaced.last().copied());
     for fusion in fusions.iter().filter(|fusion| is_wanted(facts, fusion, target)) {
         let Some((position, _)) = facts.producer(&fusion.output) else { continue };
         report.fused.push(describe(facts, fusion));
-        report.left.extend(fusion.stopped_at.iter().map(|name| {
-            format!("{name:?} between two parts of a chain, since something else reads it")
-        }));
         edits.nodes.insert(position, writer.finish(write(writer, fusion, target), &fusion.output));
     }
     edits

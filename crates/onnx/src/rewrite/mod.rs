@@ -13,7 +13,7 @@ mod simplify;
 mod version;
 mod writer;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::str::FromStr;
 
 pub use data::{Gathered, data_files, embed_data, gather_data};
@@ -105,7 +105,8 @@ pub struct Report {
     pub repaired: Vec<String>,
     /// With the reasons.
     pub left: Vec<String>,
-    pub warnings: Vec<String>,
+    /// Why each standard transform became no node of ours, by its output.
+    unfused: HashMap<String, recognise::Declined>,
 }
 
 /// What is known of the way in which a model will be loaded.
@@ -241,10 +242,9 @@ fn survey(writer: &Writer, target: Target, report: &mut Report) -> Result<Edits,
                 return Err(Error::Float64(node.output.concat()));
             }
         } else if node.is_standard_transform() {
-            report.left.push(format!(
-                "{}, whose arguments are not valid for its input",
-                node.label(position)
-            ));
+            let reason = report.unfused.get(&node.output.concat());
+            let reason = reason.unwrap_or(&"its arguments are not valid for its input");
+            report.left.push(format!("{}: {reason}", node.label(position)));
         }
         sums += usize::from(node.is_adding_scatter() || node.standard_op() == Some("Col2Im"));
     }

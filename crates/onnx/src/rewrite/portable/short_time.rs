@@ -1,14 +1,13 @@
 //! `Stft` and `Istft`: frames, a window, and a transform of each frame.
 
-use dftops_core::Padding;
 use dftops_core::dim::{Algebra, Op};
 use dftops_core::operator::{self, Fft, FftAxis, Length, ShortTime};
+use dftops_core::{Padding, Stft};
 
 use super::fft::{Signal, real_transform};
 use super::overlap::OverlapAdd;
 use super::planes::Planes;
 use super::scale::Scale;
-use crate::recognise::envelope_floor;
 use crate::rewrite::simplify;
 use crate::rewrite::writer::{Len, Wire};
 
@@ -94,7 +93,8 @@ impl Signal<'_> {
         let signal = sum.of(writer, writer.op("Mul", &[self.planes.re, window]), self.rank() - 2);
         let quotient = writer.op("Div", &[writer.op("Div", &[signal, envelope]), peak]);
         // The next number above the floor. `Greater` would turn the NaN of a bad window into 0.
-        let above = envelope_floor(dtype) * (1.0 + envelope_floor(dtype).sqrt());
+        let above = Stft::relative_envelope_floor(dtype)
+            * (1.0 + Stft::relative_envelope_floor(dtype).sqrt());
         let is_bare = writer.op("Less", &[envelope, writer.real(dtype, above)]);
         writer.op("Where", &[is_bare, zero, quotient])
     }
