@@ -3,7 +3,9 @@
 import functools
 import io
 import itertools
+import tempfile
 import warnings
+from pathlib import Path
 
 import dftops
 import numpy as np
@@ -27,16 +29,27 @@ def in_host(load):
     return run
 
 
+def optimised(model):
+    """As the stock optimiser saves it, which moves transposes in among the phase's nodes."""
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+        level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        settings = options(optimized_model_filepath=file.name, graph_optimization_level=level)
+        ort.InferenceSession(model, settings)
+        return Path(file.name).read_bytes()
+
+
 ROUTES = {
     "session": in_host(InferenceSession),
     "operators": in_host(lambda model: with_operators(dftops.rewrite(model, "onnxruntime"))),
     "portable": in_host(lambda it: ort.InferenceSession(dftops.rewrite(it, "portable"), options())),
     "provider": in_host(with_provider),
+    "optimised first": in_host(lambda model: InferenceSession(optimised(model))),
     "runtime": lambda model, *inputs: (
         rt.Vm(rt.Program.from_onnx(model)).function()(*inputs).numpy()
     ),
 }
 EDGES = np.float32([0, -0.0, 1, -1, 0.3, -2.5, 1e-4, -6e4, np.inf, -np.inf, np.nan])
+PAIRS = np.float32(list(itertools.product(EDGES, EDGES)))
 
 
 def by_old_exporter(function, *examples):
@@ -70,12 +83,17 @@ PROGRAMS = {
     "angle": (
         export,
         lambda x: torch.view_as_complex(x).angle(),
-        [np.float32(list(itertools.product(EDGES, EDGES)))],
+        [PAIRS],
     ),
     "angle of a real tensor": (export, torch.angle, [EDGES]),
     "rfft": (export, lambda x: torch.fft.rfft(x, 20).angle(), [SIGNALS]),
     "conjugate": (export, lambda x: torch.fft.rfft(x[:1], 20).conj().angle(), [SIGNALS]),
     "stft": (export, lambda x: spectrogram(x, return_complex=True).angle(), [SIGNALS]),
+    "permuted": (
+        export,
+        lambda x: phase_of_pairs(x.permute(2, 0, 1, 3)),
+        [PAIRS.reshape(11, 1, 11, 2)],
+    ),
     "older stft": (
         by_old_exporter,
         lambda x: phase_of_pairs(spectrogram(x, return_complex=False)),
@@ -119,3 +137,9 @@ def test_the_arctangent_of_a_bin_of_zero_is_zero(route):
 def test_the_same_comparison_written_by_hand_stays():
     model = export(lambda x: torch.where(x < 0, torch.pi, 0.0), torch.zeros(3)).SerializeToString()
     assert dftops.rewrite(model, "portable") == model
+
+
+def test_the_provider_takes_a_phase_with_casts_among_its_nodes():
+    model, expected = exported("atan2 in float16")
+    got = ROUTES["provider"](optimised(model), *of_edges(np.float16))
+    np.testing.assert_allclose(got, expected, rtol=0, atol=4e-3)

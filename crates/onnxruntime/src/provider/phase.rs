@@ -11,8 +11,14 @@ pub fn run(phase: &Phase, context: &Context, inputs: &Inputs) -> Result<()> {
     let tensors = phase.formula.inputs().into_iter().map(|name| inputs.get(name).cloned());
     let tensors = tensors.collect::<Result<Vec<_>>>()?;
     let shapes = [&tensors[0].shape[..], &tensors[tensors.len() - 1].shape[..]];
-    let shape = broadcast(shapes)?;
-    let places = shapes.map(|own| Places::new(own, &shape));
+    let whole = broadcast(shapes)?;
+    let order: Vec<_> = match phase.perm.len() {
+        0 => (0..whole.len()).collect(),
+        rank if rank == whole.len() => phase.perm.clone(),
+        _ => return Err(Failure::invalid("the inputs have another rank than the model declares")),
+    };
+    let shape: Vec<_> = order.iter().map(|&axis| whole[axis]).collect();
+    let places = shapes.map(|own| Places::new(own, &whole, &order));
     let formula = &phase.formula;
     // The arithmetic of 16-bit types is in float32.
     macro_rules! by {
@@ -25,7 +31,7 @@ pub fn run(phase: &Phase, context: &Context, inputs: &Inputs) -> Result<()> {
             }
         };
     }
-    context.write(&shape, &tensors, |inputs, output| {
+    let compute = |inputs: &[&[u8]], output: &mut [u8]| {
         let (parts, single) = ([inputs[0], inputs[inputs.len() - 1]], by!(f32));
         match phase.dtype {
             DType::F64 => fill(parts, &places, output, by!(f64)),
@@ -37,6 +43,17 @@ pub fn run(phase: &Phase, context: &Context, inputs: &Inputs) -> Result<()> {
             }),
             _ => fill(parts, &places, output, single),
         }
+    };
+    context.write(&shape, &tensors, |inputs, output| {
+        if phase.dtype == phase.output_dtype {
+            compute(inputs, output);
+            return Ok(());
+        }
+        let mut words = vec![0_u64; shape.iter().product()];
+        let size_bytes = words.len() * phase.dtype.size_bytes();
+        let uncast = &mut bytemuck::cast_slice_mut(&mut words)[..size_bytes];
+        compute(inputs, uncast);
+        output.copy_from_slice(&phase.output_dtype.encode(phase.dtype.decode(uncast)));
         Ok(())
     })
 }
@@ -67,21 +84,26 @@ fn len_along(shape: &[usize], axis: usize, rank: usize) -> usize {
     (axis + shape.len()).checked_sub(rank).map_or(1, |own| shape[own])
 }
 
-/// For each axis of the result, last first: its length, and the input's. Empty if the shapes are equal.
+/// For each axis of the result, last first: its length, and the input's stride along it. Empty if the
+/// input lies as the result does.
 struct Places(Vec<[usize; 2]>);
 
 impl Places {
-    fn new(own: &[usize], result: &[usize]) -> Self {
-        let axes = (0..result.len()).rev().filter(|_| own != result);
-        Self(axes.map(|axis| [result[axis], len_along(own, axis, result.len())]).collect())
+    /// The result's axis `k` is axis `order[k]` of the shape `whole`, to which the input is broadcast.
+    fn new(own: &[usize], whole: &[usize], order: &[usize]) -> Self {
+        let len = |axis| len_along(own, axis, whole.len());
+        let stride =
+            |axis| if len(axis) == 1 { 0 } else { (axis + 1..whole.len()).map(len).product() };
+        let axes = order.iter().rev().filter(|_| own != whole || !order.is_sorted());
+        Self(axes.map(|&axis| [whole[axis], stride(axis)]).collect())
     }
 
     /// The input's element that the result's element `at` reads.
     fn of(&self, mut at: usize) -> usize {
-        let (mut place, mut stride) = (0, 1);
-        for &[len, own_len] in &self.0 {
-            (place, stride, at) = (place + at % len % own_len * stride, stride * own_len, at / len);
+        let mut place = 0;
+        for &[len, stride] in &self.0 {
+            (place, at) = (place + at % len * stride, at / len);
         }
-        place + at * stride
+        place + at
     }
 }

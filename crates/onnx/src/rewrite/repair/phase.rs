@@ -9,7 +9,9 @@ use crate::rewrite::writer::{Wire, Writer};
 
 pub fn mend_phases(writer: &Writer, has_transform: bool, report: &mut Report) -> Edits {
     let (facts, mut edits) = (writer.facts, Edits::default());
-    for Phase { output, dtype, formula } in recognise::phases(facts, has_transform) {
+    for Phase { output, dtype, output_dtype, formula, perm } in
+        recognise::phases(facts, has_transform)
+    {
         let Some((position, _)) = facts.producer(&output) else { continue };
         let [zero, one, pi] = [0.0, 1.0, PI].map(|value| move || writer.real(dtype, value));
         let (op, value) = (|op, input| writer.op(op, &[input]), |name| writer.value(name));
@@ -26,7 +28,9 @@ pub fn mend_phases(writer: &Writer, has_transform: bool, report: &mut Report) ->
                 writer.op("Div", &[value(y), writer.op("Where", &[is_zero, one(), value(x)])])
             }
         };
-        edits.nodes.insert(position, writer.finish(result, &output));
+        let result =
+            if dtype == output_dtype { result } else { writer.cast(result, output_dtype.into()) };
+        edits.nodes.insert(position, writer.finish(writer.transpose(result, &perm), &output));
         report.repaired.push(format!("the phase {output:?}, which was wrong at an exact zero"));
     }
     edits
