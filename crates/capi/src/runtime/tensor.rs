@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ptr::NonNull;
 
 use dftops_runtime::dlpack::{Loan, Managed};
-use dftops_runtime::{DataType, Device, DeviceKind, Tensor};
+use dftops_runtime::{DataType, Device, DeviceKind, Error, Tensor};
 
 use super::{deliver, deliver_handle, free, items};
 use crate::arguments::{array, choice, null, required};
@@ -39,7 +39,10 @@ impl CDevice {
     pub fn open(self) -> Result<Device, Failure> {
         Ok(match (choice("the device's kind", self.kind, 0, &DEVICE_KINDS)?, self.ordinal) {
             (DeviceKind::Cuda, ordinal) => Device::cuda(ordinal as usize)?,
-            (DeviceKind::WebGpu, 0) => Device::webgpu()?,
+            (DeviceKind::WebGpu, 0) if cfg!(feature = "webgpu") => Device::webgpu()?,
+            // The wheel builds the runtime once, with WebGPU. Since nothing here calls that code,
+            // the linker leaves it out of this library.
+            (DeviceKind::WebGpu, 0) => return Err(Error::NotBuilt(DeviceKind::WebGpu).into()),
             (_, 0) => Device::cpu()?,
             (kind, _) => {
                 return Err(Failure::invalid(format!("the ordinal of {kind} is always 0")));
