@@ -1,9 +1,6 @@
-"""NVIDIA's real NVRTC and ptxas take our kernels. DFTOPS_FULL_SWEEP=1 tries every combination."""
+"""NVIDIA's real NVRTC and ptxas take our kernels."""
 
-import itertools
 import json
-import os
-import random
 import re
 
 import pytest
@@ -12,8 +9,6 @@ from support import ON_STAND_IN, ROOT, dftops, environment, run
 
 ARCHITECTURES = [75, 80, 86, 89, 90, 100, 120]
 VARIANTS = ["", "--inverse", "--filter", "--dtype=f16", "--inverse --dtype=bf16"]
-FULL = list(itertools.product(SHAPES, VARIANTS, ARCHITECTURES))
-SAMPLE = random.Random(0).sample(FULL, 30)
 
 
 def kernels(shape, axes, variant, architecture, **settings):
@@ -23,9 +18,10 @@ def kernels(shape, axes, variant, architecture, **settings):
     return [each["kernel"] for each in report["passes"]]
 
 
-@pytest.mark.parametrize(
-    ("shape", "variant", "architecture"), FULL if os.environ.get("DFTOPS_FULL_SWEEP") else SAMPLE
-)
+@pytest.mark.sweep
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("shape", SHAPES)
 def test_benchmark_shapes_compile_without_spills(shape, variant, architecture):
     for kernel in kernels(shape, SHAPES[shape], variant, architecture):
         assert kernel["local_bytes"] == 0

@@ -46,6 +46,7 @@ def test_every_length_to_1024(dtype, batch):
         assert_within_limit(length, batch, dtype)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("length", LONG)
 @pytest.mark.parametrize("dtype", LIMITS)
 def test_long_lengths(dtype, length):

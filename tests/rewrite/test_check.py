@@ -23,6 +23,7 @@ def check(tmp_path):
     return check
 
 
+@pytest.mark.sweep(most=12)
 @pytest.mark.parametrize("target", ["onnxruntime", "portable"])
 @pytest.mark.parametrize("case", CASES)
 def test_each_case_passes(case, target, check):

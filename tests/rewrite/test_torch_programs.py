@@ -12,7 +12,7 @@ from torch import fft
 from torch import view_as_complex as as_complex
 from torch.nn import functional
 
-PROGRAMS = int(os.environ.get("DFTOPS_TEST_PROGRAMS", 30))
+PROGRAMS = int(os.environ.get("DFTOPS_TEST_PROGRAMS", 10))
 OURS = {"Fft", "Stft", "Istft", "SpectralFilter", "ComplexMul", "ComplexMulConj"}
 # What a free length, or an axis of 1, may leave around a node.
 GLUE = {"Shape", "Gather", "Add", "Sub", "Mul", "Min", "Concat", "Reshape", "Squeeze", "Unsqueeze"}

@@ -32,6 +32,7 @@ def random_input(function, shape):
     return signal if function is Rfft2 else Rfft2.apply(signal)
 
 
+@pytest.mark.sweep
 @both_directions
 @pytest.mark.parametrize("shape", list(itertools.product([1, 2], [1, 3], [1, 2], [4])), ids=str)
 def test_small_shapes_at_the_defaults_of_allclose(infer, tmp_path, function, shape):
@@ -73,11 +74,13 @@ def check_stored_answers(infer, case, model):
             assert_close(got, expected)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("case", contrib_only_cases(), ids=lambda case: case.name)
 def test_the_contrib_cases(infer, case):
     check_stored_answers(infer, case, onnx.load(case / "model.onnx"))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("case", REWRITABLE, ids=lambda case: case.name)
 def test_every_model_once_it_is_rewritten(infer, case):
     model = rewritten(case)
