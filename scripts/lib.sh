@@ -91,11 +91,12 @@ python_packages() {
     echo "$env"/lib/python3*/site-packages
 }
 
+# Also leaves libdftops.so and libtrt_dft_plugins.so in target/release.
 build_wheel() {
-    local dev
-    dev=$(python_env dev)
+    local light
+    light=$(python_env light)
     rm -rf build target/wheel
-    uv build -q --wheel --no-build-isolation --python "$dev" --out-dir target/wheel
+    uv build -q --wheel --no-build-isolation --python "$light" --out-dir target/wheel
 }
 
 # install_wheel NAME...: builds the wheel, and installs it in those environments.
@@ -108,10 +109,37 @@ install_wheel() {
     done
 }
 
-# `cargo test` on one choice of packages. Another would have other features, and be built anew.
-test_workspace() {
-    cargo test --locked --workspace --exclude dftops-cuda --exclude dftops-python \
-        --exclude dftops-bindgen --exclude dftops-web "$@"
+# Cargo gives a crate the features that all the chosen packages ask of it, and compiles it again for
+# each other choice. So the scripts keep to one choice for each profile: the next two functions.
+
+# cargo_dev SUBCOMMAND ARGUMENT...: Cargo on every package, in the dev profile.
+cargo_dev() {
+    PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 cargo "$1" --locked --workspace "${@:2}"
+}
+
+# build_release ARGUMENT...: builds a program or an example from the crates of the wheel.
+build_release() {
+    local wheel_packages=(dftops-python dftops-capi trt-dft-plugins) # as in setup.py
+    cargo build -q --locked --release "${wheel_packages[@]/#/--package=}" "$@"
+}
+
+# test_program SOURCE: builds the integration test in that file, and prints its path.
+test_program() {
+    cargo_dev test -q --test "$(basename "$1" .rs)" --no-run --message-format json-render-diagnostics |
+        grep -F "/$1\"" | grep -oP '"executable":"\K[^"]+'
+}
+
+# Builds the plugin library with Rust's debug checks, and prints its path. `cargo build` would choose
+# other features, so this asks for the test `replay`, which depends on the library.
+debug_plugin() {
+    cargo_dev test -q --test replay --no-run --message-format json-render-diagnostics |
+        grep -oP '[^"]+/libtrt_dft_plugins\.so(?=")'
+}
+
+# Lists the Python sources whose types cannot be checked without PyTorch.
+sources_with_torch() {
+    grep -rlE --include='*.py' '^\s*(import|from) (torch|dftops\.torch|blocks)\b' \
+        python benches examples scripts
 }
 
 # crate_source NAME VERSION: prints the folder of a crate that is wanted for its files alone.
@@ -140,6 +168,12 @@ build_stand_ins() {
     need g++ g++
     need make make
     flock target make -s -j2 -C tests/stand_in OUT="$root/target/stand-in" CUDA_INCLUDE="$include" >&2
+}
+
+# `cargo test`, with each test program run on the stand-ins.
+test_on_stand_in() {
+    build_stand_ins
+    cargo_dev test --config "target.'cfg(unix)'.runner=['$root/scripts/on-stand-in']" "$@"
 }
 
 # Runs a program on the stand-ins, and fails on a bad access or a leak.

@@ -1,5 +1,7 @@
 """Each way to build dftops outside the checkout. Those that use git take its last commit."""
 
+import ctypes
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -35,6 +37,20 @@ def test_pip_from_git():
 def test_cargo_install_from_git():
     run("cargo", "install", "--git", URL, "--root", "root", timeout=3600)
     assert_command_works("root/bin/dftops")
+
+
+@pytest.mark.parametrize(
+    ("package", "library", "entry_point"),
+    [
+        ("dftops-capi", "libdftops.so", "RegisterCustomOps"),
+        ("trt-dft-plugins", "libtrt_dft_plugins.so", "getCreators"),
+    ],
+)
+def test_a_library_alone(package, library, entry_point):
+    manifest = f"--manifest-path={ROOT}/Cargo.toml"
+    run("cargo", "build", "--locked", "--release", manifest, "-p", package, timeout=3600)
+    built = Path(os.environ["CARGO_TARGET_DIR"], "release", library)
+    assert hasattr(ctypes.CDLL(built), entry_point)
 
 
 def test_a_rust_project_that_depends_on_git():
