@@ -185,11 +185,11 @@ impl<'a, N: FnMut(Event)> Walk<'a, N> {
     }
 }
 
-/// The nodes that the open regions need, in order, each with what is read there. Also where each
-/// value is read last.
-fn needed_nodes<'a>(
-    regions: &Regions<'a>,
-) -> (Vec<(usize, Vec<&'a str>)>, HashMap<&'a str, usize>) {
+/// A node's position, and the values that it and its region read.
+type Needed<'a> = (usize, Vec<&'a str>);
+
+/// The nodes that the open regions need, in order, and where each value is read last.
+fn needed_nodes<'a>(regions: &Regions<'a>) -> (Vec<Needed<'a>>, HashMap<&'a str, usize>) {
     let (mut needed, mut last_reads) = (Vec::new(), HashMap::new());
     for (position, node) in regions.original.node.iter().enumerate().rev() {
         if regions.is_open_at(position)
