@@ -69,17 +69,28 @@ def address():
     proxy.kill()
 
 
+def as_python(block):
+    """The `dftops` commands of a shell block. Its others install, test, or need a GPU."""
+    commands = re.findall(r"^(?:dftops |PLUGINS=).*", block, re.M)
+    return "\n".join(f"subprocess.run(['bash', '-c', {it!r}], check=True)" for it in commands)
+
+
 @pytest.mark.parametrize("page", [it for it in PAGES if blocks(it, "(?:python|sh)")])
-def test_the_commands_and_the_python_run(page, address, tmp_path, monkeypatch):
+def test_the_commands_and_the_python_run_in_the_order_of_the_page(
+    page, address, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     shutil.copy(ROOT / "examples/rfft2.onnx", "model.onnx")
+    steps = [
+        block if language == "python" else as_python(block)
+        for language, block in blocks(page, "(python|sh)")
+        if NEEDS_TVM not in block
+    ]
+    # A newcomer pastes the guide, so it may take nothing for granted.
+    given = "" if page == "guide" else COMMON + GIVEN.get(page, "")
+    Path("page.py").write_text("\n".join(["import subprocess", given, *steps]))
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    # The other commands install the project, test it, or need a GPU.
-    for command in re.findall(r"^(?:dftops |PLUGINS=).*", "".join(blocks(page, "sh")), re.M):
-        run("bash", "-c", command, PATH=path)
-    code = [block for block in blocks(page, "python") if NEEDS_TVM not in block]
-    Path("page.py").write_text("\n".join([COMMON, GIVEN.get(page, ""), *code]))
-    run(sys.executable, "page.py", ADDRESS=address)
+    run(sys.executable, "page.py", ADDRESS=address, PATH=path)
 
 
 @pytest.mark.parametrize(("language", "suffix"), [("c", "c"), ("rust", "rs")])
