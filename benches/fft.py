@@ -1,4 +1,7 @@
-"""Times dftops beside FFTW, MKL and ducc0. scripts/bench runs it; docs/cpu.md has the method."""
+"""Times dftops beside FFTW, MKL and ducc0.
+
+scripts/bench runs it; docs/performance.md has the method.
+"""
 
 import argparse
 import math

@@ -1,4 +1,4 @@
-"""Prints the table of kernels in docs/gpu.md. It needs the dftops command and NVRTC, but no GPU."""
+"""Prints the table of kernels in docs/performance.md. It needs dftops and NVRTC, but no GPU."""
 
 import json
 import math

@@ -1,6 +1,6 @@
 """Times the runtime's kernels and whole blocks on the CPU, and measures the blocks' memory.
 
-scripts/bench-runtime runs it; docs/kernels.md has the method.
+scripts/bench-runtime runs it; docs/performance.md has the method.
 """
 
 import argparse

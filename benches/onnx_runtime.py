@@ -1,6 +1,6 @@
 """Times unmodified exports in ONNX Runtime, with and without dftops, and their modules in PyTorch.
 
-scripts/bench-onnxruntime runs it; docs/onnxruntime.md has the method.
+scripts/bench-onnxruntime runs it; docs/performance.md has the method.
 """
 
 import argparse

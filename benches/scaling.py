@@ -1,6 +1,6 @@
 """How time and memory grow when a job is ten times as large.
 
-scripts/bench-scaling runs it; docs/limits.md has the method.
+scripts/bench-scaling runs it; docs/performance.md has the method.
 """
 
 import argparse

@@ -13,7 +13,7 @@ use dftops_runtime::{DeviceKind, Tensor};
 use crate::device::DeviceOption;
 use crate::workload::{Resolved, Storage, Workload};
 
-/// The transforms of published models. `docs/cpu.md` says whose.
+/// The transforms of published models. `docs/performance.md` names the models.
 const SHAPES: [(&[usize], &[isize]); 11] = [
     (&[3072, 14, 14], &[1, 2]),
     (&[640, 64, 64], &[1, 2]),

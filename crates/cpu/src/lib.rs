@@ -1,7 +1,7 @@
 //! The CPU engine: batched Fourier transforms with one signal in each SIMD lane.
 //!
 //! A request becomes a `plan::Job`, the planner turns that into a tree of plain data, and `run`
-//! gives the tree its tables and kernels. `docs/cpu.md` tells the whole way.
+//! gives the tree its tables and kernels. `docs/cpu-internals.md` tells how it works.
 //!
 //! This crate is internal to dftops. Only what the `dftops` crate re-exports is stable.
 
