@@ -12,7 +12,7 @@ def rewrite(
 ) -> bytes:
     """An ONNX model, with its transforms rewritten for a host.
 
-    `model` is a path or a serialised model. From a path, the result holds the external data too. A
+    `model` is a path, or a serialised model with no external data. The result holds all its data. A
     model that the host cannot run, or a file that is no model, raises `ValueError`.
     """
     if isinstance(model, str | os.PathLike):

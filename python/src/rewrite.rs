@@ -18,8 +18,10 @@ pub fn rewrite(
     let outcome: Result<_, Error> = python.detach(|| {
         let folder = path.as_deref().map(Folder::of);
         let mut rewritten = Rewritten::new(model, target.parse()?, folder.as_ref())?;
-        if let Some(folder) = &folder {
-            rewritten.move_data(|model| embed_data(model, folder)).transpose()?;
+        // The result must not share data files with the original, which a new export would change.
+        if folder.is_some() || rewritten.report.is_changed {
+            let embed = |model: &mut _| embed_data(model, folder.as_ref().ok_or(Error::NoFolder)?);
+            rewritten.move_data(embed).transpose()?;
         }
         Ok(rewritten.bytes()?.into_owned())
     });

@@ -100,6 +100,12 @@ def test_the_result_stands_alone_and_replaces_its_own_files(folder, tmp_path):
     assert not result.with_name("out.onnx.data").exists()
 
 
+def test_bytes_that_would_share_the_originals_data_are_refused(tmp_path):
+    save_affine(source := tmp_path / "model.onnx", 1, 10)
+    with pytest.raises(ValueError, match="give its path"):
+        dftops_package.rewrite(source.read_bytes(), "portable")
+
+
 def test_the_data_of_a_renamed_result_is_not_replaced(tmp_path):
     source, result = tmp_path / "model.onnx", tmp_path / "out.onnx"
     save_affine(source, 1, 10)

@@ -81,6 +81,10 @@ pub enum Error {
     TooManyCalls,
     #[error("{node}: {reason}")]
     Node { node: String, reason: proto::Error },
+    #[error(
+        "the model has external data, which bytes cannot lead to; give its path, or use the command dftops rewrite"
+    )]
+    NoFolder,
     #[error("tensor {name:?}")]
     Tensor {
         name: String,
