@@ -104,3 +104,8 @@ def test_it_takes_inputs_and_does_not_write_over_them(check, tmp_path):
         given,
     ]
     assert "part of the input" in dftops("rewrite", *arguments, status=2).stderr
+
+
+def test_a_resize_before_a_portable_transform_need_not_run(check):
+    text = 'g (float[2, L, 1] x) => (float[2, ?, 2] y) { r = Resize(x, "", scales) y = DFT(r) }'
+    assert "from 2x11x1 float32" in check(parse(text, scales=np.float32([1, 0.7, 1])))

@@ -65,6 +65,16 @@ impl<'a> Regions<'a> {
                     }
                 }
             }
+            // A portable model follows some nodes, such as `Resize`, by one that only states a length.
+            let is_renamed = |&at: &usize| {
+                let other = &rewritten.node[at];
+                at != twin_at
+                    && *other == NodeProto { output: other.output.clone(), ..node.clone() }
+            };
+            if written.iter().any(is_renamed) {
+                regions.kept.insert(position);
+                continue;
+            }
             let region = Region {
                 output: &twin.output[0],
                 nodes: written.into_iter().map(|at| &rewritten.node[at]).collect(),
