@@ -4,8 +4,9 @@ use std::ffi::CString;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fmt, mem};
 
+use dftops_core::Call;
 use dftops_core::DType;
-use dftops_core::operator::{Call, Node};
+use dftops_core::operator::Node;
 use dftops_cuda::{Buffers, Executables, Job, Strategy, StreamRef};
 
 use crate::error::Error;

@@ -2,7 +2,7 @@
 // that ends an inverse STFT. And the product of two views.
 //
 // One build serves every shape, so these ship as PTX: run scripts/generate after an edit.
-// cuda/src/staging.rs mirrors the structs, and cuda/src/view.rs explains views.
+// cuda/src/staging.rs mirrors the structs, and crates/core/src/view.rs explains views.
 
 #include "storage.cuh"
 

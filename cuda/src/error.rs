@@ -30,8 +30,8 @@ pub enum Error {
     NullBuffer(&'static str),
     #[error("the {0} is not aligned to the size of its numbers")]
     Misaligned(&'static str),
-    #[error("the {role} must be {expected}, but is {got}")]
-    Operand { role: &'static str, expected: String, got: String },
+    #[error("this call takes {0} jobs, and only one can be done here")]
+    SeveralJobs(usize),
     #[error("the tensors have {rank} axes that cannot be merged, and the limit is {limit}")]
     Rank { rank: usize, limit: usize },
     #[error("DFTOPS_STRATEGY is {0:?}; it must be one-pass, multi-pass or cufft")]

@@ -2,11 +2,16 @@
 
 use std::sync::{Arc, Once};
 
+use dftops_core::roots::Table;
+
 use crate::cufft::Pipeline;
 use crate::plan::Steps;
 use crate::staging::{Product, Staging};
 use crate::workspace::WORKSPACE_ALIGNMENT;
-use crate::{Context, DevicePtr, Error, Job, Library, Limits, Plan, Strategy, StreamRef, tiled};
+use crate::{
+    Buffer, Context, DevicePtr, Error, Job, Library, Limits, Plan, Strategy, Stream, StreamRef,
+    tiled,
+};
 
 /// The addresses of the elements at index zero of a job's tensors, and of its workspace.
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +56,8 @@ pub struct Executable {
     runner: Runner,
     /// For the overlap-add of an inverse STFT.
     adder: Option<Arc<Staging>>,
+    /// The values of the job's table.
+    table: Option<Buffer>,
 }
 
 enum Runner {
@@ -98,8 +105,13 @@ impl Executable {
         };
         let adder =
             job.overlap.as_ref().map(|_| Staging::load(context, job.arithmetic())).transpose()?;
+        let upload = |table: Table| {
+            let numbers = table.values().flat_map(|value| [value.re, value.im]);
+            Buffer::upload(&Stream::new(context)?, &job.arithmetic().encode(numbers))
+        };
+        let table = job.table.map(upload).transpose()?;
         log::debug!("planned {:?} x {:?} as {}", job.batch, job.lengths, plan.strategy);
-        Ok(Self { context, job: job.clone(), strategy: plan.strategy, runner, adder })
+        Ok(Self { context, job: job.clone(), strategy: plan.strategy, runner, adder, table })
     }
 
     pub fn strategy(&self) -> Strategy {
@@ -128,6 +140,8 @@ impl Executable {
             return Err(Error::Misaligned("input or output, taken in pairs,"));
         }
         let _entered = self.context.enter()?;
+        let operand = self.table.as_ref().map_or(buffers.operand, Buffer::start);
+        let buffers = Buffers { operand, ..buffers };
         let Some((adder, overlap)) = self.adder.as_ref().zip(self.job.overlap.as_ref()) else {
             // SAFETY: the caller's promise, and the context is current.
             return unsafe { self.transform(buffers, stream) };

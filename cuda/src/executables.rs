@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 
+use dftops_core::Cache;
+
 use crate::{Buffers, Context, Error, Executable, Job, Strategy, StreamRef};
 
 /// A bounded cache. A cuFFT plan cannot run on two streams at once, so none is shared.
 #[derive(Default)]
 pub struct Executables {
-    /// The most recently used is last.
-    entries: Vec<Entry>,
+    cache: Cache<Entry>,
 }
 
 struct Entry {
@@ -25,7 +26,7 @@ impl Executables {
     /// Plans `job` ahead of [`Self::run`], in the thread's context. Where the thread has none, or
     /// a graph may be being captured, that is left to `run`, which is told the stream.
     pub fn prepare(&mut self, job: &Job, preferred: Option<Strategy>) -> Result<(), Error> {
-        if job.signals() == 0 || self.find(job, preferred, None).is_some() {
+        if job.signals() == 0 || self.promote(job, preferred, None) {
             return Ok(());
         }
         match Context::current()? {
@@ -54,34 +55,38 @@ impl Executables {
         }
         let is_capturing = stream.is_capturing()?;
         let context = if is_capturing { None } else { Some(stream.context()?) };
-        match self.find(&job, preferred, context) {
-            Some(position) => self.entries[position..].rotate_left(1),
-            None => self.add(context.ok_or(Error::NeedsWarmUp)?, &job, preferred)?,
+        if !self.promote(&job, preferred, context) {
+            self.add(context.ok_or(Error::NeedsWarmUp)?, &job, preferred)?;
         }
-        let entry = self.entries.last_mut().expect("the entry was just put last");
+        let entry = self.cache.latest().expect("the entry was just used");
         entry.is_captured |= is_capturing;
         // SAFETY: the caller's promise.
         unsafe { entry.executable.run(buffers, stream) }?;
         Ok(Some(entry.executable.strategy()))
     }
 
-    /// Whether a captured graph points into these, so that they must not be dropped.
-    pub fn has_captured(&self) -> bool {
-        self.entries.iter().any(|entry| entry.is_captured)
+    pub fn is_empty(&self) -> bool {
+        self.cache.entries().is_empty()
     }
 
-    /// With no `context`, the latest entry for the job in any.
-    fn find(
-        &self,
+    /// Whether a captured graph points into these, so that they must not be dropped.
+    pub fn has_captured(&self) -> bool {
+        self.cache.entries().iter().any(|entry| entry.is_captured)
+    }
+
+    /// Makes the job's entry the latest, if it has one. With no `context`, one in any will do.
+    fn promote(
+        &mut self,
         job: &Job,
         preferred: Option<Strategy>,
         context: Option<Context>,
-    ) -> Option<usize> {
-        self.entries.iter().rposition(|entry| {
+    ) -> bool {
+        let is_wanted = |entry: &Entry| {
             entry.preferred == preferred
                 && entry.executable.job() == job
                 && context.is_none_or(|context| entry.executable.context() == context)
-        })
+        };
+        self.cache.find(is_wanted).is_some()
     }
 
     fn add(
@@ -91,11 +96,8 @@ impl Executables {
         preferred: Option<Strategy>,
     ) -> Result<(), Error> {
         let executable = Executable::new(context, job, preferred)?;
-        let mut evictable = (0..self.entries.len()).filter(|&at| !self.entries[at].is_captured);
-        if let (Some(oldest), Some(_)) = (evictable.next(), evictable.nth(CAPACITY - 2)) {
-            self.entries.remove(oldest);
-        }
-        self.entries.push(Entry { executable, preferred, is_captured: false });
+        self.cache.insert(Entry { executable, preferred, is_captured: false });
+        self.cache.trim(CAPACITY, |entry| usize::from(!entry.is_captured));
         Ok(())
     }
 }

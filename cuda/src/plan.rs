@@ -2,9 +2,10 @@
 
 use std::{env, fmt};
 
+use dftops_core::view::View;
+
 use crate::executable::warn_of_failure;
-use crate::job::Work;
-use crate::view::View;
+use crate::job::JobKind;
 use crate::{Context, Error, Job, Library, Limits, cufft, tiled};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -130,8 +131,8 @@ pub struct KernelSummary {
 impl Plan {
     pub fn new(job: &Job, strategy: Strategy, limits: Limits) -> Result<Self, Declined> {
         let steps = match strategy {
-            _ if job.work == Work::Zeros => Steps::Zeros,
-            _ if job.work == Work::Product => Steps::Product,
+            _ if job.work == JobKind::Zeros => Steps::Zeros,
+            _ if job.work == JobKind::Product => Steps::Product,
             Strategy::OnePass => Steps::Tiled(tiled::Chain::one_pass(job, limits)?.into()),
             Strategy::MultiPass => Steps::Tiled(tiled::Chain::multi_pass(job, limits)?.into()),
             Strategy::Cufft => cufft::accepts(job).map(|()| Steps::Cufft)?,

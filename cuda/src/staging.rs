@@ -5,11 +5,11 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
+use dftops_core::view::{Framing, View, ViewAxis};
 use dftops_core::{DType, Element, Stft};
 
 use crate::driver::{Kernel, Launch, Module};
 use crate::job::Overlap;
-use crate::view::{Framing, View, ViewAxis};
 use crate::{Buffers, Context, DevicePtr, Error, Job, StreamRef};
 
 const PTX: &str = concat!(include_str!("../kernels/staging.ptx"), "\0");
@@ -314,8 +314,8 @@ impl Staging {
             },
             dense: buffers.input,
             count: count as i64,
-            frame_count: overlap.frame_count as i64,
-            frame_len: overlap.frame_len as i64,
+            frame_count: overlap.framing.frame_count as i64,
+            frame_len: overlap.framing.frame_len as i64,
             relative_floor: Stft::relative_envelope_floor(self.arithmetic),
             least_normal: match self.arithmetic {
                 DType::F64 => f64::MIN_POSITIVE,

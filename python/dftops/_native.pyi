@@ -52,6 +52,15 @@ class Operation:
     def istft(
         frame_len: int, hop_len: int, center: bool, norm: object, samples: int | None
     ) -> Operation: ...
+    @staticmethod
+    def cosine(
+        cosine_type: int,
+        inverse: bool,
+        axes: Sequence[int],
+        lengths: Sequence[int],
+        norm: object,
+        orthogonalizes: bool | None,
+    ) -> Operation: ...
     def output_shape(self, input: Sequence[int]) -> list[int]: ...
     def run(
         self,

@@ -1,6 +1,8 @@
 //! What `dftops.fft` asks for, apart from any tensor.
 
-use dftops_core::{Direction, Kind, Padding, Request, Scaling, SpectralFilter, Stft, Transform};
+use dftops_core::{
+    Cosine, CosineType, Direction, Kind, Padding, Request, Scaling, SpectralFilter, Stft, Transform,
+};
 use dftops_cpu::{Cpu, View, ViewMut};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -17,10 +19,11 @@ enum Description {
     Filter(SpectralFilter),
     Stft(Stft),
     InverseStft(Stft, Option<usize>),
+    Cosine(Cosine),
 }
 
-/// A request, with its checked tensors.
-pub struct Call {
+/// A request, with tensors that are on one device. The output is writable.
+pub struct Arguments {
     pub request: Request,
     pub input: Memory,
     pub operand: Option<Memory>,
@@ -77,6 +80,26 @@ impl Operation {
         Ok(Self(Description::InverseStft(stft, samples)))
     }
 
+    #[staticmethod]
+    fn cosine(
+        cosine_type: i64,
+        inverse: bool,
+        axes: Vec<isize>,
+        lengths: Vec<usize>,
+        norm: &Bound<'_, PyAny>,
+        orthogonalizes: Option<bool>,
+    ) -> PyResult<Self> {
+        Ok(Self(Description::Cosine(Cosine {
+            cosine_type: CosineType::try_from(cosine_type)
+                .map_err(|error| PyValueError::new_err(error.to_string()))?,
+            direction: if inverse { Direction::Inverse } else { Direction::Forward },
+            axes,
+            lengths: Some(lengths),
+            scaling: scaling(norm)?,
+            orthogonalizes,
+        })))
+    }
+
     /// The shape to allocate. An STFT's is `[..., frames, bins]`, for the caller to transpose.
     fn output_shape(&self, mut input: Vec<usize>) -> PyResult<Vec<usize>> {
         match &self.0 {
@@ -86,6 +109,9 @@ impl Operation {
             Description::InverseStft(stft, samples) => {
                 swap_last(&mut input);
                 stft.inverse_problem(&input, &[1], *samples).map(|problem| problem.signal_shape)
+            }
+            Description::Cosine(cosine) => {
+                cosine.problem(&input, false).map(|problem| problem.shapes.output_shape)
             }
         }
         .map_err(exception)
@@ -99,16 +125,16 @@ impl Operation {
         output: &Bound<'_, PyAny>,
         threads: usize,
     ) -> PyResult<()> {
-        let call = self.call(input, operand, output, None)?;
-        // SAFETY: Python's objects keep their memory for the length of this call, and `call` saw
+        let given = self.arguments(input, operand, output, None)?;
+        // SAFETY: Python's objects keep their memory for the length of this call, and `arguments` saw
         // that it is the host's and that the output is writable.
         let run = || unsafe {
             let view = |memory: Memory| View::from_raw(memory.first(), memory.layout);
-            let output = ViewMut::from_raw(call.output.first(), call.output.layout);
+            let output = ViewMut::from_raw(given.output.first(), given.output.layout);
             Cpu::new().with_threads(threads).run(
-                call.request,
-                view(call.input),
-                call.operand.map(view),
+                given.request,
+                view(given.input),
+                given.operand.map(view),
                 output,
             )
         };
@@ -127,7 +153,7 @@ impl Operation {
     ) -> PyResult<()> {
         cuda::enqueue(
             input.py(),
-            self.call(input, operand, output, Some(gpu))?,
+            self.arguments(input, operand, output, Some(gpu))?,
             gpu,
             stream,
             allocate,
@@ -136,13 +162,13 @@ impl Operation {
 }
 
 impl Operation {
-    fn call(
+    fn arguments(
         &self,
         input: &Bound<'_, PyAny>,
         operand: Option<&Bound<'_, PyAny>>,
         output: &Bound<'_, PyAny>,
         gpu: Option<usize>,
-    ) -> PyResult<Call> {
+    ) -> PyResult<Arguments> {
         let (mut input, mut output) = (Memory::of(input)?, Memory::of(output)?);
         let operand = operand.map(Memory::of).transpose()?;
         if [&input, &output].into_iter().chain(&operand).any(|memory| memory.gpu != gpu) {
@@ -167,8 +193,12 @@ impl Operation {
                 input.swap_last_axes()?;
                 stft.inverse_problem(input.layout.shape(), second, *samples).map(Request::Stft)
             }
+            Description::Cosine(cosine) => {
+                let is_complex = input.layout.element().is_complex();
+                cosine.problem(input.layout.shape(), is_complex).map(Request::Cosine)
+            }
         };
-        Ok(Call { request: request.map_err(exception)?, input, operand, output })
+        Ok(Arguments { request: request.map_err(exception)?, input, operand, output })
     }
 }
 

@@ -101,6 +101,37 @@ def test_transforms_give_device_arrays(as_cupy, name):
     assert set(x.streams) == {STREAM.value}
 
 
+@pytest.mark.parametrize("name", ["dctn", "idctn"])
+@pytest.mark.parametrize("values", [X, X.astype(np.float64), X + 1j * X[::-1]])
+def test_cosine_transforms_agree_with_scipy(as_cupy, name, values):
+    got = getattr(dftops.fft, name)(DeviceArray.of(values), s=(7, 16))
+    assert_close(got, getattr(scipy.fft, name)(values, s=(7, 16)))
+
+
+def test_a_real_spectrum_needs_no_cast():
+    for values in [X, X.astype(np.float64)]:
+        out = DeviceArray(np.empty((3, 10, 22), values.dtype))
+        assert_close(dftops.fft.irfft(DeviceArray.of(values), out=out), scipy.fft.irfft(values))
+
+
+@pytest.mark.parametrize(
+    "out",
+    [
+        np.empty((3, 10, 8), np.complex64),
+        np.empty((3, 10, 7), np.float32),
+        np.empty((3, 10, 7), np.complex128),
+        np.lib.stride_tricks.as_strided(np.empty(210, np.complex64), (3, 10, 7), (8, 8, 8)),
+    ],
+)
+def test_an_unsuitable_output_gets_the_error_that_it_gets_on_the_cpu(out):
+    refusals = set()
+    for x, target in [(X, out), (DeviceArray.of(X), DeviceArray(out))]:
+        with pytest.raises((TypeError, ValueError)) as refusal:
+            dftops.fft.rfft(x, out=target)
+        refusals.add((refusal.type, str(refusal.value)))
+    assert len(refusals) == 1
+
+
 def test_the_filter_and_the_stft_agree_with_the_cpu(as_cupy):
     x, weights, window = DeviceArray.of(X), scipy.fft.rfft(X[0]), np.hanning(8)
     filtered = dftops.fft.spectral_filter(x, DeviceArray.of(weights), axes=(1, 2))

@@ -88,7 +88,7 @@ def test_long_double_is_refused_and_left_to_scipy():
         dftops.fft.fft(x)
     with scipy.fft.set_backend(dftops.fft):
         assert scipy.fft.fft(x).dtype == np.clongdouble
-        assert scipy.fft.dct(np.ones(4))[0] == 8
+        assert scipy.fft.dct(x).dtype == np.longdouble
 
 
 def test_the_backend_takes_arguments_in_any_form():

@@ -4,14 +4,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use dftops_core::Layout;
-use dftops_cpu::{Cpu, View, ViewMut};
+use dftops_core::{Call, Layout};
+use dftops_cpu::Cpu;
 use dftops_cuda::bench::{Race, race};
-use dftops_cuda::{Gpu, Strategy, Stream};
+use dftops_cuda::{Gpu, Job, Strategy, Stream};
 use dftops_runtime::{DeviceKind, Tensor};
 
 use crate::device::DeviceOption;
-use crate::workload::{Resolved, Storage, Workload};
+use crate::workload::{Storage, Workload};
 
 /// The transforms of published models. `docs/performance.md` names the models.
 const SHAPES: [(&[usize], &[isize]); 11] = [
@@ -64,11 +64,11 @@ pub fn run(options: &Options) -> Result<()> {
     };
     print_row("", "times in microseconds", headings);
     for (position, workload) in workloads.iter().enumerate() {
-        let resolved = workload.resolve()?;
-        ensure!(!resolved.input.is_empty(), "{workload}: there is nothing to time");
+        let call = workload.call()?;
+        ensure!(!call.input().is_empty(), "{workload}: there is nothing to time");
         let cells = match &stream {
-            None => time_on_cpu(Cpu::new(), &resolved, rounds),
-            Some(stream) => time_on_gpu(stream, &resolved, rounds),
+            None => time_on_cpu(Cpu::new(), &call, rounds),
+            Some(stream) => time_on_gpu(stream, &call, rounds),
         };
         let progress = format!("{}/{}", position + 1, workloads.len());
         print_row(&progress, &workload.to_string(), &cells.with_context(|| workload.to_string())?);
@@ -106,8 +106,8 @@ fn microseconds(time: Option<Duration>) -> String {
 }
 
 /// The ratios are of the fastest strategy, which is the one that TensorRT would choose.
-fn time_on_gpu(stream: &Stream, resolved: &Resolved, rounds: usize) -> Result<Vec<String>> {
-    let Race { strategies, bare_cufft, copy } = race(stream, &resolved.gpu_job()?, rounds)?;
+fn time_on_gpu(stream: &Stream, call: &Call, rounds: usize) -> Result<Vec<String>> {
+    let Race { strategies, bare_cufft, copy } = race(stream, &Job::call(call)?, rounds)?;
     let time_of =
         |wanted| strategies.iter().find(|(strategy, _)| *strategy == wanted).map(|&(_, time)| time);
     let best = strategies.iter().map(|&(_, time)| time).min().context("no strategy takes it")?;
@@ -123,7 +123,7 @@ fn time_on_gpu(stream: &Stream, resolved: &Resolved, rounds: usize) -> Result<Ve
     Ok(times.map(microseconds).chain(ratios).collect())
 }
 
-fn time_on_cpu(cpu: Cpu, resolved: &Resolved, rounds: usize) -> Result<Vec<String>> {
+fn time_on_cpu(cpu: Cpu, call: &Call, rounds: usize) -> Result<Vec<String>> {
     let noise = |layout: &Layout| {
         Tensor::seeded(
             layout.element().dtype().into(),
@@ -132,12 +132,8 @@ fn time_on_cpu(cpu: Cpu, resolved: &Resolved, rounds: usize) -> Result<Vec<Strin
         )
         .and_then(|noise| noise.to_bytes())
     };
-    let (input, mut output) = (noise(&resolved.input)?, noise(&resolved.output)?);
-    let weights = resolved
-        .weights
-        .as_ref()
-        .map(|layout| noise(layout).map(|data| (data, layout)))
-        .transpose()?;
+    let (input, mut output) = (noise(call.input())?, noise(call.output())?);
+    let weights = call.operand().map(noise).transpose()?.unwrap_or_default();
 
     let mut best = [Duration::MAX; 3];
     for _ in 0..=rounds {
@@ -146,12 +142,7 @@ fn time_on_cpu(cpu: Cpu, resolved: &Resolved, rounds: usize) -> Result<Vec<Strin
         {
             let (start, output) = (Instant::now(), &mut output[..]);
             if let Some(cpu) = contender {
-                let input = View::from_bytes(&input, resolved.input.clone())?;
-                let weights = weights
-                    .as_ref()
-                    .map(|(data, layout)| View::from_bytes(data, (*layout).clone()));
-                let output = ViewMut::from_bytes(output, resolved.output.clone())?;
-                cpu.run(resolved.request.clone(), input, weights.transpose()?, output)?;
+                cpu.with_engine(|engine| engine.call(call, &input, &weights, output))??;
             } else {
                 let size = output.len().min(input.len());
                 std::hint::black_box(&mut output[..size]).copy_from_slice(&input[..size]);

@@ -2,10 +2,11 @@
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use dftops_cuda::{KernelSummary, Limits, PassSummary, Plan, Strategy, compiler};
+use dftops_core::Call;
+use dftops_cuda::{Job, KernelSummary, Limits, PassSummary, Plan, Strategy, compiler};
 use serde::Serialize;
 
-use crate::workload::{Resolved, Workload};
+use crate::workload::Workload;
 
 #[derive(Args)]
 #[command(mut_arg("shape", |shape| shape.required(true)))]
@@ -80,12 +81,12 @@ struct Other {
 }
 
 pub fn show(options: &Options) -> Result<()> {
-    let resolved = options.workload.resolve()?;
+    let call = options.workload.call()?;
     let report = match options.device {
-        Target::Gpu(limits) => for_gpu(&resolved, limits, options.compile)?,
+        Target::Gpu(limits) => for_gpu(&call, limits, options.compile)?,
         Target::Cpu => {
             ensure!(!options.compile, "--compile is for a GPU");
-            for_cpu(resolved)?
+            for_cpu(&call)?
         }
     };
     if options.json {
@@ -108,8 +109,8 @@ impl Report {
     }
 }
 
-fn for_gpu(resolved: &Resolved, limits: Limits, compiles: bool) -> Result<Report> {
-    let (job, mut chosen, mut others) = (resolved.gpu_job()?, None, Vec::new());
+fn for_gpu(call: &Call, limits: Limits, compiles: bool) -> Result<Report> {
+    let (job, mut chosen, mut others) = (Job::call(call)?, None, Vec::new());
     for strategy in Strategy::in_order(Strategy::forced()?) {
         let reason = match Plan::new(&job, strategy, limits) {
             Ok(plan) if chosen.is_none() => {
@@ -168,9 +169,9 @@ fn compile(source: &str, architecture: u32) -> Result<Compiled> {
     })
 }
 
-fn for_cpu(Resolved { request, input, weights, output }: Resolved) -> Result<Report> {
+fn for_cpu(call: &Call) -> Result<Report> {
     let engine = dftops_cpu::Engine { simd: dftops_cpu::Simd::in_use()?, threads: None };
-    let passes = engine.passes(request, input, weights, output)?.into_iter().map(|pass| {
+    let passes = engine.passes(call).into_iter().map(|pass| {
         let dftops_cpu::Pass { description, bytes_read, bytes_written } = pass;
         Pass { description: description.trim_end().into(), bytes_read, bytes_written, kernel: None }
     });

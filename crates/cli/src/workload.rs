@@ -4,8 +4,9 @@ use std::fmt;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use dftops_core::{DType, Direction, Element, Kind, Layout, Request, SpectralFilter, Transform};
-use dftops_cuda::Job;
+use dftops_core::{
+    Call, DType, Direction, Element, Kind, Layout, Request, SpectralFilter, Transform,
+};
 use dftops_runtime::ShapeText;
 
 #[derive(Args, Clone)]
@@ -34,14 +35,6 @@ pub enum Storage {
     F64,
 }
 
-/// A workload's checked problem and its dense tensors.
-pub struct Resolved {
-    pub request: Request,
-    pub input: Layout,
-    pub weights: Option<Layout>,
-    pub output: Layout,
-}
-
 impl Workload {
     fn axes(&self) -> &[isize] {
         if self.axes.is_empty() { &[-1] } else { &self.axes }
@@ -56,7 +49,8 @@ impl Workload {
         }
     }
 
-    pub fn resolve(&self) -> Result<Resolved> {
+    /// The call between dense tensors.
+    pub fn call(&self) -> Result<Call> {
         let axes = self.axes().to_vec();
         let forward = Transform::new(Kind::RealToComplex, Direction::Forward, axes.clone())
             .problem(&self.shape)?;
@@ -73,36 +67,14 @@ impl Workload {
                 .iter()
                 .for_each(|axis| shape[axis.index] = forward.output_shape[axis.index]);
             let request = Request::Filter(SpectralFilter::new(axes).problem(&self.shape, &shape)?);
-            Resolved {
-                request,
-                input: signal.clone(),
-                weights: Some(complex(&shape)?),
-                output: signal,
-            }
+            Call::new(request, signal.clone(), Some(complex(&shape)?), signal)?
         } else if self.inverse {
             let inverse = Transform::new(Kind::ComplexToReal, Direction::Inverse, axes)
                 .with_lengths(forward.axes.iter().map(|axis| axis.signal_len));
             let request = Request::Transform(inverse.problem(spectrum.shape())?);
-            Resolved { request, input: spectrum, weights: None, output: signal }
+            Call::new(request, spectrum, None, signal)?
         } else {
-            Resolved {
-                request: Request::Transform(forward),
-                input: signal,
-                weights: None,
-                output: spectrum,
-            }
-        })
-    }
-}
-
-impl Resolved {
-    pub fn gpu_job(&self) -> Result<Job> {
-        Ok(match (&self.request, &self.weights) {
-            (Request::Filter(problem), Some(weights)) => {
-                Job::filter(problem, &self.input, weights, &self.output)?
-            }
-            (Request::Transform(problem), _) => Job::transform(problem, &self.input, &self.output)?,
-            _ => unreachable!("a workload is a transform, or a filter with weights"),
+            Call::new(Request::Transform(forward), signal, None, spectrum)?
         })
     }
 }

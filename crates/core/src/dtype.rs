@@ -28,6 +28,15 @@ impl DType {
         }
     }
 
+    /// The type that arithmetic on such numbers is done in.
+    #[doc(hidden)]
+    pub const fn precision(self) -> Self {
+        match self {
+            Self::F16 | Self::BF16 | Self::F32 => Self::F32,
+            Self::F64 => Self::F64,
+        }
+    }
+
     /// Rounds `values` to this type, in the machine's byte order.
     pub fn encode(self, values: impl IntoIterator<Item = f64>) -> Vec<u8> {
         let values = values.into_iter();

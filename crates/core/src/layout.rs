@@ -120,16 +120,18 @@ impl Layout {
     /// Whether the axes nest, each stepping over all the finer ones. No two elements then share
     /// memory. Slicing and transposing a dense tensor keep this true.
     pub fn is_nested(&self) -> bool {
+        if self.is_dense() {
+            return true;
+        }
         let mut steps: Vec<_> =
             self.steps().map(|(len, step)| (step.unsigned_abs(), len)).collect();
         steps.sort_unstable();
         let mut extent = 1;
-        self.is_empty()
-            || steps.into_iter().all(|(stride, len)| {
-                let clears = stride >= extent;
-                extent += (len - 1) * stride;
-                clears
-            })
+        steps.into_iter().all(|(stride, len)| {
+            let clears = stride >= extent;
+            extent += (len - 1) * stride;
+            clears
+        })
     }
 
     /// The same data as a tensor of `shape`, by NumPy's rule of broadcasting.

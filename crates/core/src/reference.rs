@@ -2,11 +2,70 @@
 //!
 //! It takes quadratic time, and shares no arithmetic with any back end.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{SQRT_2, TAU};
 
 use num_complex::Complex64;
 
-use crate::{Axis, DType, Direction, FilterProblem, Kind, Problem, Stft, StftProblem};
+use crate::{
+    Axis, Call, CosineProblem, CosineType, DType, Direction, FilterProblem, Kind, Padding, Problem,
+    Request, Stft, StftProblem, norm_power,
+};
+
+/// The answer to any call, from its request and not from its stages. The arguments and the result
+/// are the tensors' numbers in row-major order, whatever their layouts.
+pub fn answer(call: &Call, input: &[f64], operand: &[f64]) -> Vec<f64> {
+    let stands_for_complex =
+        call.request().demands().0.is_complex.is_none() && !call.input().element().is_complex();
+    let input = &match stands_for_complex {
+        true => input.iter().flat_map(|&re| [re, 0.0]).collect(),
+        false => input.to_vec(),
+    };
+    match call.request() {
+        Request::Transform(problem) => dft(problem, input),
+        Request::Filter(problem) => filter(problem, input, operand),
+        Request::Stft(problem) if problem.frames.kind == Kind::RealToComplex => {
+            stft(problem, input, operand)
+        }
+        Request::Stft(problem) => istft(problem, input, operand, call.precision()),
+        Request::Product { conjugates, .. } => {
+            let sign = if *conjugates { -1.0 } else { 1.0 };
+            let products = (input.chunks(2).zip(operand.chunks(2)))
+                .map(|(a, b)| Complex64::new(a[0], a[1]) * Complex64::new(b[0], sign * b[1]));
+            products.flat_map(|value| [value.re, value.im]).collect()
+        }
+        Request::Cosine(problem) => cosine(problem, input),
+    }
+}
+
+fn cosine(problem: &CosineProblem, input: &[f64]) -> Vec<f64> {
+    let (shapes, mut values) = (&problem.shapes, input.to_vec());
+    let mut shape = [&shapes.input_shape[..], &[1 + usize::from(problem.is_complex)]].concat();
+    for &Axis { index, signal_len: n, .. } in &shapes.axes {
+        let factor = (2.0 * n as f64).powf(norm_power(shapes.scaling, shapes.direction));
+        let weight = |from: usize, to: usize| {
+            let (frequency, sample, at_zero) = match problem.cosine_type {
+                CosineType::Two => (to, from, 2.0),
+                CosineType::Three => (from, to, 1.0),
+            };
+            let gain = match frequency {
+                0 if problem.orthogonalizes => SQRT_2,
+                0 => at_zero,
+                _ => 2.0,
+            };
+            let turns = (frequency * (2 * sample + 1) % (4 * n)) as f64 / (4 * n) as f64;
+            factor * gain * (TAU * turns).cos()
+        };
+        let (held, stride) = (shape[index], shape[index + 1..].iter().product::<usize>());
+        shape[index] = n;
+        let sum = |flat: usize| -> f64 {
+            let (slab, to, offset) = (flat / stride / n, flat / stride % n, flat % stride);
+            let term = |from| values[(slab * held + from) * stride + offset] * weight(from, to);
+            (0..held.min(n)).map(term).sum()
+        };
+        values = (0..shape.iter().product()).map(sum).collect();
+    }
+    values
+}
 
 /// The answer to `problem`. Both sides are dense, with complex numbers as (real, imaginary).
 ///
@@ -67,10 +126,20 @@ pub fn stft(problem: &StftProblem, signals: &[f64], window: &[f64]) -> Vec<f64> 
         let signal = &signals[number / problem.frame_count() * problem.samples()..];
         let start = number % problem.frame_count() * problem.hop_len;
         for (j, weight) in problem.window_range().zip(window) {
-            frame[j] = problem.sample_at(start + j).map_or(0.0, |index| signal[index] * weight);
+            frame[j] = sample_at(problem, start + j).map_or(0.0, |index| signal[index] * weight);
         }
     }
     dft(&problem.frames, &frames)
+}
+
+/// The sample that stands at `position` in the padded signal, or `None` for a zero.
+fn sample_at(problem: &StftProblem, position: usize) -> Option<usize> {
+    let (mut index, last) =
+        (position as isize - problem.pad_len() as isize, problem.samples() as isize - 1);
+    if problem.padding == Padding::Reflect {
+        index = last - (last - index.abs()).abs();
+    }
+    (0..=last).contains(&index).then_some(index as usize)
 }
 
 /// The signals of dense spectra: the windowed frames' sum over that of the squared windows.

@@ -39,6 +39,11 @@ impl Scale {
         }
     }
 
+    /// The whole factor.
+    pub fn factor(self) -> f64 {
+        self.before * self.after
+    }
+
     /// The part for the first of several steps.
     #[must_use]
     pub fn only_before(self) -> Self {

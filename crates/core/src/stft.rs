@@ -213,16 +213,6 @@ impl StftProblem {
         self.spectrum_shape[self.spectrum_shape.len() - 2]
     }
 
-    /// [`Self::frames`] for only `count` frames, as a matrix.
-    pub fn frames_problem(&self, count: usize) -> Problem {
-        let mut problem = self.frames.clone();
-        for shape in [&mut problem.input_shape, &mut problem.output_shape] {
-            *shape = vec![count, shape[shape.len() - 1]];
-        }
-        problem.axes[0].index = 1;
-        problem
-    }
-
     /// The number of samples in one signal.
     pub fn samples(&self) -> usize {
         self.signal_shape[self.signal_shape.len() - 1]
@@ -238,16 +228,6 @@ impl StftProblem {
         let start = (self.frame_len() - self.window_len) / 2;
         start..start + self.window_len
     }
-
-    /// The sample that stands at `position` in the padded signal, or `None` for a zero.
-    pub fn sample_at(&self, position: usize) -> Option<usize> {
-        let (pad_len, samples) = (self.pad_len(), self.samples());
-        if self.padding != Padding::Reflect {
-            return position.checked_sub(pad_len).filter(|&index| index < samples);
-        }
-        let index = position.abs_diff(pad_len);
-        Some(if index < samples { index } else { 2 * (samples - 1) - index })
-    }
 }
 
 #[cfg(test)]
@@ -259,13 +239,6 @@ mod tests {
         let stft = Stft::new(400, 160).with_padding(Padding::Reflect);
         assert_eq!(stft.spectrum_shape(&[2, 480_000]), Ok(vec![2, 3001, 201]));
         assert_eq!(stft.signal_shape(&[2, 3001, 201]), Ok(vec![2, 480_000]));
-    }
-
-    #[test]
-    fn reflection_does_not_repeat_the_end_samples() {
-        let problem = Stft::new(4, 1).with_padding(Padding::Reflect).problem(&[3], &[4]).unwrap();
-        let padded: Vec<_> = (0..7).filter_map(|position| problem.sample_at(position)).collect();
-        assert_eq!(padded, [2, 1, 0, 1, 2, 1, 0]);
     }
 
     #[test]

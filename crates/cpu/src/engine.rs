@@ -1,13 +1,13 @@
-//! Runs requests on a host's threads.
+//! Runs calls on a host's threads.
 
-use dftops_core::operator::{Call, Work};
+use std::ptr;
 
-use dftops_core::Request;
+use dftops_core::{Call, Request};
 
-use crate::request::{Key, demands};
 use crate::run::Places;
 use crate::threads::{Context, Threads};
-use crate::{Error, Simd, View, ViewMut, process, product};
+use crate::view::first_in;
+use crate::{Error, Simd, View, ViewMut, process};
 
 /// The engine as a host with a thread pool of its own drives it. Others use [`crate::Cpu`].
 #[derive(Clone, Copy)]
@@ -29,30 +29,15 @@ impl Engine<'_> {
         operand: Option<View>,
         output: ViewMut,
     ) -> Result<(), Error> {
-        let output = output.0;
-        let operand_name = demands(&request).1.map_or("second input", |demand| demand.name);
-        check_address("output", &output)?;
-        for (name, view) in
-            [("input", &input)].into_iter().chain(operand.iter().map(|view| (operand_name, view)))
-        {
-            check_address(name, view)?;
-            let (read, written) = (view.addresses(), output.addresses());
-            if read.start.max(written.start) < read.end.min(written.end) {
-                return Err(Error::Overlap(name));
-            }
-        }
-        let weights = operand.as_ref().map_or(std::ptr::null(), |view| view.first.cast_const());
-        let places = Places { source: input.first, target: output.first, weights };
-        let operand = operand.map(|view| view.layout);
-        let key =
-            Key { simd: self.simd, input: input.layout, operand, output: output.layout, request };
-        let step = process::state().plans.get(key)?;
-        // SAFETY: the step was planned for these layouts, and the views vouch for their memory.
-        // Alignment and overlap were checked above, and the output's strides in planning.
-        unsafe { step.run(places, &mut Context { threads: self.threads, ..Context::default() }) }
+        let weights = operand.as_ref().map_or(ptr::null(), |view| view.first.cast_const());
+        let places = Places { source: input.first, target: output.0.first, weights };
+        let call =
+            Call::new(request, input.layout, operand.map(|view| view.layout), output.0.layout)?;
+        // SAFETY: the views vouch for their memory.
+        unsafe { self.call_at(&call, places) }
     }
 
-    /// Runs an operator's call between row-major buffers. `operand` is empty if it takes none.
+    /// Runs a call on the tensors at the starts of buffers. `operand` is empty if it takes none.
     pub fn call(
         &self,
         call: &Call,
@@ -60,26 +45,24 @@ impl Engine<'_> {
         operand: &[u8],
         output: &mut [u8],
     ) -> Result<(), Error> {
-        let input = View::from_bytes(input, call.input.clone())?;
-        let operand = call.operand.clone().map(|layout| View::from_bytes(operand, layout));
-        let output = ViewMut::from_bytes(output, call.output.clone())?;
-        match (&call.work, operand.transpose()?) {
-            (Work::Fourier(request), operand) => self.run(request.clone(), input, operand, output),
-            (&Work::Product { conjugates }, operand) => {
-                let operand = operand.expect("a product has two inputs");
-                for (name, view) in
-                    [("input", &input), ("second input", &operand), ("output", &output.0)]
-                {
-                    check_address(name, view)?;
-                }
-                product::multiply(self.threads, input, operand, conjugates, output)
-            }
-        }
+        let first = |bytes: &[u8], layout| first_in(bytes.as_ptr().cast_mut(), bytes.len(), layout);
+        let weights = call.operand().map(|layout| first(operand, layout)).transpose()?;
+        let places = Places {
+            source: first(input, call.input())?,
+            weights: weights.unwrap_or_default(),
+            target: first_in(output.as_mut_ptr(), output.len(), call.output())?,
+        };
+        // SAFETY: each tensor was just checked to lie in its buffer.
+        unsafe { self.call_at(call, places) }
     }
-}
 
-fn check_address(tensor: &'static str, view: &View) -> Result<(), Error> {
-    let dtype = view.layout.element().dtype();
-    let usable = !view.first.is_null() && view.first.addr().is_multiple_of(dtype.size_bytes());
-    if usable || view.layout.is_empty() { Ok(()) } else { Err(Error::Misaligned { tensor, dtype }) }
+    /// # Safety
+    /// The call's tensors are at `places`, unless a place is null, and the target is writable.
+    unsafe fn call_at(&self, call: &Call, places: Places) -> Result<(), Error> {
+        call.check_addresses(places.source.addr(), places.weights.addr(), places.target.addr())?;
+        let step = process::state().plans.get(self.simd, call)?;
+        // SAFETY: the step was planned for these layouts. Alignment and overlap were checked
+        // above, and the output's strides when the call was made.
+        unsafe { step.run(places, &mut Context { threads: self.threads, ..Context::default() }) }
+    }
 }

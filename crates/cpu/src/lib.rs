@@ -1,23 +1,22 @@
 //! The CPU engine: batched Fourier transforms with one signal in each SIMD lane.
 //!
-//! A request becomes a `plan::Job`, the planner turns that into a tree of plain data, and `run`
+//! The planner turns a call's stages into a tree of plain data, and `run`
 //! gives the tree its tables and kernels. `docs/cpu-internals.md` tells how it works.
 //!
 //! This crate is internal to dftops. Only what the `dftops` crate re-exports is stable.
 
-mod cache;
 mod cpu;
 mod engine;
 mod error;
 mod line;
 mod pages;
 mod plan;
+mod plans;
 #[cfg(not(target_family = "wasm"))]
 mod pool;
 mod prefetch;
+mod prepare;
 mod process;
-mod product;
-mod request;
 mod run;
 mod scratch;
 mod simd;

@@ -6,11 +6,11 @@
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
-use crate::cache::Cache;
+use crate::plans::Plans;
 
 #[derive(Default)]
 pub struct State {
-    pub plans: Cache,
+    pub plans: Plans,
     #[cfg(not(target_family = "wasm"))]
     pub pool: crate::pool::Pool,
 }

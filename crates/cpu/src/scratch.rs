@@ -10,7 +10,7 @@ use crate::simd::Real;
 use crate::{Error, ask_for_huge_pages};
 
 /// A larger buffer goes back to the allocator after use.
-const MOST_KEPT_BYTES: usize = 32 << 20;
+const MAX_KEPT_BYTES: usize = 32 << 20;
 
 #[repr(C, align(64))]
 struct CacheLine([u8; 64]);
@@ -40,7 +40,7 @@ impl Scratch {
         }
         let start = buffer.as_mut_ptr().cast::<u8>();
         // Such a buffer is mapped anew in each call, and small pages' faults would double its time.
-        if bytes > MOST_KEPT_BYTES {
+        if bytes > MAX_KEPT_BYTES {
             ask_for_huge_pages(start, bytes);
         }
         if cfg!(test) {
@@ -57,7 +57,7 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        if (1..=MOST_KEPT_BYTES / size_of::<CacheLine>()).contains(&self.buffer.capacity()) {
+        if (1..=MAX_KEPT_BYTES / size_of::<CacheLine>()).contains(&self.buffer.capacity()) {
             // A thread that is ending has no stack any more, and the buffer is then freed.
             _ = SPARE.try_with(|spare| spare.borrow_mut().push(mem::take(&mut self.buffer)));
         }

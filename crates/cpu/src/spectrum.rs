@@ -1,16 +1,15 @@
 //! The transforms that go into a plan's tables, which the engine does for itself in `f64`.
 
-use dftops_core::{DType, Direction, Element, Kind, Layout, Request, Transform};
+use dftops_core::{Call, DType, Direction, Element, Kind, Layout, Request, Transform};
 use num_complex::Complex64;
 
-use crate::request::Key;
 use crate::run::Places;
 use crate::threads::Context;
-use crate::{Error, Simd};
+use crate::{Error, Simd, prepare};
 
 /// The forward transform of a table. Its length must be smooth, or it would need such a table.
 pub fn spectrum(values: &[Complex64]) -> Result<Vec<Complex64>, Error> {
-    let (step, _) = key(values.len())?.build()?;
+    let (step, _) = prepare::build(Simd::in_use()?, &call(values.len())?)?;
     let mut bins = vec![Complex64::ZERO; values.len()];
     let places = Places {
         source: values.as_ptr().cast(),
@@ -22,10 +21,10 @@ pub fn spectrum(values: &[Complex64]) -> Result<Vec<Complex64>, Error> {
     Ok(bins)
 }
 
-/// Of the forward transform between two dense vectors of `len` complex numbers.
-pub fn key(len: usize) -> Result<Key, Error> {
+/// The forward transform between two dense vectors of `len` complex numbers.
+pub fn call(len: usize) -> Result<Call, Error> {
     let transform = Transform::new(Kind::ComplexToComplex, Direction::Forward, [0]);
     let request = Request::Transform(transform.problem(&[len])?);
     let layout = Layout::dense(Element::Complex(DType::F64), &[len])?;
-    Ok(Key { simd: Simd::in_use()?, input: layout.clone(), operand: None, output: layout, request })
+    Ok(Call::new(request, layout.clone(), None, layout)?)
 }

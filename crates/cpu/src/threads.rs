@@ -8,7 +8,7 @@ use crate::Error;
 use crate::prefetch::Prefetcher;
 
 /// Less work than this, about 50 microseconds, does not repay waking a thread.
-const LEAST_TASK_CYCLES: f64 = 150_000.0;
+const MIN_TASK_CYCLES: f64 = 150_000.0;
 /// More tasks than threads even out a thread that starts late or runs slowly.
 const TASKS_PER_THREAD: usize = 8;
 
@@ -29,12 +29,12 @@ pub struct Context<'a> {
     pub prefetcher: Prefetcher,
 }
 
-type Work<'a> = &'a (dyn Fn(Range<usize>, &mut Context) -> Result<(), Error> + Sync);
+type Task<'a> = &'a (dyn Fn(Range<usize>, &mut Context) -> Result<(), Error> + Sync);
 
 impl Context<'_> {
     /// Does `work` on ranges that together cover `pieces`.
-    pub fn share(&mut self, pieces: usize, piece_cycles: f64, work: Work) -> Result<(), Error> {
-        let worthwhile = pieces.min((pieces as f64 * piece_cycles / LEAST_TASK_CYCLES) as usize);
+    pub fn share(&mut self, pieces: usize, piece_cycles: f64, work: Task) -> Result<(), Error> {
+        let worthwhile = pieces.min((pieces as f64 * piece_cycles / MIN_TASK_CYCLES) as usize);
         let Some(threads) = self.threads.filter(|threads| worthwhile > 1 && threads.count() > 1)
         else {
             return work(0..pieces, self);
@@ -58,9 +58,9 @@ impl Context<'_> {
         &mut self,
         pieces: usize,
         piece_cycles: f64,
-        work: Work,
+        work: Task,
     ) -> Result<(), Error> {
-        let divisible = piece_cycles >= 8.0 * LEAST_TASK_CYCLES;
+        let divisible = piece_cycles >= 8.0 * MIN_TASK_CYCLES;
         let uneven = |count: usize| pieces < 4 * count && !pieces.is_multiple_of(count);
         if divisible && self.threads.is_some_and(|threads| uneven(threads.count())) {
             return work(0..pieces, self);

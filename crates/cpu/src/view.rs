@@ -1,7 +1,6 @@
 //! Borrowed tensors.
 
 use std::marker::PhantomData;
-use std::ops::Range;
 
 use dftops_core::{DType, Element, Layout};
 use half::{bf16, f16};
@@ -79,19 +78,17 @@ impl<'a> View<'a> {
     }
 
     fn within(buffer: *mut u8, buffer_bytes: usize, layout: Layout) -> Result<Self, Error> {
-        let span = layout.span_bytes();
-        if span.len() > buffer_bytes {
-            return Err(Error::BufferTooSmall { needed_bytes: span.len(), buffer_bytes });
-        }
-        Ok(Self { first: buffer.wrapping_offset(-span.start), layout, data: PhantomData })
+        Ok(Self { first: first_in(buffer, buffer_bytes, &layout)?, layout, data: PhantomData })
     }
+}
 
-    /// The addresses from its lowest byte to its highest.
-    pub(crate) fn addresses(&self) -> Range<usize> {
-        let span = self.layout.span_bytes();
-        self.first.addr().wrapping_add_signed(span.start)
-            ..self.first.addr().wrapping_add_signed(span.end)
+/// Where the element at index zero lies, if the tensor's lowest byte is the first of `buffer`.
+pub fn first_in(buffer: *mut u8, buffer_bytes: usize, layout: &Layout) -> Result<*mut u8, Error> {
+    let span = layout.span_bytes();
+    if span.len() > buffer_bytes {
+        return Err(Error::BufferTooSmall { needed_bytes: span.len(), buffer_bytes });
     }
+    Ok(buffer.wrapping_offset(-span.start))
 }
 
 impl<'a> ViewMut<'a> {

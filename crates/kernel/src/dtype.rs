@@ -117,8 +117,9 @@ impl From<DType> for DataType {
         match dtype {
             DType::F16 => Self::F16,
             DType::BF16 => Self::BF16,
+            DType::F32 => Self::F32,
             DType::F64 => Self::F64,
-            _ => Self::F32,
+            _ => unreachable!("{dtype} has no general kernels"),
         }
     }
 }

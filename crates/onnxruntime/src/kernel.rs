@@ -1,6 +1,7 @@
 //! Applies one of the operators that dftops supplies to the host's tensors.
 
-use dftops_core::operator::{self, Call, Node};
+use dftops_core::Call;
+use dftops_core::operator::{self, Node};
 
 use crate::host::{Failure, Result, Tensor};
 

@@ -1,10 +1,11 @@
-//! The general kernels as packed functions. Each takes tensors, and then pairs of a name and a value.
+//! The general kernels and the cosine transforms as packed functions. Each takes tensors, and then pairs of a name and a value.
 
+use dftops_core::Direction;
 use dftops_kernel::{Expr, Kernel, Reduction};
 
 use crate::operators::{Arguments, unpacked};
 use crate::ops::{self, Border, Channels, Conv2d};
-use crate::{Error, Function, Tensor};
+use crate::{Error, Function, Tensor, cosine};
 
 pub(crate) fn functions() -> impl Iterator<Item = (String, Function)> {
     let reduction =
@@ -15,6 +16,8 @@ pub(crate) fn functions() -> impl Iterator<Item = (String, Function)> {
         reduction(Reduction::Min),
         packed("matmul", 2, &[], |it| ops::matmul(it.tensor(0)?, it.tensor(1)?)),
         packed("conv2d", 2, &["layout", "strides", "dilations", "padding", "groups"], conv2d),
+        packed("dctn", 1, cosine::ATTRIBUTES, |it| cosine::transform(Direction::Forward, it)),
+        packed("idctn", 1, cosine::ATTRIBUTES, |it| cosine::transform(Direction::Inverse, it)),
     ]
     .into_iter()
 }

@@ -1,7 +1,7 @@
 //! The Fourier operators, on any device.
 
-use dftops_core::operator::{Call, Node};
-use dftops_core::{DType, contrib, reference};
+use dftops_core::operator::Node;
+use dftops_core::{Call, DType, contrib, reference};
 
 use crate::{Device, Error, Tensor};
 

@@ -1,11 +1,11 @@
 //! Where a user sees a generated kernel, and may replace it or its compiler.
 
-use std::collections::HashMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::{env, fs, io};
 
+use dftops_core::Cache;
 use dftops_kernel::{Language, Launch, Routine};
 
 use crate::{Error, Function, Value, lock, registry};
@@ -72,7 +72,9 @@ fn dump(path: &Path, source: &str) -> io::Result<()> {
 }
 
 /// A device's compiled kernels, which last as long as the hooks that they were made under.
-pub(crate) struct Compiled<K>(Mutex<(Hooks, HashMap<Routine, Arc<K>>)>);
+pub(crate) struct Compiled<K>(Mutex<(Hooks, Kernels<K>)>);
+
+type Kernels<K> = Cache<(Routine, Arc<K>)>;
 
 impl<K> Default for Compiled<K> {
     fn default() -> Self {
@@ -90,10 +92,9 @@ impl<K> Compiled<K> {
     ) -> Result<Arc<K>, Error> {
         let (hooks, routine) = (Hooks::current(), launch.routine());
         let mut held = lock(&self.0);
-        let is_stale = held.0 != hooks || held.1.len() > MAX_KERNELS;
-        let stale =
-            is_stale.then(|| std::mem::replace(&mut *held, (hooks.clone(), HashMap::new())));
-        let found = held.1.get(routine).cloned();
+        let is_stale = held.0 != hooks;
+        let stale = is_stale.then(|| std::mem::replace(&mut *held, (hooks.clone(), Cache::new())));
+        let found = held.1.find(|(key, _)| key == routine).map(|(_, kernel)| kernel.clone());
         drop((held, stale));
         if let Some(kernel) = found {
             return Ok(kernel);
@@ -102,7 +103,8 @@ impl<K> Compiled<K> {
         let kernel = Arc::new(compile(&source, &hooks)?);
         let mut held = lock(&self.0);
         if held.0 == hooks {
-            held.1.insert(routine.clone(), kernel.clone());
+            held.1.insert((routine.clone(), kernel.clone()));
+            held.1.trim(MAX_KERNELS, |_| 1);
         }
         Ok(kernel)
     }

@@ -12,6 +12,7 @@ macro_rules! invalid {
 
 mod blame;
 mod builtins;
+mod cosine;
 mod device;
 #[cfg(unix)]
 pub mod dlpack;

@@ -74,7 +74,7 @@ mod tests {
     use std::cell::Cell;
     use std::sync::{Arc, Mutex};
 
-    use dftops_core::operator::Call;
+    use dftops_core::Call;
     use dftops_kernel::Launch;
 
     use super::*;

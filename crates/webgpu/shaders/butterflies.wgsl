@@ -1,7 +1,7 @@
 // Transforms COLUMNS columns of RADIX points in workgroup memory. `src/fft/shader.rs` adds the
 // constants, `transform_tile` and `place_of`.
 
-// exp(-2 pi i k / job.len)
+// exp(-2 pi i k / parameters.len)
 @group(0) @binding(3) var<storage, read> roots: array<vec2f>;
 @group(0) @binding(4) var<storage, read> load_factors: array<vec2f>;
 @group(0) @binding(5) var<storage, read> store_factors: array<vec2f>;
@@ -28,7 +28,7 @@ fn index_in(side: Side, point: u32) -> i32 {
 
 // The windowed sample at a point of a frame.
 fn load_framed(column: Column, point: i32) -> vec2f {
-    let framing = job.framing;
+    let framing = parameters.framing;
     let last = framing.samples - 1;
     var index = column.frame * framing.hop_len + point - framing.pad_len;
     if framing.reflects != 0u {
@@ -38,38 +38,38 @@ fn load_framed(column: Column, point: i32) -> vec2f {
     if index < 0 || index > last || tap < 0 || tap >= framing.window_len {
         return vec2f();
     }
-    let weight = read_operand(column.operand + tap * job.operand.stride).x;
-    return weight * (job.load_scale * read_input(column.input + index * job.input.stride));
+    let weight = read_operand(column.operand + tap * parameters.operand.stride).x;
+    return weight * (parameters.load_scale * read_input(column.input + index * parameters.input.stride));
 }
 
 fn load_held(column: Column, point: u32) -> vec2f {
-    let index = index_in(job.input, point);
+    let index = index_in(parameters.input, point);
     if index < 0 {
         return vec2f();
     }
-    let value = job.load_scale * read_input(column.input + index * job.input.stride);
+    let value = parameters.load_scale * read_input(column.input + index * parameters.input.stride);
     if HAS_OPERAND {
-        let factor = read_operand(column.operand + index * job.operand.stride);
-        return times(value, factor * vec2f(1.0, job.operand.imaginary_sign));
+        let factor = read_operand(column.operand + index * parameters.operand.stride);
+        return times(value, factor * vec2f(1.0, parameters.operand.imaginary_sign));
     }
     return value;
 }
 
 fn load(column: Column, point: u32) -> vec2f {
-    if point >= job.input.len {
+    if point >= parameters.input.len {
         return vec2f();
     }
     var value: vec2f;
     if FRAMES {
         value = load_framed(column, i32(point));
     } else if MIRRORS {
-        let image = (job.input.len - point) % job.input.len;
+        let image = (parameters.input.len - point) % parameters.input.len;
         value = load_held(column, min(point, image));
         value.y = select(select(value.y, -value.y, image < point), 0.0, image == point);
     } else {
         value = load_held(column, point);
     }
-    value.y *= job.input.imaginary_sign;
+    value.y *= parameters.input.imaginary_sign;
     if HAS_LOAD_FACTORS {
         value = times(value, load_factors[point]);
     }
@@ -80,8 +80,8 @@ fn load(column: Column, point: u32) -> vec2f {
 fn is_real_line(number: u32) -> bool {
     var rest = number;
     var is_real = true;
-    for (var position = 0u; position < job.rank; position++) {
-        let axis = job.axes[position];
+    for (var position = 0u; position < parameters.rank; position++) {
+        let axis = parameters.axes[position];
         let index = i32(rest % axis.len);
         rest /= axis.len;
         is_real &= axis.own_images[0] < 0 || index == axis.own_images[0] || index == axis.own_images[1];
@@ -96,20 +96,20 @@ fn with_positive_zeros(value: vec2f) -> vec2f {
 }
 
 fn store(column: Column, point: u32, bin: vec2f, has_real_bins: bool) {
-    let index = index_in(job.output, point);
+    let index = index_in(parameters.output, point);
     if index >= 0 {
         var value = bin;
         if HAS_STORE_FACTORS {
             value = times(value, store_factors[point]);
         }
-        value *= job.store_scale * vec2f(1.0, job.output.imaginary_sign);
+        value *= parameters.store_scale * vec2f(1.0, parameters.output.imaginary_sign);
         if TRANSFORMS {
             value = with_positive_zeros(value);
         }
-        if has_real_bins && (point == 0u || 2u * point == job.output.len) {
-            value.y = job.real_bin_zero;
+        if has_real_bins && (point == 0u || 2u * point == parameters.output.len) {
+            value.y = parameters.real_bin_zero;
         }
-        write_output(column.output + index * job.output.stride, value);
+        write_output(column.output + index * parameters.output.stride, value);
     }
 }
 
@@ -126,14 +126,14 @@ fn main(
     @builtin(local_invocation_index) thread: u32,
 ) {
     let first = (id.x + id.y * groups.x) * COLUMNS;
-    let gap = job.len / RADIX;
+    let gap = parameters.len / RADIX;
 
-    let loaded = share(job.input, thread);
-    let source = locate(min(first + loaded.x, job.columns - 1u));
+    let loaded = share(parameters.input, thread);
+    let source = locate(min(first + loaded.x, parameters.columns - 1u));
     for (var place = loaded.y; place < RADIX; place += LANES) {
         var value = load(source, source.point + place * gap);
         if JOINS {
-            value = times(value, roots[source.point % job.done * place * (gap / job.done)]);
+            value = times(value, roots[source.point % parameters.done * place * (gap / parameters.done)]);
         }
         tile[loaded.x * RADIX + place] = value;
     }
@@ -141,13 +141,13 @@ fn main(
 
     transform_tile(thread);
 
-    let stored = share(job.output, thread);
-    if first + stored.x < job.columns {
+    let stored = share(parameters.output, thread);
+    if first + stored.x < parameters.columns {
         let column = locate(first + stored.x);
-        let start = column.point / job.done * job.done * RADIX + column.point % job.done;
+        let start = column.point / parameters.done * parameters.done * RADIX + column.point % parameters.done;
         let has_real_bins = HAS_REAL_BINS && is_real_line(first + stored.x);
         for (var bin = stored.y; bin < RADIX; bin += LANES) {
-            store(column, start + bin * job.done, tile[stored.x * RADIX + place_of(bin)], has_real_bins);
+            store(column, start + bin * parameters.done, tile[stored.x * RADIX + place_of(bin)], has_real_bins);
         }
     }
 }

@@ -132,7 +132,7 @@ impl Gpu {
         let answer = self.checked(|device, _| lock(&self.0.scopes).renew(device))?;
         let Some(fault) = answer.await else { return Ok(()) };
         // What failed to be made was kept as if it were sound.
-        lock(&self.0.kernels).clear();
+        *lock(&self.0.kernels) = Kernels::default();
         self.free_idle();
         Err(fault.into())
     }

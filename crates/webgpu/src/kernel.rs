@@ -1,13 +1,13 @@
 //! Compiling and dispatching WGSL.
 
-use std::collections::HashMap;
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
+use dftops_core::Cache;
+
 use crate::{Buffer, Error, Gpu, lock};
 
-/// A cache that has this many starts again.
-const CACHED_KERNELS: usize = 1024;
+const MAX_CACHED_KERNELS: usize = 1024;
 
 #[derive(Clone, Debug)]
 pub struct Kernel {
@@ -16,14 +16,14 @@ pub struct Kernel {
 }
 
 /// By source and number of inputs.
-pub(crate) type Kernels = HashMap<(String, usize), Kernel>;
+pub(crate) type Kernels = Cache<(String, usize, Kernel)>;
 
 impl Gpu {
     /// The entry point `main` of `source`. In group 0 it binds `inputs` storage buffers to read, and
     /// then one to read and write. It need not declare those that it does not use.
     pub fn kernel(&self, source: &str, inputs: usize) -> Result<Kernel, Error> {
-        let key = (source.to_owned(), inputs);
-        if let Some(kernel) = lock(&self.0.kernels).get(&key) {
+        let is_wanted = |entry: &(String, usize, Kernel)| entry.1 == inputs && entry.0 == source;
+        if let Some((.., kernel)) = lock(&self.0.kernels).find(is_wanted) {
             return Ok(kernel.clone());
         }
         let mut complaints = None;
@@ -36,10 +36,8 @@ impl Gpu {
         });
         let kernel = kernel.map_err(|error| complaints.map_or(error, Error::Refused))?;
         let mut kernels = lock(&self.0.kernels);
-        if kernels.len() >= CACHED_KERNELS {
-            kernels.clear();
-        }
-        kernels.insert(key, kernel.clone());
+        kernels.insert((source.to_owned(), inputs, kernel.clone()));
+        kernels.trim(MAX_CACHED_KERNELS, |_| 1);
         Ok(kernel)
     }
 

@@ -3,8 +3,12 @@
 
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{env, fs};
+
+/// Beyond this, the kernels that were used longest ago are removed. It is some thousands of them.
+const MAX_BYTES: u64 = 256 << 20;
 
 pub(super) struct Entry {
     key: blake3::Hash,
@@ -23,7 +27,10 @@ impl Entry {
 
     /// `None` if the entry is missing or damaged.
     pub fn read(&self) -> Option<Vec<u8>> {
-        let contents = fs::read(self.path()?).ok()?;
+        let path = self.path()?;
+        let contents = fs::read(&path).ok()?;
+        // The time of a file is that of its last use, where we are allowed to set it.
+        _ = fs::File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
         let (checksum, cubin) = contents.split_first_chunk()?;
         (self.checksum(cubin) == *checksum).then(|| cubin.to_vec())
     }
@@ -36,7 +43,7 @@ impl Entry {
             let mut file = tempfile::NamedTempFile::new_in(folder)?;
             file.write_all(&[&self.checksum(cubin), cubin].concat())?;
             file.persist(&path)?;
-            Ok(())
+            prune(folder, MAX_BYTES)
         };
         if let Err(error) = write() {
             log::info!("a kernel could not be cached in {}: {error}", folder.display());
@@ -52,6 +59,26 @@ impl Entry {
     }
 }
 
+/// Keeps the newest entries that fit in `limit_bytes`. Files of other names are left alone.
+fn prune(folder: &Path, limit_bytes: u64) -> io::Result<()> {
+    let describe = |file: fs::DirEntry| {
+        blake3::Hash::from_hex(file.file_name().to_str()?.strip_suffix(".cubin")?).ok()?;
+        let metadata = file.metadata().ok()?;
+        Some((metadata.modified().ok()?, metadata.len(), file.path()))
+    };
+    let mut entries: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(describe).collect();
+    entries.sort_unstable();
+    let mut total_bytes = 0;
+    for (_, bytes, path) in entries.into_iter().rev() {
+        total_bytes += bytes;
+        if total_bytes > limit_bytes {
+            // Another process may have removed it first.
+            _ = fs::remove_file(path);
+        }
+    }
+    Ok(())
+}
+
 fn folder() -> Option<PathBuf> {
     let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let root = match env::var_os("DFTOPS_CACHE_DIR") {
@@ -61,4 +88,30 @@ fn folder() -> Option<PathBuf> {
             .map(|cache| cache.join("dftops")),
     };
     Some(root?.join("kernels"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn pruning_removes_the_idle_entries_and_no_other_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let entries = [1, 2, 3].map(|age: u8| {
+            let entry = Entry { key: blake3::hash(&[age]), folder: Some(folder.path().into()) };
+            entry.write(&[age; 68]);
+            let file = fs::File::open(entry.path().unwrap()).unwrap();
+            file.set_modified(SystemTime::now() - Duration::from_secs(60) * age.into()).unwrap();
+            entry
+        });
+        let foreign = folder.path().join("mine.cubin");
+        fs::write(&foreign, [0; 999]).unwrap();
+        assert!(entries[2].read().is_some());
+
+        prune(folder.path(), 250).unwrap();
+        assert_eq!(entries.map(|entry| entry.read().is_some()), [true, false, true]);
+        assert!(foreign.exists());
+    }
 }

@@ -8,13 +8,13 @@ mod real_bins;
 
 use std::sync::Arc;
 
+use dftops_core::view::View;
 use dftops_core::{DType, Element, Scale};
 use handle::{Handle, Shape, Type};
 use real_bins::RealBins;
 
-use crate::job::Work;
+use crate::job::JobKind;
 use crate::staging::{self, Dense, Gather, Staging, Strided};
-use crate::view::View;
 use crate::workspace::WORKSPACE_ALIGNMENT;
 use crate::{Buffers, Context, Declined, DevicePtr, Error, Job, PassSummary, StreamRef};
 
@@ -44,13 +44,13 @@ pub(crate) fn passes(job: &Job) -> Vec<PassSummary> {
             job.signals() * first.bytes(),
         ));
     }
-    if job.work != Work::Inverse {
+    if job.work != JobKind::Inverse {
         passes.extend(forward);
     }
-    if let (Work::Filter, Some(weights)) = (job.work, &job.operand) {
+    if let (JobKind::Filter, Some(weights)) = (job.work, &job.operand) {
         passes.push(PassSummary::new("multiply", spectrum + weights.held_bytes(), spectrum));
     }
-    if job.work != Work::Forward {
+    if job.work != JobKind::Forward {
         passes.extend(inverse);
     }
     if form.scatters(job) {
@@ -113,14 +113,15 @@ impl Form {
     /// What the input and the output stand for.
     fn ends(&self, job: &Job) -> (Side, Side) {
         match job.work {
-            Work::Forward => (self.signal, self.spectrum),
-            Work::Inverse => (self.spectrum, self.signal),
+            JobKind::Forward => (self.signal, self.spectrum),
+            JobKind::Inverse => (self.spectrum, self.signal),
             _ => (self.signal, self.signal),
         }
     }
 
     fn gathers(&self, job: &Job) -> bool {
-        let changes = factors(job)[0] != [1.0; 2] || (job.work == Work::Inverse && self.is_real());
+        let changes =
+            factors(job)[0] != [1.0; 2] || (job.work == JobKind::Inverse && self.is_real());
         changes || self.lengths.is_empty() || !job.is_aligned || !self.ends(job).0.is(&job.input)
     }
 
@@ -129,12 +130,12 @@ impl Form {
         changes || self.lengths.is_empty() || !job.is_aligned || !self.ends(job).1.is(&job.output)
     }
 
-    fn types(&self, work: Work) -> impl Iterator<Item = Type> {
+    fn types(&self, work: JobKind) -> impl Iterator<Item = Type> {
         let (forward, inverse) = match self.is_real() {
             true => (Type::RealToComplex, Type::ComplexToReal),
             false => (Type::Forward, Type::Inverse),
         };
-        let wanted = [(work != Work::Inverse, forward), (work != Work::Forward, inverse)];
+        let wanted = [(work != JobKind::Inverse, forward), (work != JobKind::Forward, inverse)];
         let has_axes = !self.lengths.is_empty();
         wanted.into_iter().filter(move |&(is, _)| is && has_axes).map(|(_, kind)| kind)
     }
@@ -159,7 +160,7 @@ impl Pipeline {
         let form = Form::of(job);
         let (chunk, handles) = plan_within_workspace(context, job, &form)?;
         let window = job.operand.as_ref().filter(|_| job.input.framing.is_some());
-        let weights = job.operand.as_ref().filter(|_| job.work == Work::Filter);
+        let weights = job.operand.as_ref().filter(|_| job.work == JobKind::Filter);
         Ok(Self {
             chunk,
             handles,

@@ -1,9 +1,9 @@
 //! Makes the real bins of a real signal's spectrum exactly real, which cuFFT does not promise.
 
 use dftops_core::Element;
+use dftops_core::view::{View, ViewAxis};
 
 use crate::staging::Staging;
-use crate::view::{View, ViewAxis};
 use crate::{DevicePtr, Error, Job, StreamRef};
 
 /// Their imaginary parts, as a real tensor inside a job's output.

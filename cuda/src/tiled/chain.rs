@@ -5,14 +5,14 @@
 
 use std::cmp::Reverse;
 
+use dftops_core::view::{View, ViewAxis};
 use dftops_core::{DType, Element};
 
 use super::pass::{End, Pass, Slot};
 use super::tile::{self, Part, Tile};
 use super::{COMPLEX_BYTES, radices};
 use crate::driver::Launch;
-use crate::job::Work;
-use crate::view::{View, ViewAxis};
+use crate::job::JobKind;
 use crate::workspace::WORKSPACE_ALIGNMENT;
 use crate::{Declined, Job, Limits, PassSummary};
 
@@ -73,8 +73,8 @@ impl<'a> Planner<'a> {
             return Err(Declined::LargePrime { len });
         }
         let (signal, spectrum) = match (job.work, &job.operand) {
-            (Work::Inverse, _) => (&job.output, &job.input),
-            (Work::Filter, Some(weights)) => (&job.input, weights),
+            (JobKind::Inverse, _) => (&job.output, &job.input),
+            (JobKind::Filter, Some(weights)) => (&job.input, weights),
             _ => (&job.input, &job.output),
         };
         Ok(Self { job, limits, signal, spectrum })
@@ -159,13 +159,14 @@ impl<'a> Planner<'a> {
 
     fn chain(&self, groups: &[Vec<Part>]) -> Result<Chain, Declined> {
         let (job, last) = (self.job, groups.len() - 1);
-        let forward = |groups: std::ops::Range<usize>| groups.map(|group| (group, Work::Forward));
+        let forward =
+            |groups: std::ops::Range<usize>| groups.map(|group| (group, JobKind::Forward));
         let inverse =
-            |groups: std::ops::Range<usize>| groups.rev().map(|group| (group, Work::Inverse));
+            |groups: std::ops::Range<usize>| groups.rev().map(|group| (group, JobKind::Inverse));
         let route: Vec<_> = match job.work {
-            Work::Inverse => inverse(0..last + 1).collect(),
-            Work::Filter => {
-                forward(0..last).chain([(last, Work::Filter)]).chain(inverse(0..last)).collect()
+            JobKind::Inverse => inverse(0..last + 1).collect(),
+            JobKind::Filter => {
+                forward(0..last).chain([(last, JobKind::Filter)]).chain(inverse(0..last)).collect()
             }
             _ => forward(0..last + 1).collect(),
         };
@@ -177,7 +178,7 @@ impl<'a> Planner<'a> {
             let to = if position + 1 == route.len() {
                 End { slot: Slot::Output, view: job.output.clone() }
             } else {
-                let done = group + usize::from(work == Work::Forward);
+                let done = group + usize::from(work == JobKind::Forward);
                 End { slot: Slot::Workspace(position % 2), view: self.view_after(&groups[..done]) }
             };
             let tile = self.tile(&groups[..group], &groups[group])?;

@@ -1,12 +1,13 @@
 //! One kernel launch: a tile, its steps, and the memory on each side.
 
+use dftops_core::view::View;
+
 use super::banks::{self, Layout};
 use super::source;
 use super::steps::{self, Step};
 use super::tables::Tables;
 use super::tile::{Side, Tile};
-use crate::job::Work;
-use crate::view::View;
+use crate::job::JobKind;
 use crate::{Job, KernelSummary, Limits, PassSummary};
 
 const WARP: usize = 32;
@@ -32,7 +33,7 @@ pub(super) struct End {
 }
 
 pub(super) struct Pass {
-    pub work: Work,
+    pub work: JobKind,
     pub tile: Tile,
     pub from: End,
     pub to: End,
@@ -48,14 +49,14 @@ pub(super) struct Pass {
 }
 
 impl Pass {
-    pub fn new(job: &Job, work: Work, tile: Tile, from: End, to: End, limits: Limits) -> Self {
+    pub fn new(job: &Job, work: JobKind, tile: Tile, from: End, to: End, limits: Limits) -> Self {
         let operand =
-            job.operand.clone().filter(|_| work == Work::Filter || from.view.framing.is_some());
-        let weights = operand.as_ref().filter(|_| work == Work::Filter);
+            job.operand.clone().filter(|_| work == JobKind::Filter || from.view.framing.is_some());
+        let weights = operand.as_ref().filter(|_| work == JobKind::Filter);
         let mut steps = steps::plan(&tile, work, &from.view, &to.view, weights);
 
         let (signal, spectrum) = match work {
-            Work::Inverse => (&to.view, &from.view),
+            JobKind::Inverse => (&to.view, &from.view),
             _ => (&from.view, weights.unwrap_or(&to.view)),
         };
         let nestings = [(Side::Signal, signal), (Side::Spectrum, spectrum)]
@@ -97,8 +98,8 @@ impl Pass {
             [self.tile.axes[self.tile.axes.len() - 1].digits.end..self.tile.inner]
             .iter();
         let work = match self.work {
-            Work::Inverse => "inverse",
-            Work::Filter => "filter",
+            JobKind::Inverse => "inverse",
+            JobKind::Filter => "filter",
             _ => "forward",
         };
         let lanes: usize = lanes.map(|dim| dim.len).product();

@@ -6,6 +6,7 @@
 
 use std::f64::consts::TAU;
 
+use dftops_core::view::View;
 use dftops_core::{DType, Scale};
 use num_complex::Complex64;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -14,8 +15,7 @@ use rand::{RngExt, SeedableRng};
 use super::chain::Chain;
 use super::radices;
 use super::runner::Runner;
-use crate::job::Work;
-use crate::view::View;
+use crate::job::JobKind;
 use crate::{Buffer, Buffers, DevicePtr, Error, Job, Stream};
 
 /// The probe shrinks toward this many elements, and at least one signal is checked.
@@ -169,15 +169,15 @@ fn answer(
     };
 
     let mut values = vec![Complex64::ZERO; job.samples()];
-    if job.work == Work::Inverse {
+    if job.work == JobKind::Inverse {
         for_each_place(job, signal, &mut values, |index, value| *value = bin(input, index));
     } else {
         for_each_place(job, signal, &mut values, |index, value| *value = sample(index));
         values = transform(values, &job.lengths, -1.0);
     }
     match (job.work, operand) {
-        (Work::Forward, _) => return values.into_iter().map(scaled).collect(),
-        (Work::Filter, Some(weights)) => {
+        (JobKind::Forward, _) => return values.into_iter().map(scaled).collect(),
+        (JobKind::Filter, Some(weights)) => {
             for_each_place(job, signal, &mut values, |index, value| *value *= bin(weights, index));
         }
         _ => {}

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use dftops_core::view::{View, ViewAxis};
 use dftops_core::{DType, Scale};
 
 use super::pass::{End, Pass, Slot};
@@ -9,8 +10,7 @@ use super::steps::{self, Action, Place, Step};
 use super::tables::{Table, Tables};
 use super::tile::{Dim, Side, Tile, TileAxis};
 use crate::Job;
-use crate::job::Work;
-use crate::view::{View, ViewAxis};
+use crate::job::JobKind;
 
 /// The most pairs of bins that a thread of a prime stage sums at once.
 const MAX_PRIME_PAIRS: usize = 8;
@@ -38,8 +38,8 @@ pub(super) fn write(job: &Job, pass: &Pass) -> (String, Tables, Vec<i64>) {
     let steps: Vec<_> = pass.steps.iter().map(|step| writer.step(step)).collect();
 
     let (from_side, to_side) = match pass.work {
-        Work::Forward => (Side::Signal, Side::Spectrum),
-        Work::Inverse => (Side::Spectrum, Side::Signal),
+        JobKind::Forward => (Side::Signal, Side::Spectrum),
+        JobKind::Inverse => (Side::Spectrum, Side::Signal),
         _ => (Side::Signal, Side::Signal),
     };
     let shared =
@@ -51,7 +51,7 @@ pub(super) fn write(job: &Job, pass: &Pass) -> (String, Tables, Vec<i64>) {
         ("Tiles", writer.tiles()),
         ("IsLive", writer.is_live()),
     ];
-    if let (Work::Filter, Some(weights)) = (pass.work, &pass.operand) {
+    if let (JobKind::Filter, Some(weights)) = (pass.work, &pass.operand) {
         aliases.push(("Weights", writer.place(weights, Side::Spectrum, "operand")));
     }
     let aliases: String =
@@ -168,8 +168,8 @@ impl Writer<'_> {
         let roots = sum([term(bin, 1), constant(self.tables.offset_of(table))]);
         let axes = list(self.tile.axes.iter().map(|axis| self.counter(axis.digits.clone())));
         let (step, tensor) = match self.pass.work {
-            Work::Forward => ("Untangle", "Output"),
-            Work::Inverse => ("Tangle", "Input"),
+            JobKind::Forward => ("Untangle", "Output"),
+            JobKind::Inverse => ("Tangle", "Input"),
             _ => ("FilterPacked", "Weights"),
         };
         format!("{step}<Mirror<{bin}, Table<{roots}>, {run}, {axes}>, {items}, Tile, {tensor}>")
@@ -239,7 +239,7 @@ impl Writer<'_> {
         let ends_onesided = |axis: &&TileAxis| axis.part.axis == last && axis.part.after == 1;
         match self.tile.axes.iter().find(ends_onesided) {
             Some(axis)
-                if self.job.is_real && !axis.is_packed && self.pass.work != Work::Forward =>
+                if self.job.is_real && !axis.is_packed && self.pass.work != JobKind::Forward =>
             {
                 format!("Doubled<{text}, {}, {}>", self.index(last, side), axis.part.axis_len())
             }
@@ -311,7 +311,8 @@ impl Writer<'_> {
         let scalar = match element.dtype() {
             DType::F16 => "Half",
             DType::BF16 => "BFloat",
-            _ => "float",
+            DType::F32 => "float",
+            other => unreachable!("our kernels decline {other}"),
         };
         let is_aligned = self.job.is_aligned || matches!(end.slot, Slot::Workspace(_));
         let parts = match (element.is_complex() || are_pairs, is_aligned) {

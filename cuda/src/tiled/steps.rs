@@ -2,10 +2,11 @@
 
 use std::cmp::Reverse;
 
+use dftops_core::view::View;
+
 use super::radices::MAX_RADIX;
 use super::tile::{SECTOR_BYTES, Side, Tile, TileAxis};
-use crate::job::Work;
-use crate::view::View;
+use crate::job::JobKind;
 
 /// A thread holds two values for each, in 64 registers.
 const MAX_MIRROR_RUN: usize = 16;
@@ -92,7 +93,7 @@ pub(super) fn order_len(tile: &Tile, dim: usize) -> usize {
 /// `weights` are those of a filter that turns round in this pass.
 pub(super) fn plan(
     tile: &Tile,
-    work: Work,
+    work: JobKind,
     from: &View,
     to: &View,
     weights: Option<&View>,
@@ -105,7 +106,7 @@ pub(super) fn plan(
                 from_signal(tile, from).into_iter().chain([Step { to: Place::Tile, ..middle }]);
             there.chain(backwards(from_signal(tile, to))).collect()
         }
-        None if work == Work::Inverse => backwards(to_spectrum(tile, to, from)).collect(),
+        None if work == JobKind::Inverse => backwards(to_spectrum(tile, to, from)).collect(),
         None => to_spectrum(tile, from, to),
     }
 }

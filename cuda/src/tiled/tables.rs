@@ -1,8 +1,7 @@
 //! The roots of unity that a kernel reads from memory, rounded from f64.
 
-use std::f64::consts::TAU;
-
-use num_complex::{Complex32, Complex64};
+use dftops_core::roots;
+use num_complex::Complex32;
 
 /// `exp(sign * 2 pi i * row * column / turn)`, for `columns` columns of each row.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,11 +38,8 @@ impl Tables {
 }
 
 impl Table {
-    /// Whole quarter turns are split off, so that they come out exact.
     fn root(&self, power: usize) -> Complex32 {
-        let quarters = 4 * (power % self.turn);
-        let angle = TAU * (quarters % self.turn) as f64 / (4 * self.turn) as f64;
-        let root = Complex64::cis(angle) * Complex64::I.powu((quarters / self.turn) as u32);
-        Complex32::new(root.re as f32, (root.im * f64::from(self.sign)) as f32)
+        let root = roots::root(power % self.turn, self.turn);
+        Complex32::new(root.re as f32, (root.im * -f64::from(self.sign)) as f32)
     }
 }

@@ -5,8 +5,9 @@
 
 use std::ops::Range;
 
+use dftops_core::view::View;
+
 use super::{COMPLEX_BYTES, radices};
-use crate::view::View;
 use crate::{Declined, Job, Limits};
 
 /// Memory is fetched in sectors, which a run of neighbouring threads must fill.

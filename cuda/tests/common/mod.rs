@@ -2,14 +2,12 @@
 
 #![allow(dead_code)] // Each test file uses its own share.
 
-use dftops_core::operator::{Call, Work};
 use dftops_core::{
-    DType, Element, Kind, Layout, Request, SpectralFilter, Stft, Transform, reference,
+    Call, DType, Element, Kind, Layout, Request, SpectralFilter, Stft, Transform, reference,
 };
 use dftops_cuda::{
     Buffer, Buffers, DevicePtr, Executable, Gpu, Job, Limits, Plan, Strategy, Stream,
 };
-use num_complex::Complex64;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -44,37 +42,13 @@ fn element(dtype: DType, is_complex: bool) -> Element {
     if is_complex { Element::Complex(dtype) } else { Element::Real(dtype) }
 }
 
-/// The inputs are dense, and a product's are broadcast already.
-fn answer(Call { work, input: layout, .. }: &Call, input: &[f64], operand: &[f64]) -> Vec<f64> {
-    match work {
-        Work::Fourier(Request::Transform(problem))
-            if problem.kind == Kind::ComplexToComplex && !layout.element().is_complex() =>
-        {
-            reference::dft(problem, &input.iter().flat_map(|&re| [re, 0.0]).collect::<Vec<_>>())
-        }
-        Work::Fourier(Request::Transform(problem)) => reference::dft(problem, input),
-        Work::Fourier(Request::Filter(problem)) => reference::filter(problem, input, operand),
-        Work::Fourier(Request::Stft(problem)) if layout.element().is_complex() => {
-            reference::istft(problem, input, operand, layout.element().dtype())
-        }
-        Work::Fourier(Request::Stft(problem)) => reference::stft(problem, input, operand),
-        &Work::Product { conjugates } => {
-            let sign = if conjugates { -1.0 } else { 1.0 };
-            let products = (input.chunks(2).zip(operand.chunks(2)))
-                .map(|(a, b)| Complex64::new(a[0], a[1]) * Complex64::new(b[0], sign * b[1]));
-            products.flat_map(|value| [value.re, value.im]).collect()
-        }
-    }
-}
-
 impl Case {
     pub fn call(call: Call) -> Self {
         Self { name: format!("{call:?}"), job: Job::call(&call).unwrap(), call }
     }
 
     fn request(request: Request, input: Layout, operand: Option<Layout>, output: Layout) -> Self {
-        let (work, output_shape) = (Work::Fourier(request), output.shape().into());
-        Self::call(Call { work, input, operand, output, output_shape })
+        Self::call(Call::new(request, input, operand, output).unwrap())
     }
 
     pub fn transform(
@@ -158,10 +132,10 @@ impl Case {
         let mut tensor = |layout, least| {
             DeviceTensor::new(stream, layout, shift, || random.random_range(least..1.0))
         };
-        let (input, output) = (tensor(&self.call.input, -1.0), tensor(&self.call.output, -1.0));
+        let (input, output) = (tensor(self.call.input(), -1.0), tensor(self.call.output(), -1.0));
         // A real operand is a window. An inverse STFT divides by it, so it keeps away from zero.
         let least = |operand: &Layout| if operand.element().is_complex() { -1.0 } else { 0.25 };
-        let operand = self.call.operand.as_ref().map(|operand| tensor(operand, least(operand)));
+        let operand = self.call.operand().map(|operand| tensor(operand, least(operand)));
         let workspace = Buffer::new(stream.context(), self.job.workspace_bytes()).unwrap();
         workspace.fill(stream, 0xff).unwrap();
         run(Buffers {
@@ -171,10 +145,13 @@ impl Case {
 
         let (name, mut after) = (&self.name, output.download(stream));
         let operand_values = operand.as_ref().map(|operand| operand.pick(&operand.before));
-        let expected =
-            answer(&self.call, &input.pick(&input.before), &operand_values.unwrap_or_default());
+        let expected = reference::answer(
+            &self.call,
+            &input.pick(&input.before),
+            &operand_values.unwrap_or_default(),
+        );
         let error = reference::relative_l2(&output.pick(&after), &expected);
-        let tolerance = match self.call.output.element().dtype() {
+        let tolerance = match self.call.output().element().dtype() {
             DType::F16 => 6e-4,
             DType::BF16 => 5e-3,
             DType::F32 => 1e-6,

@@ -7,6 +7,7 @@ module is a backend too: `scipy.fft.set_backend(dftops.fft)`.
 from dftops._native import simd
 from dftops.fft._backend import __ua_domain__ as __ua_domain__
 from dftops.fft._backend import __ua_function__ as __ua_function__
+from dftops.fft._cosine import dct, dctn, idct, idctn
 from dftops.fft._fused import istft, spectral_filter, stft
 from dftops.fft._transforms import (
     fft,
@@ -30,12 +31,16 @@ from dftops.fft._transforms import (
 )
 
 __all__ = [
+    "dct",
+    "dctn",
     "fft",
     "fft2",
     "fftn",
     "hfft",
     "hfft2",
     "hfftn",
+    "idct",
+    "idctn",
     "ifft",
     "ifft2",
     "ifftn",

@@ -22,7 +22,7 @@ def spectral_filter(
 
     `weights` broadcasts to the spectrum's shape. `s` defaults to the lengths of `x`, odd ones too.
     """
-    given = take(x, wants_complex=False)
+    given = take(x)
     operation = Operation.filter(*axes_and_lengths(given.shape, s, axes))
     return given.run(operation, given.companion(weights, True), False, out, threads(workers))
 
@@ -44,7 +44,7 @@ def stft(
     A window shorter than `n_fft` is centred in the frame, and `None` is one of ones.
     `norm="ortho"` is PyTorch's `normalized`.
     """
-    given = take(x, wants_complex=False)
+    given = take(x)
     lengths = positive(n_fft, "n_fft"), positive(hop_length, "hop_length")
     operation = Operation.stft(*lengths, pad_mode if center else None, norm)
     window = given.window(window, lengths[0])
@@ -64,7 +64,7 @@ def istft(
     out: Any = None,
 ) -> Any:
     """The inverse of `stft`, as `torch.istft`, except that a sample under no window is zero."""
-    given = take(x, wants_complex=True)
+    given = take(x)
     if length is not None and operator.index(length) < 0:
         raise ValueError(f"length is {length}, and must not be negative")
     lengths = positive(n_fft, "n_fft"), positive(hop_length, "hop_length")

@@ -103,7 +103,7 @@ class CudaInput(Input):
     other tensor needs `out=`, and its call runs on the legacy stream and waits.
     """
 
-    def __init__(self, x: Any, gpu: int, wants_complex: bool) -> None:
+    def __init__(self, x: Any, gpu: int) -> None:
         self.x, self.gpu, self.library = x, gpu, _library(x)
         self.name = getattr(self.library, "__name__", None)
         self.stream = _LEGACY_STREAM
@@ -112,8 +112,6 @@ class CudaInput(Input):
         elif self.name == "cupy":
             self.stream = self.library.cuda.get_current_stream(gpu).ptr or _LEGACY_STREAM
         super().__init__(_tensor(x, self.stream))
-        if wants_complex and not self.is_complex:
-            super().__init__(self.companion(x, True))
 
     def companion(self, operand: Any, is_complex: bool) -> Memory:
         operand = readable(operand)
@@ -151,12 +149,12 @@ class CudaInput(Input):
         )
 
 
-def take(x: Any, wants_complex: bool) -> Input:
+def take(x: Any) -> Input:
     if isinstance(x, np.ndarray) or not hasattr(x, "__dlpack__"):
         return Input(_array(x))
     x = readable(x)
     gpu = _gpu(x)
-    return HostInput(x) if gpu is None else CudaInput(x, gpu, wants_complex)
+    return HostInput(x) if gpu is None else CudaInput(x, gpu)
 
 
 def _array(x: Any) -> NDArray[Any]:

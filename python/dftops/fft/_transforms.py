@@ -94,13 +94,13 @@ def _family(
         return over_axes
 
     return (
-        _published(over_one_axis, name, summary),
-        _published(over((-2, -1)), name + "2", summary),
-        _published(over(None), name + "n", summary),
+        published(over_one_axis, name, summary),
+        published(over((-2, -1)), name + "2", summary),
+        published(over(None), name + "n", summary),
     )
 
 
-def _published(function: Any, name: str, summary: str) -> Any:
+def published(function: Any, name: str, summary: str) -> Any:
     function.__name__ = function.__qualname__ = name
     function.__module__ = "dftops.fft"
     function.__doc__ = _DOC.format(summary=summary, name=name)
@@ -111,7 +111,7 @@ def _published(function: Any, name: str, summary: str) -> Any:
 def _take(x: Any, kind: Kind, plan: None) -> Input:
     if plan is not None:
         raise NotImplementedError("plans are made and cached for you, so plan must be None")
-    given = take(x, wants_complex=kind != "r2c")
+    given = take(x)
     if kind == "r2c" and given.is_complex:
         raise TypeError("x must be a real sequence")
     return given

@@ -31,6 +31,8 @@ pub enum Error {
     Contrib(#[from] contrib::Error),
     #[error(transparent)]
     Transform(#[from] crate::Error),
+    #[error(transparent)]
+    Tensor(#[from] crate::TensorError),
 }
 
 fn names(operator: Operator) -> Vec<&'static str> {

@@ -1,11 +1,11 @@
 //! `dftops::Fft`
 
 use super::attribute::Given;
-use super::call::Held;
-use super::{Attribute, AttributeKind, Call, Error, Length, Work};
+use super::host_tensor::HostTensor;
+use super::{Attribute, AttributeKind, Error, Length};
 use crate::dim::{Algebra, Numbers};
 use crate::rule::{Asked, Rule, spectrum_is_input};
-use crate::{DType, Direction, Gain, Kind, Modes, Request, Scaling, contrib, shape};
+use crate::{Call, DType, Direction, Gain, Kind, Modes, Request, Scaling, contrib, shape};
 
 pub(super) const ATTRIBUTES: &[(&str, AttributeKind)] = &[
     ("axes", AttributeKind::Ints),
@@ -140,7 +140,7 @@ impl Fft {
         let mut problem = rule.problem(self.scaling, &input)?;
         problem.gain = self.gain;
         let (input, output) = (self.input().layout(dtype, &input)?, problem.output_shape.clone());
-        self.output().written_by(Work::Fourier(Request::Transform(problem)), input, None, &output)
+        self.output().written_by(Request::Transform(problem), input, None, &output)
     }
 
     /// Low modes alone are cut from an output as by a slice, which may ask for more than there are.
@@ -161,12 +161,16 @@ impl Fft {
         Rule { kind: self.kind(), direction: self.direction, axes: axes.collect() }
     }
 
-    fn input(&self) -> Held<'_> {
-        Held::plain("input", !self.is_input_real)
+    fn input(&self) -> HostTensor<'_> {
+        HostTensor::plain("input", !self.is_input_real)
     }
 
-    fn output(&self) -> Held<'_> {
-        Held { name: "output", is_complex: self.kind() != Kind::ComplexToReal, perm: &self.perm }
+    fn output(&self) -> HostTensor<'_> {
+        HostTensor {
+            name: "output",
+            is_complex: self.kind() != Kind::ComplexToReal,
+            perm: &self.perm,
+        }
     }
 }
 

@@ -1,11 +1,11 @@
 //! `dftops::SpectralFilter`
 
 use super::attribute::Given;
-use super::call::Held;
-use super::{Attribute, AttributeKind, Call, Error, Length, Work};
+use super::host_tensor::HostTensor;
+use super::{Attribute, AttributeKind, Error, Length};
 use crate::dim::{Algebra, Numbers};
 use crate::rule::{Asked, Rule};
-use crate::{DType, Direction, FilterProblem, Gain, Kind, Request};
+use crate::{Call, DType, Direction, FilterProblem, Gain, Kind, Request};
 
 pub(super) const ATTRIBUTES: &[(&str, AttributeKind)] = &[
     ("axes", AttributeKind::Ints),
@@ -14,8 +14,8 @@ pub(super) const ATTRIBUTES: &[(&str, AttributeKind)] = &[
     ("perm", AttributeKind::Ints),
 ];
 
-const INPUT: Held = Held::plain("input", false);
-const WEIGHTS: Held = Held::plain("weights", true);
+const INPUT: HostTensor = HostTensor::plain("input", false);
+const WEIGHTS: HostTensor = HostTensor::plain("weights", true);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Filter {
@@ -61,12 +61,7 @@ impl Filter {
         problem.forward.gain = self.gain;
         let (input, weights) = (INPUT.layout(dtype, input)?, WEIGHTS.layout(dtype, &weights)?);
         let output = problem.output_shape.clone();
-        self.output().written_by(
-            Work::Fourier(Request::Filter(problem)),
-            input,
-            Some(weights),
-            &output,
-        )
+        self.output().written_by(Request::Filter(problem), input, Some(weights), &output)
     }
 
     fn rule<A: Algebra>(&self, algebra: &A, lengths: &[A::Dim]) -> Rule<A::Dim> {
@@ -79,7 +74,7 @@ impl Filter {
         Rule { kind: Kind::RealToComplex, direction: Direction::Forward, axes: axes.collect() }
     }
 
-    fn output(&self) -> Held<'_> {
-        Held { name: "output", is_complex: false, perm: &self.perm }
+    fn output(&self) -> HostTensor<'_> {
+        HostTensor { name: "output", is_complex: false, perm: &self.perm }
     }
 }

@@ -4,10 +4,10 @@
 //! In these shapes, as in ONNX, a complex tensor ends in an axis of 2.
 
 mod attribute;
-mod call;
 mod error;
 mod fft;
 mod filter;
+mod host_tensor;
 mod product;
 mod short_time;
 pub mod standard;
@@ -17,7 +17,6 @@ mod tests;
 use std::fmt;
 
 pub use attribute::{Attribute, AttributeKind};
-pub use call::{Call, Work};
 pub use error::Error;
 pub use fft::{Fft, FftAxis};
 pub use filter::Filter;
@@ -25,7 +24,7 @@ pub use product::Product;
 pub use short_time::ShortTime;
 
 use crate::dim::{Algebra, Numbers};
-use crate::{DType, Direction, contrib};
+use crate::{Call, DType, Direction, contrib};
 
 pub const DOMAIN: &str = "dftops";
 pub const CONTRIB_DOMAIN: &str = "com.microsoft";

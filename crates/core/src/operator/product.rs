@@ -1,13 +1,13 @@
 //! `com.microsoft::ComplexMul` and `ComplexMulConj`
 
-use super::call::Held;
-use super::{Call, Error, Work};
-use crate::DType;
+use super::Error;
+use super::host_tensor::HostTensor;
 use crate::dim::{Algebra, Numbers, Op};
+use crate::{Call, DType, Request};
 
-const LEFT: Held = Held::plain("first input", true);
-const RIGHT: Held = Held::plain("second input", true);
-const OUTPUT: Held = Held::plain("output", true);
+const LEFT: HostTensor = HostTensor::plain("first input", true);
+const RIGHT: HostTensor = HostTensor::plain("second input", true);
+const OUTPUT: HostTensor = HostTensor::plain("output", true);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Product {
@@ -40,10 +40,10 @@ impl Product {
 
     pub(super) fn call(self, dtype: DType, left: &[usize], right: &[usize]) -> Result<Call, Error> {
         let output = OUTPUT.elements(&Numbers, &Self::output_dims(&Numbers, left, right)?)?;
-        let spread = |held: Held, shape| -> Result<_, Error> {
+        let spread = |held: HostTensor, shape| -> Result<_, Error> {
             Ok(held.layout(dtype, &held.elements(&Numbers, shape)?)?.broadcast_to(&output)?)
         };
-        let work = Work::Product { conjugates: self.conjugates };
-        OUTPUT.written_by(work, spread(LEFT, left)?, Some(spread(RIGHT, right)?), &output)
+        let request = Request::Product { shape: output.clone(), conjugates: self.conjugates };
+        OUTPUT.written_by(request, spread(LEFT, left)?, Some(spread(RIGHT, right)?), &output)
     }
 }

@@ -1,10 +1,10 @@
 //! `dftops::Stft` and `Istft`
 
 use super::attribute::Given;
-use super::call::Held;
-use super::{Attribute, AttributeKind, Call, Error, Length, Work};
+use super::host_tensor::HostTensor;
+use super::{Attribute, AttributeKind, Error, Length};
 use crate::dim::{Algebra, Numbers};
-use crate::{DType, Direction, Gain, Padding, Request, Scaling, Stft};
+use crate::{Call, DType, Direction, Gain, Padding, Request, Scaling, Stft};
 
 pub(super) const FORWARD_ATTRIBUTES: &[(&str, AttributeKind)] = &[
     ("frame_length", AttributeKind::Int),
@@ -28,8 +28,8 @@ pub(super) const INVERSE_ATTRIBUTES: &[(&str, AttributeKind)] = &[
 
 const PAD_MODES: [(&str, Padding); 2] =
     [("constant", Padding::Zeros), ("reflect", Padding::Reflect)];
-const SIGNAL: Held = Held::plain("signal", false);
-const WINDOW: Held = Held::plain("window", false);
+const SIGNAL: HostTensor = HostTensor::plain("signal", false);
+const WINDOW: HostTensor = HostTensor::plain("window", false);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ShortTime {
@@ -155,7 +155,7 @@ impl ShortTime {
         let output =
             if is_forward { &problem.spectrum_shape } else { &problem.signal_shape }.clone();
         let (input, window) = (from.layout(dtype, &input)?, WINDOW.layout(dtype, window)?);
-        to.written_by(Work::Fourier(Request::Stft(problem)), input, Some(window), &output)
+        to.written_by(Request::Stft(problem), input, Some(window), &output)
     }
 
     fn stft(&self) -> Stft {
@@ -164,7 +164,7 @@ impl ShortTime {
         stft.with_padding(padding).with_pad_len(self.pad_len)
     }
 
-    fn spectrum(&self) -> Held<'_> {
-        Held { name: "spectrum", is_complex: true, perm: &self.perm }
+    fn spectrum(&self) -> HostTensor<'_> {
+        HostTensor { name: "spectrum", is_complex: true, perm: &self.perm }
     }
 }

@@ -2,8 +2,8 @@
 //!
 //! Their real tensors end in an axis of 1.
 
-use super::{Call, Error, Fft, FftAxis, Length, ShortTime};
-use crate::{DType, Direction, Gain, Kind, Scaling, shape};
+use super::{Error, Fft, FftAxis, Length, ShortTime};
+use crate::{Call, DType, Direction, Gain, Kind, Scaling, shape};
 
 /// The arguments of a `DFT` node.
 #[derive(Clone, Copy, Debug)]

@@ -40,7 +40,7 @@ fn perm_is_a_stride_of_the_output() {
     let call = node.call(DType::F32, &[&[2, 3, 8]], &[]).unwrap();
     assert_eq!(call.output_shape, [5, 2, 3, 2]);
     assert_eq!(
-        (call.output.shape(), call.output.strides_elems()),
+        (call.output().shape(), call.output().strides_elems()),
         (&[2, 3, 5][..], &[3, 1, 6][..])
     );
 }
@@ -68,7 +68,7 @@ fn both_factors_of_a_product_broadcast() {
 fn the_scale_multiplies_the_norm() {
     let node = rfft(&[0], [("norm", Text("ortho".into())), ("scale", Float(3.0))]).unwrap();
     let call = node.call(DType::F32, &[&[4]], &[]).unwrap();
-    assert!(matches!(call.work, Work::Fourier(Request::Transform(it)) if it.scale() == 1.5));
+    assert!(matches!(call.request(), Request::Transform(it) if it.scale() == 1.5));
 }
 
 #[test]

@@ -4,18 +4,17 @@
 pub mod codelets;
 mod rader;
 pub mod real;
-pub mod roots;
 
 use dftops_core::Kind;
+use dftops_core::roots::Roots;
 use num_complex::Complex;
 
 use crate::Error;
 use crate::plan::Recipe;
 use crate::prefetch::Prefetcher;
-use crate::simd::{Cx, Vector};
+use crate::simd::{Cx, Real, Vector};
 use codelets::{Plain, Twiddled};
 use rader::Rader;
-use roots::Roots;
 
 /// Evenly spaced lines of evenly spaced elements.
 #[derive(Clone, Copy)]
@@ -106,7 +105,8 @@ impl<V: Vector> Fft<V> {
             Recipe::Split { inner, outer } => {
                 let (radix, roots) = (outer.len(), Roots::new(len));
                 let exponents = (0..inner.len()).flat_map(|k| (1..radix).map(move |j| j * k));
-                let twiddles = exponents.map(|exponent| roots.rounded(exponent)).collect();
+                let twiddles =
+                    exponents.map(|exponent| Real::round_complex(roots.get(exponent))).collect();
                 let outer = match **outer {
                     Recipe::Codelet(radix) => Outer::Codelet(codelets::twiddled(radix)),
                     _ => Outer::General(Self::new(outer)?),

@@ -5,9 +5,9 @@
 
 use std::iter::successors;
 
+use dftops_core::roots::Roots;
 use num_complex::Complex;
 
-use super::roots::Roots;
 use super::{Fft, Grid, Lines, multiply};
 use crate::Error;
 use crate::plan::Recipe;

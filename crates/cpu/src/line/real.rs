@@ -5,9 +5,9 @@
 //! go two at a time, as the two parts of one complex line.
 
 use dftops_core::Kind;
+use dftops_core::roots::Roots;
 use num_complex::{Complex, Complex64};
 
-use super::roots::Roots;
 use super::{Fft, Grid, Lines};
 use crate::Error;
 use crate::plan::Recipe;

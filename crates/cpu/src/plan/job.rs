@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::iter::zip;
 use std::ops::{Add, Mul, Range};
 
-use dftops_core::{DType, Direction, Element, FilterProblem, Kind, Layout, Modes, Problem, Scale};
+use dftops_core::stage::{Fourier, Pointwise};
+use dftops_core::view::View;
+use dftops_core::{DType, Direction, Element, Kind, Modes, Scale};
 
 use crate::prefetch;
 
@@ -22,7 +24,7 @@ pub struct Job {
     pub target: End,
     pub weights: Option<Weights>,
     pub scale: Scale,
-    /// [`Problem::real_bin_zero`], if this is a whole transform from a real source to its bins.
+    /// [`Fourier::real_bin_zero`], if this is a whole transform from a real source to its bins.
     pub real_bin_zero: Option<f64>,
 }
 
@@ -85,7 +87,7 @@ pub enum Weights {
 }
 
 /// One step of a job on a signal that is in scratch memory.
-pub enum Stage {
+pub enum Phase {
     /// The lines outside the `live` part of any other axis are zero or unwanted, and are skipped.
     Transform {
         axis: usize,
@@ -93,10 +95,6 @@ pub enum Stage {
         live: Vec<Modes>,
     },
     Product,
-}
-
-pub fn stride_bytes(layout: &Layout, axis: usize) -> isize {
-    layout.strides_elems()[axis] * layout.element().size_bytes() as isize
 }
 
 pub fn whole(len: usize) -> Modes {
@@ -109,30 +107,22 @@ pub fn ranges(kept: Modes, signal_len: usize) -> impl Iterator<Item = Range<usiz
 }
 
 impl Job {
-    /// The layouts have the problem's shapes.
-    pub fn transform(problem: &Problem, input: &Layout, output: &Layout) -> Self {
-        let mut job = Self::between(problem, input, output, None);
+    pub fn transform(stage: &Fourier) -> Self {
+        let mut job = Self::between(stage, None, &stage.target.view);
         // An inverse transform is `conj(F(conj(x)))`, and conjugation leaves a real side as it is.
-        let inverse = problem.direction == Direction::Inverse;
-        job.source.conjugate = inverse && input.element().is_complex();
-        job.target.conjugate = inverse && output.element().is_complex();
-        let has_real_bins = !input.element().is_complex() && output.element().is_complex();
-        job.real_bin_zero = has_real_bins.then(|| problem.real_bin_zero());
-        job
+        for end in [&mut job.source, &mut job.target] {
+            end.conjugate = stage.direction == Direction::Inverse && end.element.is_complex();
+        }
+        Self { real_bin_zero: stage.real_bin_zero, ..job }
     }
 
-    /// The layouts have the problem's shapes, and that of the weights is the spectrum's.
-    pub fn filter(
-        problem: &FilterProblem,
-        input: &Layout,
-        weights: &Layout,
-        output: &Layout,
-    ) -> Self {
+    pub fn filter(forward: &Fourier, product: &Pointwise, inverse: &Fourier) -> Self {
+        let weights = product.factors.as_ref().map(|factors| &factors.view);
         Self {
             round_trip: true,
-            weights: Some(Weights::Given(weights.element().dtype())),
-            scale: Scale::split(problem.scale()),
-            ..Self::between(&problem.forward, input, output, Some(weights))
+            weights: weights.map(|weights| Weights::Given(weights.element.dtype())),
+            scale: Scale { after: inverse.scale.after, ..forward.scale },
+            ..Self::between(forward, weights, &inverse.target.view)
         }
     }
 
@@ -154,44 +144,26 @@ impl Job {
         }
     }
 
-    fn between(
-        problem: &Problem,
-        input: &Layout,
-        output: &Layout,
-        weights: Option<&Layout>,
-    ) -> Self {
+    /// From the source of `stage`, along its axes, to `target`.
+    fn between(stage: &Fourier, weights: Option<&View>, target: &View) -> Self {
+        let (source, kind) = (&stage.source.view, stage.kind);
         let step = |index| Offsets {
-            source: stride_bytes(input, index),
-            target: stride_bytes(output, index),
-            weights: weights.map_or(0, |weights| stride_bytes(weights, index)),
+            source: source.stride_bytes(index),
+            target: target.stride_bytes(index),
+            weights: weights.map_or(0, |weights| weights.stride_bytes(index)),
         };
-        let mut order: Vec<_> = problem.axes.iter().rev().collect();
-        order[usize::from(problem.kind != Kind::ComplexToComplex)..]
-            .sort_by_key(|axis| Reverse(axis.index));
-        let mut axes = Vec::new();
-        for (position, axis) in order.into_iter().enumerate() {
-            let (signal_len, step) = (axis.signal_len, step(axis.index));
-            let onesided = position == 0 && problem.kind == Kind::ComplexToReal;
-            let room = if onesided { axis.onesided_len() } else { signal_len };
-            let mut kept =
-                [input.shape()[axis.index].min(room), output.shape()[axis.index]].map(whole);
-            if let Some(modes) = axis.modes {
-                kept[usize::from(!problem.spectrum_is_input())] = modes;
-            }
-            axes.push(Axis {
-                signal_len,
-                source: Extent { kept: kept[0], stride_bytes: step.source },
-                target: Extent { kept: kept[1], stride_bytes: step.target },
-                weights_stride_bytes: step.weights,
-            });
-        }
-        let batch = (input.shape().iter().enumerate())
-            .filter(|&(index, _)| problem.axes.iter().all(|axis| axis.index != index))
-            .map(|(index, &len)| Loop { len, step: step(index), within_signal: false })
-            .collect();
-        let [source, target] = [input, output].map(|layout| End::plain(layout.element()));
-        let (kind, scale) = (problem.kind, Scale::split(problem.scale()));
-        Self { kind, axes, scale, ..Self::copy(merged(batch), source, target) }
+        let mut order: Vec<_> = stage.axes.iter().copied().rev().collect();
+        order[usize::from(kind != Kind::ComplexToComplex)..].sort_by_key(|&index| Reverse(index));
+        let axes = order.into_iter().map(|index| Axis {
+            signal_len: stage.signal_len(index),
+            source: Extent { kept: source.axes[index].kept(), stride_bytes: step(index).source },
+            target: Extent { kept: target.axes[index].kept(), stride_bytes: step(index).target },
+            weights_stride_bytes: step(index).weights,
+        });
+        let batch = stage.batch_axes().map(|index| Loop::new(source.axes[index].len, step(index)));
+        let [from, to] = [source, target].map(|view| End::plain(view.element));
+        let copy = Self::copy(merged(batch.collect()), from, to);
+        Self { kind, axes: axes.collect(), scale: stage.scale, ..copy }
     }
 
     /// The complex elements that one line along `axis` needs room for.
@@ -243,28 +215,28 @@ impl Job {
         ]
     }
 
-    pub fn stages(&self) -> Vec<Stage> {
+    pub fn phases(&self) -> Vec<Phase> {
         let mut live: Vec<_> = self.axes.iter().map(|axis| axis.source.kept).collect();
         let mut transform = |axis, real_kind, after| {
             let kind = if self.is_real(axis) { real_kind } else { Kind::ComplexToComplex };
-            let stage = Stage::Transform { axis, kind, live: live.clone() };
+            let phase = Phase::Transform { axis, kind, live: live.clone() };
             live[axis] = after;
-            stage
+            phase
         };
-        let mut stages = Vec::new();
+        let mut phases = Vec::new();
         if self.kind != Kind::ComplexToReal {
             for (axis, Axis { target, .. }) in self.axes.iter().enumerate() {
                 let after = if self.round_trip { whole(self.bins(axis)) } else { target.kept };
-                stages.push(transform(axis, Kind::RealToComplex, after));
+                phases.push(transform(axis, Kind::RealToComplex, after));
             }
         }
-        stages.extend(self.weights.map(|_| Stage::Product));
+        phases.extend(self.weights.map(|_| Phase::Product));
         if self.kind == Kind::ComplexToReal || self.round_trip {
             for (axis, Axis { target, .. }) in self.axes.iter().enumerate().rev() {
-                stages.push(transform(axis, Kind::ComplexToReal, target.kept));
+                phases.push(transform(axis, Kind::ComplexToReal, target.kept));
             }
         }
-        stages
+        phases
     }
 }
 
@@ -300,9 +272,9 @@ impl Loop {
     }
 
     /// One loop for each axis of a target.
-    pub fn over_target(layout: &Layout) -> Vec<Self> {
-        let step = |axis| Offsets { target: stride_bytes(layout, axis), ..Offsets::default() };
-        layout.shape().iter().enumerate().map(|(axis, &len)| Self::new(len, step(axis))).collect()
+    pub fn over_target(view: &View) -> Vec<Self> {
+        let step = |axis| Offsets { target: view.stride_bytes(axis), ..Offsets::default() };
+        view.shape().into_iter().enumerate().map(|(axis, len)| Self::new(len, step(axis))).collect()
     }
 
     /// The number of turns of nested loops.
@@ -337,6 +309,7 @@ impl Add for Offsets {
 impl Mul<usize> for Offsets {
     type Output = Self;
 
+    #[inline(always)]
     fn mul(self, count: usize) -> Self {
         let times = |bytes: isize| bytes.wrapping_mul(count as isize);
         Self {

@@ -5,9 +5,11 @@ mod cost;
 mod job;
 mod long;
 mod passes;
+mod pointwise;
 mod real_bins;
 mod recipe;
 mod short_time;
+mod stages;
 mod sweep;
 
 use std::fmt;
@@ -15,15 +17,17 @@ use std::fmt;
 use dftops_core::{DType, Element, Kind, Scale};
 
 pub use chain::{Buffer, Chain};
-pub use job::{Axis, End, Extent, Job, Loop, Offsets, Stage, Weights, ranges, whole};
+pub use job::{Axis, End, Extent, Job, Loop, Offsets, Phase, Weights, ranges, whole};
 pub use passes::Pass;
+pub use pointwise::Pointwise;
 pub use real_bins::RealBins;
 pub use recipe::Recipe;
 pub use short_time::{Row, ShortTime};
+pub use stages::InTurn;
 pub use sweep::{Access, Side, Sweep};
 
 /// Trying every cut between axes takes exponential time, so more than these are only halved.
-const MOST_SEARCHED_AXES: usize = 4;
+const MAX_SEARCHED_AXES: usize = 4;
 
 /// A way from a source to a target.
 #[derive(Debug)]
@@ -37,6 +41,8 @@ pub enum Plan {
     Untangle(Untangle),
     RealBins(RealBins),
     ShortTime(Box<ShortTime>),
+    Pointwise(Pointwise),
+    InTurn(InTurn),
 }
 
 /// The step between a long real transform and the complex one of half its length. Both its sides
@@ -65,7 +71,7 @@ impl Planner {
     pub fn plan(&mut self, job: &Job) -> Plan {
         let mut candidates = vec![self.sweep(job)];
         let rank = job.axes.len();
-        let cuts = if rank <= MOST_SEARCHED_AXES { 1..rank } else { rank / 2..rank / 2 + 1 };
+        let cuts = if rank <= MAX_SEARCHED_AXES { 1..rank } else { rank / 2..rank / 2 + 1 };
         candidates.extend(cuts.map(|first_axes| self.split(job, first_axes)));
         candidates.extend(self.long(job));
         cheapest(candidates)
@@ -108,6 +114,8 @@ impl Plan {
             Self::Parts(parts) => parts.iter().map(|(_, part)| part.cycles()).sum(),
             Self::Zeros(copy) => copy.cycles(),
             Self::ShortTime(plan) => plan.cycles(),
+            Self::Pointwise(plan) => plan.cycles(),
+            Self::InTurn(plan) => plan.block_cycles() * Loop::turns(&plan.blocks) as f64,
             Self::Untangle(untangle) => cost::untangle_long(untangle.signal_len),
             Self::RealBins(real_bins) => Loop::turns(&real_bins.loops) as f64,
         }
@@ -123,7 +131,8 @@ impl Plan {
                 .fold(0, usize::saturating_add),
             Self::Parts(parts) => most(&mut parts.iter().map(|(_, part)| part)).unwrap_or(0),
             Self::Zeros(copy) => copy.scratch_bytes(),
-            Self::Untangle(_) | Self::RealBins(_) => 0,
+            Self::Untangle(_) | Self::RealBins(_) | Self::Pointwise(_) => 0,
+            Self::InTurn(plan) => plan.scratch_bytes(),
             Self::ShortTime(plan) => plan.scratch_bytes,
         }
     }
@@ -144,6 +153,12 @@ impl Plan {
                 writeln!(f, "{plan}")?;
                 plan.chunks[0].write(f, indent + 2)
             }
+            Self::InTurn(plan) => {
+                writeln!(f, "{plan}")?;
+                plan.links.iter().try_for_each(|(link, _)| link.write(f, indent + 2))
+            }
+            Self::Pointwise(Pointwise { factors: None, .. }) => writeln!(f, "copy"),
+            Self::Pointwise(_) => writeln!(f, "multiply"),
             Self::Zeros(_) => writeln!(f, "write zeros"),
             Self::RealBins(_) => writeln!(f, "make the real bins real"),
             Self::Untangle(Untangle { signal_len, .. }) => writeln!(f, "untangle {signal_len}"),

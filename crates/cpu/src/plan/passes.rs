@@ -1,10 +1,9 @@
 //! A plan's passes over main memory, as the cost model's cache sizes predict them.
 
-use dftops_core::{Layout, Request};
+use dftops_core::{Call, Layout};
 
 use super::{Buffer, Loop, Plan, cost};
-use crate::request::Key;
-use crate::{Engine, Error};
+use crate::{Engine, prepare};
 
 pub struct Pass {
     pub description: String,
@@ -13,19 +12,11 @@ pub struct Pass {
 }
 
 impl Engine<'_> {
-    /// The passes of the plan that [`Self::run`] would follow between dense tensors.
-    pub fn passes(
-        &self,
-        request: Request,
-        input: Layout,
-        operand: Option<Layout>,
-        output: Layout,
-    ) -> Result<Vec<Pass>, Error> {
+    /// The passes of the plan that [`Self::call`] would follow between dense tensors.
+    pub fn passes(&self, call: &Call) -> Vec<Pass> {
         let size_bytes = |layout: &Layout| layout.span_bytes().len();
-        let bytes_read = size_bytes(&input) + operand.as_ref().map_or(0, size_bytes);
-        let bytes_written = size_bytes(&output);
-        let plan = Key { simd: self.simd, input, operand, output, request }.plan()?;
-        Ok(plan.passes(1, bytes_read, bytes_written))
+        let bytes_read = size_bytes(call.input()) + call.operand().map_or(0, size_bytes);
+        prepare::plan(self.simd, call).passes(1, bytes_read, size_bytes(call.output()))
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use dftops_core::{Element, Error, Kind, Layout, Scale, StftProblem};
+use dftops_core::stage::{Fourier, OverlapAdd};
+use dftops_core::view::{Framing, View, ViewAxis};
+use dftops_core::{Element, Kind};
 
 use super::chain::padded;
-use super::job::stride_bytes;
 use super::{Job, Loop, Offsets, Plan, Planner};
 use crate::prefetch::stretch_bytes;
 
@@ -14,10 +15,12 @@ const CHUNK_BYTES: usize = 16 << 10;
 
 #[derive(Debug)]
 pub struct ShortTime {
-    pub problem: StftProblem,
+    pub framing: Framing,
+    pub is_forward: bool,
+    pub divides_by_envelope: bool,
     pub batch: Vec<Loop>,
     pub signal: Row,
-    /// The part of the [`Scale`] that is on the signal's side, and so is not the chunks'.
+    /// The part of the scale that is on the signal's side, and so is not the chunks'.
     pub signal_factor: f64,
     pub window: Row,
     pub frame_stride_bytes: isize,
@@ -39,65 +42,80 @@ pub struct Row {
 }
 
 impl Row {
-    fn of(layout: &Layout) -> Self {
-        Self {
-            element: layout.element(),
-            stride_bytes: stride_bytes(layout, layout.shape().len() - 1),
-        }
+    fn of(view: &View) -> Self {
+        Self { element: view.element, stride_bytes: view.stride_bytes(view.axes.len() - 1) }
     }
 }
 
 impl ShortTime {
-    /// The layouts have the problem's shapes, and the output is not empty.
-    pub fn new(
+    /// `stage` has a framed source and a window.
+    pub fn forward(planner: &mut Planner, stage: &Fourier) -> Plan {
+        let (signal, window) = (&stage.source.view, stage.window.as_ref());
+        let (framing, window) = signal.framing.as_ref().zip(window).expect("the source is framed");
+        let frames = Fourier { scale: stage.scale.only_after(), ..stage.clone() };
+        let plan = Self::new(planner, &frames, framing, signal, &window.view);
+        Plan::ShortTime(Box::new(Self { signal_factor: stage.scale.before, ..plan }))
+    }
+
+    pub fn inverse(planner: &mut Planner, frames: &Fourier, overlap: &OverlapAdd) -> Plan {
+        let OverlapAdd { window, framing, target, .. } = overlap;
+        Plan::ShortTime(Box::new(Self {
+            signal_factor: overlap.factor,
+            divides_by_envelope: overlap.divides_by_envelope,
+            ..Self::new(planner, frames, framing, &target.view, &window.view)
+        }))
+    }
+
+    fn new(
         planner: &mut Planner,
-        problem: &StftProblem,
-        input: &Layout,
-        window: &Layout,
-        output: &Layout,
-    ) -> Result<Self, Error> {
-        let forward = problem.frames.kind == Kind::RealToComplex;
-        let (signal, spectrum) = if forward { (input, output) } else { (output, input) };
-        let batch_rank = signal.shape().len() - 1;
+        frames: &Fourier,
+        framing: &Framing,
+        signal: &View,
+        window: &View,
+    ) -> Self {
+        let is_forward = frames.kind == Kind::RealToComplex;
+        let spectrum = if is_forward { &frames.target.view } else { &frames.source.view };
+        let (input, output) = if is_forward { (signal, spectrum) } else { (spectrum, signal) };
+        let batch_rank = spectrum.axes.len() - 2;
         let batch = (0..batch_rank).rev().map(|axis| {
-            let step = Offsets {
-                source: stride_bytes(input, axis),
-                target: stride_bytes(output, axis),
-                weights: 0,
-            };
-            Loop::new(signal.shape()[axis], step)
+            let (source, target) = (input.stride_bytes(axis), output.stride_bytes(axis));
+            Loop::new(signal.axes[axis].len, Offsets { source, target, weights: 0 })
         });
 
-        let (real, frame_len, frames) =
-            (Element::Real(planner.precision), problem.frame_len(), problem.frame_count());
+        let (real, &Framing { frame_len, frame_count, .. }) =
+            (Element::Real(planner.precision), framing);
         let pitch_bytes = padded(frame_len * real.size_bytes());
         let pitch = pitch_bytes / real.size_bytes();
         let chunk_frames =
-            ((CHUNK_BYTES / planner.lanes / pitch_bytes).max(1) * planner.lanes).min(frames);
-        let scale = Scale::split(problem.frames.scale());
-        let job = |count: usize| -> Result<Job, Error> {
-            let bins = [count, spectrum.shape()[batch_rank + 1]];
-            let bins = Layout::strided(
-                spectrum.element(),
-                &bins,
-                &spectrum.strides_elems()[batch_rank..],
-            )?;
-            let samples = Layout::strided(real, &[count, frame_len], &[pitch as isize, 1])?;
-            let (from, to) = if forward { (&samples, &bins) } else { (&bins, &samples) };
-            let job = Job::transform(&problem.frames_problem(count), from, to);
-            Ok(Job { scale: if forward { scale.only_after() } else { scale.only_before() }, ..job })
+            ((CHUNK_BYTES / planner.lanes / pitch_bytes).max(1) * planner.lanes).min(frame_count);
+        // The transform between `count` frames in scratch memory and their spectra.
+        let job = |count: usize| {
+            let matrix = |element, stride_elems, row| View {
+                element,
+                axes: vec![ViewAxis::whole(count, stride_elems), row],
+                framing: None,
+            };
+            let [rows, bins] = [0, 1].map(|axis| spectrum.axes[batch_rank + axis]);
+            let bins = matrix(spectrum.element, rows.stride_elems, bins);
+            let samples = matrix(real, pitch as isize, ViewAxis::whole(frame_len, 1));
+            let mut chunk = Fourier { axes: vec![1], window: None, ..frames.clone() };
+            (chunk.source.view, chunk.target.view) =
+                if is_forward { (samples, bins) } else { (bins, samples) };
+            Job::transform(&chunk)
         };
-        let (whole, last) = (job(chunk_frames)?, job((frames - 1) % chunk_frames + 1)?);
+        let (whole, last) = (job(chunk_frames), job((frame_count - 1) % chunk_frames + 1));
         let chunks = [planner.transform(&whole), planner.transform(&last)];
         let (signal, advance) =
-            (Row::of(signal), chunk_frames.saturating_mul(problem.hop_len).min(problem.samples()));
-        Ok(Self {
-            problem: problem.clone(),
+            (Row::of(signal), chunk_frames.saturating_mul(framing.hop_len).min(framing.samples));
+        Self {
+            framing: framing.clone(),
+            is_forward,
+            divides_by_envelope: false,
             batch: batch.collect(),
             signal,
-            signal_factor: if forward { scale.before } else { scale.after },
+            signal_factor: 1.0,
             window: Row::of(window),
-            frame_stride_bytes: stride_bytes(spectrum, batch_rank),
+            frame_stride_bytes: spectrum.stride_bytes(batch_rank),
             chunk_frames,
             pitch,
             stretch_bytes: [
@@ -105,16 +123,16 @@ impl ShortTime {
                     signal.element.size_bytes(),
                     [(advance, signal.stride_bytes)].into_iter(),
                 ),
-                whole.stretch_bytes()[usize::from(forward)],
+                whole.stretch_bytes()[usize::from(is_forward)],
                 0,
             ],
             scratch_bytes: (chunk_frames * pitch_bytes).saturating_add(chunks[0].scratch_bytes()),
             chunks,
-        })
+        }
     }
 
     pub fn chunks_per_signal(&self) -> usize {
-        self.problem.frame_count().div_ceil(self.chunk_frames)
+        self.framing.frame_count.div_ceil(self.chunk_frames)
     }
 
     pub fn cycles(&self) -> f64 {

@@ -7,7 +7,7 @@ use dftops_core::{DType, Element, Kind};
 
 use super::job::merged;
 use super::{
-    Axis, Extent, Job, Loop, Offsets, Plan, Planner, Recipe, Stage, Weights, cheapest, cost, whole,
+    Axis, Extent, Job, Loop, Offsets, Phase, Plan, Planner, Recipe, Weights, cheapest, cost, whole,
 };
 
 /// Small signals share a tile up to this size, which spreads the cost of its calls.
@@ -194,8 +194,8 @@ impl Sweep {
 
     /// The transforms of one bundle, as each one's axis, kind and number of complex lines.
     pub fn transforms(&self) -> impl Iterator<Item = (usize, Kind, f64)> {
-        self.job.stages().into_iter().filter_map(|stage| {
-            let Stage::Transform { axis, kind, mut live } = stage else { return None };
+        self.job.phases().into_iter().filter_map(|phase| {
+            let Phase::Transform { axis, kind, mut live } = phase else { return None };
             live.remove(axis);
             let lines: f64 = live.iter().map(|kept| kept.count() as f64).product();
             let paired = self.is_joined(axis) && self.pairs_lines();
@@ -240,13 +240,13 @@ impl fmt::Display for Sweep {
         let (turns, signals) = (Loop::turns(&self.job.batch), self.lanes.len);
         write!(f, "sweep {turns} x {signals} lanes, {} bundles at a time: ", self.bundles)?;
         write!(f, "load {:?}", self.source().access())?;
-        for stage in self.job.stages() {
-            match stage {
-                Stage::Transform { axis, kind: Kind::ComplexToComplex, .. } => {
+        for phase in self.job.phases() {
+            match phase {
+                Phase::Transform { axis, kind: Kind::ComplexToComplex, .. } => {
                     write!(f, ", {}", self.recipes[axis])
                 }
-                Stage::Transform { axis, .. } => write!(f, ", real by {}", self.recipes[axis]),
-                Stage::Product => write!(f, ", product"),
+                Phase::Transform { axis, .. } => write!(f, ", real by {}", self.recipes[axis]),
+                Phase::Product => write!(f, ", product"),
             }?;
         }
         write!(f, ", store {:?}", self.target().access())

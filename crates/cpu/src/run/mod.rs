@@ -1,7 +1,9 @@
 //! Plans made ready to run: with their tables, and their kernels for one vector type.
 
 mod chain;
+mod in_turn;
 mod load;
+mod pointwise;
 mod real_bins;
 mod row;
 mod short_time;
@@ -28,6 +30,7 @@ pub struct Places {
 unsafe impl Sync for Places {}
 
 impl Places {
+    #[inline(always)]
     pub fn offset(self, by: Offsets) -> Self {
         Self {
             source: self.source.wrapping_offset(by.source),
@@ -62,6 +65,8 @@ pub fn build<V: Vector>(plan: &Plan, prefetch: Prefetch) -> Result<Box<dyn Step>
         Plan::Untangle(plan) => Box::new(untangle::Untangle::<V>::new(*plan)),
         Plan::RealBins(plan) => Box::new(real_bins::RealBins::new(plan)),
         Plan::ShortTime(plan) => Box::new(short_time::ShortTime::<V>::new(plan)?),
+        Plan::Pointwise(plan) => Box::new(pointwise::Pointwise::new::<V::Real>(plan)),
+        Plan::InTurn(plan) => Box::new(in_turn::InTurn::new::<V>(plan)?),
         Plan::Zeros(copy) => Box::new(Zeros(build::<V>(copy, Prefetch::Off)?)),
         Plan::Parts(parts) => {
             let parts = parts.iter().map(|(at, part)| Ok((*at, build::<V>(part, prefetch)?)));

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use dftops_core::{Kind, Stft, StftProblem};
+use dftops_core::Stft;
+use dftops_core::view::Framing;
 use num_traits::{One, Zero};
 
 use super::row::Row;
@@ -15,7 +16,9 @@ use crate::simd::{Real, Vector};
 use crate::threads::Context;
 
 pub struct ShortTime<V: Vector> {
-    problem: StftProblem,
+    framing: Framing,
+    is_forward: bool,
+    divides_by_envelope: bool,
     batch: Vec<Loop>,
     signal: Row<V>,
     signal_factor: V::Real,
@@ -42,7 +45,9 @@ impl<V: Vector> ShortTime<V> {
         let [whole, last] = plan.chunks.each_ref().map(|chunk| build::<V>(chunk, Prefetch::Off));
         let (transforms, chunks_per_signal) = ([whole?, last?], plan.chunks_per_signal());
         Ok(Self {
-            problem: plan.problem.clone(),
+            framing: plan.framing.clone(),
+            is_forward: plan.is_forward,
+            divides_by_envelope: plan.divides_by_envelope,
             batch: plan.batch.clone(),
             signal: Row::new(plan.signal),
             signal_factor: V::Real::round_from(plan.signal_factor),
@@ -64,7 +69,7 @@ impl<V: Vector> ShortTime<V> {
         Chunk {
             places,
             number,
-            frames: first..self.problem.frame_count().min(first + self.chunk_frames),
+            frames: first..self.framing.frame_count.min(first + self.chunk_frames),
         }
     }
 
@@ -82,7 +87,7 @@ impl<V: Vector> ShortTime<V> {
     ) -> (&dyn Step, isize) {
         let (next, goes_on) = (chunk.frames.end, !self.is_last(chunk));
         let starts = [
-            goes_on.then(|| self.signal.at(signal, next * self.problem.hop_len)),
+            goes_on.then(|| self.signal.at(signal, next * self.framing.hop_len)),
             goes_on.then(|| spectrum.wrapping_offset(next as isize * self.frame_stride_bytes)),
             None,
         ];
@@ -100,16 +105,16 @@ impl<V: Vector> ShortTime<V> {
         window: &[V::Real],
         context: &mut Context,
     ) -> Result<(), Error> {
-        let (problem, factor) = (&self.problem, self.signal_factor);
+        let (framing, factor) = (&self.framing, self.signal_factor);
         let mut scratch = Numbers::<V::Real>::zeros(self.chunk_frames * self.pitch)?;
         for chunk in turns.map(|turn| self.chunk(places, turn)) {
             let Places { source: signal, target: spectrum, .. } = chunk.places;
             for (frame, samples) in chunk.frames.clone().zip(scratch.chunks_mut(self.pitch)) {
-                let samples = &mut samples[problem.window_range()];
-                let start = frame * problem.hop_len + problem.window_range().start;
+                let samples = &mut samples[framing.window.clone()];
+                let start = frame * framing.hop_len + framing.window.start;
                 let inside = start
-                    .checked_sub(problem.pad_len())
-                    .filter(|first| first + window.len() <= problem.samples());
+                    .checked_sub(framing.pad_len)
+                    .filter(|first| first + window.len() <= framing.samples);
                 // SAFETY: only samples of the signal are read.
                 unsafe {
                     if let Some(first) = inside {
@@ -119,7 +124,7 @@ impl<V: Vector> ShortTime<V> {
                     for (j, (sample, weight)) in
                         samples.chunks_mut(1).zip(window.chunks(1)).enumerate()
                     {
-                        match problem.sample_at(start + j) {
+                        match framing.sample_at(start + j) {
                             Some(index) => {
                                 self.signal.read_times(signal, index, factor, weight, sample)
                             }
@@ -149,13 +154,13 @@ impl<V: Vector> ShortTime<V> {
         window: &[V::Real],
         context: &mut Context,
     ) -> Result<(), Error> {
-        let (problem, hop_len) = (&self.problem, self.problem.hop_len);
+        let (framing, hop_len) = (&self.framing, self.framing.hop_len);
         let advance = self.chunk_frames.saturating_mul(hop_len);
-        let span = (self.chunk_frames - 1) * hop_len + problem.frame_len();
+        let span = (self.chunk_frames - 1) * hop_len + framing.frame_len;
         let mut frames = Numbers::<V::Real>::zeros(self.chunk_frames * self.pitch)?;
         let mut overlap = Numbers::<V::Real>::zeros(2 * span)?;
         let (sums, envelope) = overlap.split_at_mut(span);
-        let divisor = problem.divides_by_envelope.then(|| Divisor::new(window));
+        let divisor = self.divides_by_envelope.then(|| Divisor::new(window));
         let window = divisor.as_ref().map_or(window, |divisor| &divisor.window);
 
         let earlier = ((span - 1) / advance).min(turns.start % self.chunks_per_signal);
@@ -178,10 +183,10 @@ impl<V: Vector> ShortTime<V> {
                         for (index, frame) in
                             frames.chunks(self.pitch).take(chunk.frames.len()).enumerate()
                         {
-                            let start = index * hop_len + problem.window_range().start;
+                            let start = index * hop_len + framing.window.start;
                             add_products(
                                 &mut sums[start..],
-                                &frame[problem.window_range()],
+                                &frame[framing.window.clone()],
                                 window,
                             );
                             add_products(&mut envelope[start..], window, window);
@@ -210,7 +215,7 @@ impl<V: Vector> ShortTime<V> {
 
     /// Writes `values` and then zeros to those `positions` of the padded signal that are not padding.
     unsafe fn write(&self, signal: *mut u8, positions: Range<usize>, values: &[V::Real]) {
-        let (pad_len, samples) = (self.problem.pad_len(), self.problem.samples());
+        let (pad_len, samples) = (self.framing.pad_len, self.framing.samples);
         let index = |position: usize| position.saturating_sub(pad_len).min(samples);
         let (first, gap) = (index(positions.start), index(positions.start + values.len()));
         let skipped = pad_len.saturating_sub(positions.start).min(values.len());
@@ -260,16 +265,16 @@ impl<T: Real> Divisor<T> {
 
 impl<V: Vector> Step for ShortTime<V> {
     unsafe fn run(&self, places: Places, context: &mut Context) -> Result<(), Error> {
-        let ones = vec![V::Real::round_from(1.0); self.problem.window_len];
+        let ones = vec![V::Real::round_from(1.0); self.framing.window.len()];
         let (mut window, places) = (ones.clone(), &places);
         // SAFETY: the window has the planned length.
         unsafe { self.window.read_times(places.weights, 0, One::one(), &ones, &mut window) };
         let turns = Loop::turns(&self.batch) * self.chunks_per_signal;
         // SAFETY: the tensors are the planned ones, and each turn writes its own part of the target.
         context.share(turns, self.chunk_cycles, &|turns, context| unsafe {
-            match self.problem.frames.kind {
-                Kind::RealToComplex => self.analyse(*places, turns, &window, context),
-                _ => self.synthesise(*places, turns, &window, context),
+            match self.is_forward {
+                true => self.analyse(*places, turns, &window, context),
+                false => self.synthesise(*places, turns, &window, context),
             }
         })
     }

@@ -9,7 +9,7 @@ use crate::Error;
 use crate::line::codelets::{self, Plain};
 use crate::line::real::{GAIN, RealFft};
 use crate::line::{Fft, Grid, Lines};
-use crate::plan::{self, Job, Loop, Recipe, Stage, ranges};
+use crate::plan::{self, Job, Loop, Phase, Recipe, ranges};
 use crate::prefetch::{Pace, Prefetcher};
 use crate::scratch::Scratch;
 use crate::simd::{Cx, Vector};
@@ -73,8 +73,8 @@ impl<V: Vector> Sweep<V> {
     pub fn new(plan: &plan::Sweep, prefetch: Prefetch) -> Result<Self, Error> {
         let job = &plan.job;
         let (mut passes, mut scale) = (Vec::new(), job.scale.before);
-        for stage in job.stages() {
-            let Stage::Transform { axis, kind, live } = stage else {
+        for phase in job.phases() {
+            let Phase::Transform { axis, kind, live } = phase else {
                 passes.push(Pass::Product(load::product(plan)));
                 continue;
             };

@@ -1,17 +1,18 @@
-//! What only the ONNX operators ask of the engine.
+//! What only the ONNX operators and the cosine transform ask of the engine.
 
 use dftops_core::operator::Attribute::{Float, Int, Ints, Text};
-use dftops_core::operator::{Attribute, Node, Operator, Work};
-use dftops_core::{DType, reference};
+use dftops_core::operator::{Attribute, Node, Operator};
+use dftops_core::{Cosine, CosineType, DType, Direction, Request, Scaling, reference};
 use num_complex::Complex64;
+use rand::RngExt;
+use rand::seq::{IndexedRandom, SliceRandom};
 
-use super::case::{Case, seeded};
-use crate::Cpu;
+use super::case::{Backwards, Case, sample, seeded};
+use crate::{Cpu, Simd};
 
 fn check(operator: Operator, attributes: Vec<(&str, Attribute)>, inputs: &[&[usize]]) {
     let call = Node::new(operator, attributes).unwrap().call(DType::F32, inputs, &[]).unwrap();
-    let Work::Fourier(request) = call.work else { panic!("{operator} is a transform") };
-    Case::irregular(request, &mut seeded(0)).check(4e-6);
+    Case::irregular(call.request().clone(), &mut seeded(0)).check(4e-6);
 }
 
 #[test]
@@ -62,5 +63,33 @@ fn products_broadcast_and_conjugate() {
             let expected: Vec<_> = products.flat_map(|value| [value.re, value.im]).collect();
             assert_eq!(reference::relative_l2(&dtype.decode(&got), &expected), 0.0, "{dtype}");
         }
+    }
+}
+
+#[test]
+fn cosine_transforms_are_right_in_any_layout_and_across_blocks() {
+    let random = &mut seeded(0);
+    let large = [&[203, 90][..], &[3, 70, 131], &[700, 5, 6]].map(Vec::from);
+    for turn in sample(0..150) {
+        let small = (0..random.random_range(1..5)).map(|_| random.random_range(1..10)).collect();
+        let shape = if turn % 10 == 0 { large[turn / 10 % 3].clone() } else { small };
+        let mut axes = Vec::from_iter(0..shape.len() as isize);
+        axes.shuffle(random);
+        axes.truncate(random.random_range(1..=shape.len()));
+        let lengths = axes.iter().map(|&axis| random.random_range(1..shape[axis as usize] + 8));
+        let cosine = Cosine {
+            lengths: Some(lengths.collect()).filter(|_| random.random()),
+            axes,
+            cosine_type: *[CosineType::Two, CosineType::Three].choose(random).unwrap(),
+            direction: *[Direction::Forward, Direction::Inverse].choose(random).unwrap(),
+            scaling: *[Scaling::Backward, Scaling::Ortho].choose(random).unwrap(),
+            orthogonalizes: Some(random.random()),
+        };
+        let problem = cosine.problem(&shape, random.random_ratio(1, 4)).unwrap();
+        let case = Case::irregular(Request::Cosine(problem), random);
+        case.check(4e-6);
+        let (simd, threads) =
+            (Simd::in_use().unwrap(), Backwards { count: 3, tasks_run: 0.into() });
+        assert!(case.run(simd, Some(&threads)) == case.run(simd, None), "{case}");
     }
 }

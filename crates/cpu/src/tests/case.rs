@@ -3,13 +3,12 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use dftops_core::reference::{self, relative_l2};
-use dftops_core::{DType, Element, Kind, Layout, Request};
+use dftops_core::{Call, DType, Demand, Element, Layout, Request};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-use crate::request::{Demand, Key, demands};
-use crate::{Engine, Simd, Threads, View, ViewMut};
+use crate::{Engine, Simd, Threads, View, ViewMut, prepare};
 
 pub type Random = Xoshiro256PlusPlus;
 
@@ -156,7 +155,7 @@ impl Case {
         random: &mut Random,
         layout: impl Fn(&[usize], Option<bool>, &mut Random) -> Layout,
     ) -> Self {
-        let (input, operand, output) = demands(&request);
+        let (input, operand, output) = request.demands();
         let output = layout(output.shape, output.is_complex, random);
         let mut filled = |demand: Demand| {
             let mut tensor = Tensor::new(layout(demand.shape, demand.is_complex, random));
@@ -169,11 +168,14 @@ impl Case {
         Self { request, input, operand, output }
     }
 
-    fn plan(&self, simd: Simd) -> String {
+    fn call(&self) -> Call {
         let operand = self.operand.as_ref().map(|tensor| tensor.layout.clone());
-        let (input, output) = (self.input.layout.clone(), self.output.clone());
-        let request = self.request.clone();
-        Key { simd, input, operand, output, request }.plan().unwrap().to_string()
+        Call::new(self.request.clone(), self.input.layout.clone(), operand, self.output.clone())
+            .unwrap()
+    }
+
+    fn plan(&self, simd: Simd) -> String {
+        prepare::plan(simd, &self.call()).to_string()
     }
 
     pub fn run(&self, simd: Simd, threads: Option<&dyn Threads>) -> Vec<f64> {
@@ -191,23 +193,8 @@ impl Case {
     }
 
     fn expected(&self) -> Vec<f64> {
-        let mut input = self.input.values();
-        if demands(&self.request).0.is_complex.is_none()
-            && !self.input.layout.element().is_complex()
-        {
-            input = input.into_iter().flat_map(|re| [re, 0.0]).collect();
-        }
         let operand = self.operand.as_ref().map(Tensor::values).unwrap_or_default();
-        match &self.request {
-            Request::Transform(problem) => reference::dft(problem, &input),
-            Request::Filter(problem) => reference::filter(problem, &input, &operand),
-            Request::Stft(problem) if problem.frames.kind == Kind::RealToComplex => {
-                reference::stft(problem, &input, &operand)
-            }
-            Request::Stft(problem) => {
-                reference::istft(problem, &input, &operand, self.output.element().dtype())
-            }
-        }
+        reference::answer(&self.call(), &self.input.values(), &operand)
     }
 
     /// Checks the relative L2 error at every level, given its limit in `f32`.

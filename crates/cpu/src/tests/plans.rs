@@ -1,6 +1,6 @@
-use dftops_core::{DType, Direction, Element, Kind, Layout, Transform};
+use dftops_core::{Call, DType, Direction, Element, Kind, Layout, Request, Transform};
 
-use crate::plan::{Job, Plan, Planner};
+use crate::plan::{Plan, Planner};
 
 /// For the lanes of NEON, AVX2 and AVX-512.
 fn rfft_plans(shape: &[usize], axes: &[isize]) -> [Plan; 3] {
@@ -8,8 +8,13 @@ fn rfft_plans(shape: &[usize], axes: &[isize]) -> [Plan; 3] {
     let problem = transform.problem(shape).unwrap();
     let input = Layout::dense(Element::Real(DType::F32), shape).unwrap();
     let output = Layout::dense(Element::Complex(DType::F32), &problem.output_shape).unwrap();
-    [4, 8, 16].map(|lanes| {
-        Planner::new(lanes, DType::F32).plan(&Job::transform(&problem, &input, &output))
+    let stages = Call::new(Request::Transform(problem), input, None, output).unwrap().stages();
+    [4, 8, 16].map(|lanes| match Planner::new(lanes, DType::F32).stages(&stages) {
+        // The last part only mends the real bins.
+        Plan::Parts(mut parts) if matches!(parts[..], [_, (_, Plan::RealBins(_))]) => {
+            parts.swap_remove(0).1
+        }
+        plan => plan,
     })
 }
 

@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{LazyLock, Mutex};
 use std::{slice, thread};
 
-use dftops_core::operator::Call;
+use dftops_core::Call;
 use dftops_cpu::{Engine, Simd, Threads};
 use ort_sys::OrtKernelContext;
 

@@ -41,18 +41,19 @@ pub fn run(phase: &Phase, context: &Context, inputs: &Inputs) -> Result<()> {
             DType::BF16 => fill(parts, &places, output, |y: bf16, x| {
                 bf16::from_f32(single(y.into(), x.into()))
             }),
-            _ => fill(parts, &places, output, single),
+            DType::F32 => fill(parts, &places, output, single),
+            other => return Err(Failure::invalid(format!("there is no phase in {other}"))),
         }
+        Ok(())
     };
     context.write(&shape, &tensors, |inputs, output| {
         if phase.dtype == phase.output_dtype {
-            compute(inputs, output);
-            return Ok(());
+            return compute(inputs, output);
         }
         let mut words = vec![0_u64; shape.iter().product()];
         let size_bytes = words.len() * phase.dtype.size_bytes();
         let uncast = &mut bytemuck::cast_slice_mut(&mut words)[..size_bytes];
-        compute(inputs, uncast);
+        compute(inputs, uncast)?;
         output.copy_from_slice(&phase.output_dtype.encode(phase.dtype.decode(uncast)));
         Ok(())
     })

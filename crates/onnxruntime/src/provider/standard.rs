@@ -48,7 +48,7 @@ impl Standard {
             return context.run(&call, &[input.clone(), window.clone()]);
         }
         // An empty batch may have frames of any length, and needs no window.
-        let frame = call.operand.as_ref().filter(|_| !input.bytes.is_empty());
+        let frame = call.operand().filter(|_| !input.bytes.is_empty());
         let frame_len = frame.map_or(0, |frame| frame.shape()[0]);
         let bytes = &dtype.encode(iter::repeat_n(1.0, frame_len));
         context.run(&call, &[input.clone(), Tensor { shape: vec![frame_len], bytes, ..*input }])

@@ -2,7 +2,7 @@
 
 use std::future::ready;
 
-use dftops_core::operator::Call;
+use dftops_core::Call;
 use dftops_cpu::{Engine, ask_for_huge_pages};
 use dftops_kernel::Launch;
 

@@ -2,9 +2,9 @@
 
 use std::sync::Mutex;
 
-use dftops_core::operator::Call;
+use dftops_core::Call;
 use dftops_cuda::{
-    Buffer, Buffers, Context, DevicePtr, Executables, Gpu, Job, Kernel, Module, Stream, compiler,
+    Buffer, Buffers, Context, DevicePtr, Executables, Gpu, Jobs, Kernel, Module, Stream, compiler,
 };
 use dftops_kernel::{Language, Launch};
 
@@ -105,17 +105,16 @@ impl Backend for Cuda {
         operand: Option<&Tensor>,
         output: &mut Tensor,
     ) -> Result<(), Error> {
-        let job = Job::call(call)?;
-        let workspace = Tensor::unwritten(DataType::U8, &[job.workspace_bytes()], input.device())?;
+        let jobs = Jobs::new(call);
+        let workspace = Tensor::unwritten(DataType::U8, &[jobs.workspace_bytes()], input.device())?;
         let buffers = Buffers {
             operand: operand.map_or(DevicePtr::NULL, first_of),
             ..Buffers::new(first_of(input), first_of(output), first_of(&workspace))
         };
         let Queue { stream, transforms } = &mut *lock(&self.queue);
-        // SAFETY: the buffers have the job's sizes, and those that are written are apart from the
+        // SAFETY: the buffers have the call's sizes, and those that are written are apart from the
         // others. Their next users come later in this stream.
-        unsafe { transforms.run(&job, None, buffers, stream.as_ref()) }?;
-        Ok(())
+        Ok(unsafe { jobs.run(transforms, buffers, stream.as_ref()) }?)
     }
 }
 

@@ -11,7 +11,7 @@ use std::fmt;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 
-use dftops_core::operator::Call;
+use dftops_core::Call;
 use dftops_kernel::{DataType, Launch, Target};
 pub use memory::MemoryUse;
 pub(crate) use memory::{Memory, Storage};

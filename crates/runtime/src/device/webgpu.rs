@@ -1,6 +1,6 @@
 //! A WebGPU adapter as a device.
 
-use dftops_core::operator::Call;
+use dftops_core::Call;
 use dftops_kernel::{Language, Launch};
 use dftops_webgpu::{Buffer, Gpu, Kernel, Place, Places};
 

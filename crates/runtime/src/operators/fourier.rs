@@ -65,8 +65,7 @@ fn stft(it: &Arguments) -> Outputs {
             window.map(Tensor::shape),
             frame_length,
         )?;
-        let window =
-            call.operand.as_ref().map(|layout| window_of(layout.shape()[0])).transpose()?;
+        let window = call.operand().map(|layout| window_of(layout.shape()[0])).transpose()?;
         return one(fourier::run(&call, signal, window.as_ref()));
     }
     let signal = match *signal.shape() {

@@ -1,6 +1,6 @@
 //! The Fourier transforms: a call is planned as a chain of passes, and each pass is one dispatch.
 
-mod job;
+mod parameters;
 mod pass;
 mod plan;
 mod shader;
@@ -8,10 +8,14 @@ mod tables;
 #[cfg(test)]
 mod tests;
 
-use dftops_core::Layout;
-use dftops_core::operator::Call;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use dftops_core::stage::{Start, Tensor};
+use dftops_core::{Call, Layout};
 
 use self::pass::Pass;
+use self::plan::Plan;
 use self::tables::Table;
 pub(crate) use self::tables::Tables;
 use crate::{Buffer, Error, Gpu, Limits, Place};
@@ -46,31 +50,56 @@ impl Gpu {
         Places { input, operand, output }: Places,
         revise: impl Fn(&str, String) -> Result<String, E>,
     ) -> Result<(), E> {
-        let passes = plan::plan(call, limits)?;
-        check_place(input, &call.input)?;
-        check_place(output, &call.output)?;
-        if let Some(layout) = &call.operand {
+        let Plan { passes, temporary_bytes } = plan::plan(call, limits)?;
+        check_place(input, call.input())?;
+        check_place(output, call.output())?;
+        if let Some(layout) = call.operand() {
             check_place(operand.expect("the call has an operand"), layout)?;
         }
-        let mut previous: Option<Buffer> = None;
-        for pass in &passes {
+        let mut temporaries: HashMap<usize, Arc<Buffer>> = HashMap::new();
+        for (position, pass) in passes.iter().enumerate() {
             let shader = revise(&shader::name(pass), shader::source(pass))?;
-            let scratch = pass.store.scratch_bytes.map(|bytes| self.buffer(bytes)).transpose()?;
-            let source = previous.as_ref().map_or(input, |buffer| buffer.at(0));
-            let target = scratch.as_ref().map_or(output, |buffer| buffer.at(0));
-            self.run_pass(pass, &shader, [source, operand.unwrap_or(source), target])?;
-            previous = scratch;
+            let mut own_buffer = |start: Start| match start.tensor {
+                Tensor::Temporary(number) => {
+                    let buffer = match temporaries.remove(&number) {
+                        Some(buffer) => buffer,
+                        None => Arc::new(self.buffer(temporary_bytes[number])?),
+                    };
+                    temporaries.insert(number, buffer.clone());
+                    Ok(Some(buffer))
+                }
+                Tensor::Table(table) => self.table(Table::Stage(table)).map(Some),
+                Tensor::Input | Tensor::Operand | Tensor::Output => Ok(None),
+            };
+            let starts = pass.starts();
+            let own = [own_buffer(starts[0])?, own_buffer(starts[1])?, own_buffer(starts[2])?];
+            let places = [0, 1, 2].map(|end| {
+                let first = match (&own[end], starts[end].tensor) {
+                    (Some(buffer), _) => buffer.at(0),
+                    (None, Tensor::Operand) => operand.expect("the call has an operand"),
+                    (None, Tensor::Output) => output,
+                    (None, _) => input,
+                };
+                first.buffer.at(first.offset_bytes.wrapping_add_signed(starts[end].offset_bytes))
+            });
+            self.run_pass(pass, &shader, places)?;
+            // A buffer goes back to the pool as soon as no later pass uses it.
+            temporaries.retain(|&number, _| {
+                let mut later = passes[position + 1..].iter().flat_map(Pass::starts);
+                later.any(|start| start.tensor == Tensor::Temporary(number))
+            });
         }
         Ok(())
     }
 
     fn run_pass(&self, pass: &Pass, shader: &str, places: [Place; 3]) -> Result<(), Error> {
-        let job = self.upload(&job::encode(pass, places.map(|place| place.offset_bytes)))?;
+        let parameters =
+            self.upload(&parameters::encode(pass, places.map(|place| place.offset_bytes)))?;
         let table = |table: Option<Table>| self.table(table.unwrap_or(Table::Roots(1)));
         let roots = table(pass.roots())?;
         let (before, after) = (table(pass.load.factors)?, table(pass.store.factors)?);
         let [input, operand, output] = places.map(|place| place.buffer);
-        let inputs = [&job, input, operand, &roots, &before, &after];
+        let inputs = [&parameters, input, operand, &roots, &before, &after];
         let kernel = self.kernel(shader, inputs.len())?;
         self.dispatch(&kernel, &inputs, output, pass.workgroups())
     }

@@ -2,18 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use dftops_core::{Element, Layout, Modes, StftProblem};
+use dftops_core::stage::{Region, Start};
+use dftops_core::view::{Framing, ViewAxis};
+use dftops_core::{Element, Modes};
 
 use super::tables::Table;
 
 /// The invocations of a workgroup. Every device allows this many.
 pub const THREADS: usize = 128;
 
-/// Work on each line of an array along one axis. It reads what the pass before it wrote.
+/// Work on each line of an array along one axis.
 #[derive(Clone, Debug)]
 pub struct Pass {
     pub lines: Lines,
-    pub work: Work,
+    pub kind: PassKind,
     pub load: Load,
     pub store: Store,
 }
@@ -27,13 +29,13 @@ pub struct Lines {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Work {
+pub enum PassKind {
     /// One step of Stockham's forward transform: it cuts each line into columns of `radix` points,
     /// which join transforms of length `done` into ones of `done * radix`. A workgroup holds
     /// `columns_per_group` of them in its memory. A line that fits there is a single column.
     Butterflies { radix: usize, done: usize, columns_per_group: usize },
     /// Each sample is the sum of the windowed frames that cover it.
-    Overlap,
+    Overlap { divides_by_envelope: bool },
 }
 
 /// The steps happen in the order of the fields.
@@ -44,7 +46,7 @@ pub struct Load {
     pub held: Held,
     pub scale: f64,
     /// If present, the lines are frames of the array's signals, and the operand is the window.
-    pub framing: Option<StftProblem>,
+    pub framing: Option<Framing>,
     /// What the array is multiplied by.
     pub operand: Option<Strided>,
     pub conjugates_operand: bool,
@@ -64,8 +66,6 @@ pub struct Store {
     /// The others are dropped.
     pub held: Held,
     pub array: Strided,
-    /// The size of the array, unless it is the caller's output.
-    pub scratch_bytes: Option<usize>,
 }
 
 /// The bins of a real signal whose imaginary part is set to `zero`.
@@ -78,6 +78,7 @@ pub struct RealBins {
 
 #[derive(Clone, Debug)]
 pub struct Strided {
+    pub start: Start,
     pub element: Element,
     /// For each axis of [`Lines::shape`].
     pub strides_elems: Vec<isize>,
@@ -91,11 +92,17 @@ pub struct Held {
 }
 
 impl Pass {
+    /// Of what it reads, its operand, and what it writes. With no operand, the first stands in.
+    pub fn starts(&self) -> [Start; 3] {
+        let Load { array, operand, .. } = &self.load;
+        [array.start, operand.as_ref().unwrap_or(array).start, self.store.array.start]
+    }
+
     /// The columns of one line.
     pub fn columns(&self) -> usize {
-        match self.work {
-            Work::Butterflies { radix, .. } => self.lines.len() / radix,
-            Work::Overlap => self.lines.len(),
+        match self.kind {
+            PassKind::Butterflies { radix, .. } => self.lines.len() / radix,
+            PassKind::Overlap { .. } => self.lines.len(),
         }
     }
 
@@ -104,18 +111,19 @@ impl Pass {
     }
 
     pub fn workgroups(&self) -> usize {
-        self.all_columns().div_ceil(match self.work {
-            Work::Butterflies { columns_per_group, .. } => columns_per_group,
+        self.all_columns().div_ceil(match self.kind {
+            PassKind::Butterflies { columns_per_group, .. } => columns_per_group,
             // Each reads the whole window for its peak: at most two weights for each of its samples.
-            Work::Overlap => {
-                let window_len = self.load.framing.as_ref().map_or(0, |framing| framing.window_len);
+            PassKind::Overlap { .. } => {
+                let window_len =
+                    self.load.framing.as_ref().map_or(0, |framing| framing.window.len());
                 THREADS.max(window_len / 2)
             }
         })
     }
 
     pub fn roots(&self) -> Option<Table> {
-        (self.work != Work::Overlap).then(|| Table::Roots(self.lines.len()))
+        matches!(self.kind, PassKind::Butterflies { .. }).then(|| Table::Roots(self.lines.len()))
     }
 }
 
@@ -155,15 +163,7 @@ impl Load {
 
 impl Store {
     pub fn new(array: Strided, held: Held) -> Self {
-        Self {
-            factors: None,
-            conjugates: false,
-            scale: 1.0,
-            real_bins: None,
-            held,
-            array,
-            scratch_bytes: None,
-        }
+        Self { factors: None, conjugates: false, scale: 1.0, real_bins: None, held, array }
     }
 
     /// The load that reads this back.
@@ -172,13 +172,19 @@ impl Store {
     }
 }
 
-impl From<&Layout> for Strided {
-    fn from(layout: &Layout) -> Self {
-        Self { element: layout.element(), strides_elems: layout.strides_elems().to_vec() }
+impl From<&Region> for Strided {
+    fn from(Region { start, view }: &Region) -> Self {
+        let strides_elems = view.axes.iter().map(|axis| axis.stride_elems).collect();
+        Self { start: *start, element: view.element, strides_elems }
     }
 }
 
 impl Held {
+    /// What a view holds of a line of `len` points. A onesided view is shorter than its line.
+    pub fn of(axis: ViewAxis, len: usize) -> Self {
+        Self { len, ends: axis.kept() }
+    }
+
     pub fn all(len: usize) -> Self {
         Self::first(len, len)
     }

@@ -1,11 +1,10 @@
-//! From a call to its passes, given only a device's limits.
+//! From a call's stages to its passes, given only a device's limits.
 
-use dftops_core::operator::{self, Call};
-use dftops_core::{
-    Axis, DType, Direction, Element, Kind, Layout, Problem, Request, Scale, StftProblem,
-};
+use dftops_core::stage::{Fourier, OverlapAdd, Pointwise, Region, Stage, Tensor, temporary_bytes};
+use dftops_core::view::{Framing, View};
+use dftops_core::{Call, DType, Direction, Element, Kind, Layout};
 
-use super::pass::{Held, Lines, Load, Pass, RealBins, Store, Strided, THREADS, Work};
+use super::pass::{Held, Lines, Load, Pass, PassKind, RealBins, Store, Strided, THREADS};
 use super::shader::radices;
 use super::tables::Table;
 use crate::{Error, Limits};
@@ -16,137 +15,101 @@ const TILE_POINTS: usize = 2048;
 /// A long line's columns are strided, so a workgroup takes this many neighbours, for 64-byte reads.
 const NEIGHBOURS: usize = 8;
 
-pub fn plan(call: &Call, limits: &Limits) -> Result<Vec<Pass>, Error> {
-    let mut layouts = [&call.input, &call.output].into_iter().chain(&call.operand);
-    if layouts.any(|layout| layout.element().dtype() == DType::F64) {
+pub struct Plan {
+    pub passes: Vec<Pass>,
+    /// By number: the call's own temporaries, and then those between the passes of one stage.
+    pub temporary_bytes: Vec<usize>,
+}
+
+pub fn plan(call: &Call, limits: &Limits) -> Result<Plan, Error> {
+    if call.precision() != DType::F32 {
         return Err(Error::Float64);
     }
-    let mut planner = Planner { limits, passes: Vec::new() };
-    let (input, output) = (Load::new((&call.input).into(), Held::all(1)), &call.output);
-    let operand = || call.operand.as_ref().expect("the work has an operand");
-    match &call.work {
-        _ if output.is_empty() => {}
-        operator::Work::Fourier(Request::Transform(problem)) if problem.is_empty() => {
-            planner.zeros(output)?;
-        }
-        operator::Work::Fourier(Request::Transform(problem)) => {
-            planner.transform(problem, Scale::split(problem.scale()), input, Some(output))?;
-        }
-        operator::Work::Fourier(Request::Filter(problem)) => {
-            let scale = Scale::split(problem.scale());
-            let spectrum = planner.transform(&problem.forward, scale.only_before(), input, None)?;
-            let weights = operand().broadcast_to(&problem.forward.output_shape)?;
-            let product = Load { operand: Some((&weights).into()), ..spectrum };
-            planner.transform(&problem.inverse(), scale.only_after(), product, Some(output))?;
-        }
-        operator::Work::Fourier(Request::Stft(problem)) => match problem.frames.kind {
-            Kind::RealToComplex => planner.stft(problem, input, operand(), output)?,
-            _ => planner.istft(problem, input, operand(), output)?,
-        },
-        &operator::Work::Product { conjugates: conjugates_operand } => {
-            let operand = Some(operand().into());
-            planner.pointwise(Load { operand, conjugates_operand, ..input }, output)?;
-        }
-    }
-    Ok(planner.passes)
+    let stages = call.stages();
+    let temporary_bytes = temporary_bytes(stages.iter().flat_map(Stage::regions).flatten());
+    temporary_bytes.iter().try_for_each(|&bytes| limits.check_buffer(bytes))?;
+    let mut planner = Planner { limits, plan: Plan { passes: Vec::new(), temporary_bytes } };
+    Stage::runs(&stages).try_for_each(|run| planner.fused(run))?;
+    Ok(planner.plan)
 }
 
 struct Planner<'a> {
     limits: &'a Limits,
-    passes: Vec<Pass>,
+    plan: Plan,
 }
 
 impl Planner<'_> {
-    fn zeros(&mut self, output: &Layout) -> Result<(), Error> {
-        self.pointwise(Load::new(output.into(), Held::first(0, 1)), output)
-    }
-
-    fn pointwise(&mut self, load: Load, output: &Layout) -> Result<(), Error> {
-        let lines = Lines { shape: output.shape().into(), axis: None };
-        self.sweep(lines, load, Store::new(output.into(), Held::all(1)))
-    }
-
-    fn stft(
-        &mut self,
-        problem: &StftProblem,
-        mut signal: Load,
-        window: &Layout,
-        output: &Layout,
-    ) -> Result<(), Error> {
-        let rank = output.shape().len();
-        signal.array.strides_elems.insert(rank - 2, 0);
-        let scale = Scale::split(problem.frames.scale());
-        self.transform(&problem.frames, scale, framed(signal, problem, window), Some(output))
-            .map(drop)
-    }
-
-    fn istft(
-        &mut self,
-        problem: &StftProblem,
-        spectrum: Load,
-        window: &Layout,
-        output: &Layout,
-    ) -> Result<(), Error> {
-        let scale = Scale::split(problem.frames.scale());
-        let mut frames = self.transform(&problem.frames, scale.only_before(), spectrum, None)?;
-        let axis = output.shape().len() - 1;
-        frames.array.strides_elems.remove(axis);
-        self.passes.push(Pass {
-            lines: Lines::along(output.shape(), axis, problem.samples()),
-            work: Work::Overlap,
-            load: framed(frames, problem, window),
-            store: Store {
-                scale: scale.after,
-                ..Store::new(output.into(), Held::all(problem.samples()))
-            },
-        });
-        Ok(())
-    }
-
-    /// Transforms axis by axis, into `output` or else scratch memory, and tells how to load that.
-    /// `output` may be the leading corner of the result.
-    fn transform(
-        &mut self,
-        problem: &Problem,
-        scale: Scale,
-        mut load: Load,
-        output: Option<&Layout>,
-    ) -> Result<Load, Error> {
-        let output_shape = output.map_or(&problem.output_shape[..], Layout::shape);
-        let is_complex_to_real = problem.kind == Kind::ComplexToReal;
-        let conjugates = problem.direction == Direction::Inverse;
-        let mut shape = problem.input_shape.clone();
-        for axis in &problem.axes {
-            shape[axis.index] = shape[axis.index].min(axis.signal_len);
+    fn fused(&mut self, run: &[Stage]) -> Result<(), Error> {
+        match run {
+            [Stage::Zeros(target)] => {
+                // A pass must bind something to read, though this one reads none of it.
+                let nothing = Region::new(Tensor::Input, target.view.clone());
+                self.pointwise(Load::new((&nothing).into(), Held::first(0, 1)), target)
+            }
+            [Stage::Pointwise(stage)] => self.pointwise(product(stage), &stage.target),
+            [Stage::Fourier(stage)] => self.transform(stage, source_of(stage)),
+            [Stage::Fourier(frames), Stage::OverlapAdd(overlap)] => {
+                self.transform(frames, source_of(frames)).map(|()| self.overlap_add(overlap))
+            }
+            [Stage::Fourier(forward), Stage::Pointwise(stage), Stage::Fourier(inverse)] => {
+                self.transform(forward, source_of(forward))?;
+                self.transform(inverse, product(stage))
+            }
+            _ => unreachable!("`Stage::runs` makes no other run"),
         }
+    }
+
+    fn pointwise(&mut self, load: Load, target: &Region) -> Result<(), Error> {
+        let lines = Lines { shape: target.view.shape(), axis: None };
+        self.sweep(lines, load, Store::new(target.into(), Held::all(1)))
+    }
+
+    fn overlap_add(&mut self, stage: &OverlapAdd) {
+        let (shape, samples) = (stage.target.view.shape(), stage.framing.samples);
+        let axis = shape.len() - 1;
+        let mut frames = Load::new((&stage.source).into(), Held::all(stage.framing.frame_len));
+        frames.array.strides_elems.remove(axis);
+        let store = Store::new((&stage.target).into(), Held::all(samples));
+        self.plan.passes.push(Pass {
+            lines: Lines::along(&shape, axis, samples),
+            kind: PassKind::Overlap { divides_by_envelope: stage.divides_by_envelope },
+            load: framed(frames, &stage.framing, &stage.window),
+            store: Store { scale: stage.factor, ..store },
+        });
+    }
+
+    /// Transforms axis by axis. `load` gives the elements of the stage's source.
+    fn transform(&mut self, stage: &Fourier, mut load: Load) -> Result<(), Error> {
+        let (source, target) = (&stage.source.view, &stage.target.view);
+        let conjugates = stage.direction == Direction::Inverse;
+        let mut shape: Vec<_> = source.axes.iter().map(|axis| axis.held()).collect();
         // The onesided axis is next to the real side.
-        let mut axes = problem.axes.clone();
-        if problem.kind == Kind::RealToComplex {
+        let mut axes = stage.axes.clone();
+        if stage.kind == Kind::RealToComplex {
             axes.reverse();
         }
-        let has_real_bins = !load.array.element.is_complex() && !is_complex_to_real;
-        load.scale = scale.before;
-        for (position, axis) in axes.iter().enumerate() {
-            let is_last = position + 1 == axes.len();
-            load.held = held(axis, shape[axis.index], problem.spectrum_is_input());
-            (load.mirrors, load.conjugates) = (is_last && is_complex_to_real, conjugates);
+        load.scale = stage.scale.before;
+        for (position, &axis) in axes.iter().enumerate() {
+            let (is_last, len) = (position + 1 == axes.len(), stage.signal_len(axis));
+            load.held = Held::of(source.axes[axis], len);
+            load.mirrors = is_last && stage.kind == Kind::ComplexToReal;
+            load.conjugates = conjugates;
 
-            shape[axis.index] = output_shape[axis.index];
-            let kept = held(axis, shape[axis.index], !problem.spectrum_is_input());
-            let element = if load.mirrors { Element::Real(DType::F32) } else { POINT };
-            let store = match output {
-                Some(output) if is_last => Store {
-                    real_bins: real_bins(problem).filter(|_| has_real_bins),
-                    ..Store::new(output.into(), kept)
+            shape[axis] = target.axes[axis].held();
+            let kept = Held::of(target.axes[axis], len);
+            let store = match is_last {
+                true => Store {
+                    scale: stage.scale.after,
+                    real_bins: real_bins(stage),
+                    ..Store::new((&stage.target).into(), kept)
                 },
-                _ => self.scratch(element, &shape, kept)?,
+                false => self.scratch(&shape, kept)?,
             };
-            let (next, scale) = (store.reloaded(), if is_last { scale.after } else { 1.0 });
-            let lines = Lines::along(&shape, axis.index, axis.signal_len);
-            self.sweep(lines, load, Store { conjugates, scale, ..store })?;
+            let next = store.reloaded();
+            self.sweep(Lines::along(&shape, axis, len), load, Store { conjugates, ..store })?;
             load = next;
         }
-        Ok(load)
+        Ok(())
     }
 
     /// The forward transform of every line.
@@ -163,13 +126,13 @@ impl Planner<'_> {
         for radix in parts {
             let store = match done * radix == len {
                 true => store.clone(),
-                false => self.scratch(POINT, &lines.shape, Held::all(len))?,
+                false => self.scratch(&lines.shape, Held::all(len))?,
             };
             let columns_per_group =
                 1 << (TILE_POINTS.min(capacity) / radix).clamp(1, THREADS).ilog2();
-            let work = Work::Butterflies { radix, done, columns_per_group };
+            let kind = PassKind::Butterflies { radix, done, columns_per_group };
             let load = std::mem::replace(&mut load, store.reloaded());
-            self.passes.push(Pass { lines: lines.clone(), work, load, store });
+            self.plan.passes.push(Pass { lines: lines.clone(), kind, load, store });
             done *= radix;
         }
         Ok(())
@@ -180,7 +143,7 @@ impl Planner<'_> {
     fn bluestein(&mut self, lines: Lines, load: Load, store: Store) -> Result<(), Error> {
         let (len, axis) = (lines.len(), lines.axis.expect("a single point has radices"));
         let padded = Lines::along(&lines.shape, axis, Table::convolution_len(len));
-        let scratch = self.scratch(POINT, &padded.shape, Held::all(padded.len()))?;
+        let scratch = self.scratch(&padded.shape, Held::all(padded.len()))?;
         let product = scratch.reloaded();
         self.sweep(
             padded.clone(),
@@ -191,38 +154,47 @@ impl Planner<'_> {
         self.sweep(padded, product, Store { factors, conjugates, ..store })
     }
 
-    fn scratch(&self, element: Element, shape: &[usize], held: Held) -> Result<Store, Error> {
-        let layout = Layout::dense(element, shape)?;
-        let size_bytes = layout.span_bytes().len();
-        self.limits.check_buffer(size_bytes)?;
-        Ok(Store { scratch_bytes: Some(size_bytes), ..Store::new((&layout).into(), held) })
+    /// A store to a new temporary.
+    fn scratch(&mut self, shape: &[usize], held: Held) -> Result<Store, Error> {
+        let (layout, sizes) = (Layout::dense(POINT, shape)?, &mut self.plan.temporary_bytes);
+        self.limits.check_buffer(layout.span_bytes().len())?;
+        let region = Region::new(Tensor::Temporary(sizes.len()), View::whole(&layout));
+        sizes.push(layout.span_bytes().len());
+        Ok(Store::new((&region).into(), held))
     }
 }
 
-/// What an array with `count` elements along `axis` holds of each line.
-fn held(axis: &Axis, count: usize, is_spectrum: bool) -> Held {
-    match axis.modes {
-        Some(ends) if is_spectrum => Held { len: axis.signal_len, ends },
-        _ => Held::first(count, axis.signal_len),
+fn product(stage: &Pointwise) -> Load {
+    Load {
+        operand: stage.factors.as_ref().map(Strided::from),
+        conjugates_operand: stage.conjugates,
+        ..Load::new((&stage.source).into(), Held::all(1))
     }
 }
 
-/// Those that the output would have if the input were real, unless it holds none.
-fn real_bins(problem: &Problem) -> Option<RealBins> {
-    let indices = problem.axes.iter().map(|axis| {
-        let kept = held(axis, problem.output_shape[axis.index], !problem.spectrum_is_input());
-        let mut indices = kept.ends.own_images(axis.signal_len).map(|(_, index)| index);
+fn source_of(stage: &Fourier) -> Load {
+    let load = Load::new((&stage.source).into(), Held::all(1));
+    match stage.source.view.framing.as_ref().zip(stage.window.as_ref()) {
+        Some((framing, window)) => framed(load, framing, window),
+        None => load,
+    }
+}
+
+/// `None` unless the stage has real bins, and its target holds some.
+fn real_bins(stage: &Fourier) -> Option<RealBins> {
+    let indices = stage.axes.iter().map(|&axis| {
+        let own_images = stage.target.view.axes[axis].own_images(stage.signal_len(axis));
+        let mut indices = own_images.map(|(_, index)| index);
         let first = indices.next()?;
-        Some((axis.index, [first, indices.next().unwrap_or(first)]))
+        Some((axis, [first, indices.next().unwrap_or(first)]))
     });
-    Some(RealBins { zero: problem.real_bin_zero(), indices: indices.collect::<Option<_>>()? })
+    Some(RealBins { zero: stage.real_bin_zero?, indices: indices.collect::<Option<_>>()? })
 }
 
-fn framed(load: Load, problem: &StftProblem, window: &Layout) -> Load {
-    let mut strides_elems = vec![0; load.array.strides_elems.len() - 1];
-    strides_elems.extend(window.strides_elems());
-    let operand = Some(Strided { element: window.element(), strides_elems });
-    Load { framing: Some(problem.clone()), operand, ..load }
+fn framed(load: Load, framing: &Framing, window: &Region) -> Load {
+    let mut window = Strided::from(window);
+    window.strides_elems.splice(..0, vec![0; load.array.strides_elems.len() - 1]);
+    Load { framing: Some(framing.clone()), operand: Some(window), ..load }
 }
 
 /// Deals `radices` out to few and even parts, none above `limit` unless a radix is.

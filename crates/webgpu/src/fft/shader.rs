@@ -1,10 +1,9 @@
 //! The WGSL of a pass. It depends on the radix and the dtypes, and not on shapes or strides.
 
-use std::f64::consts::TAU;
-
+use dftops_core::roots::root;
 use dftops_core::{DType, Element, Stft};
 
-use super::pass::{Pass, THREADS, Work};
+use super::pass::{Pass, PassKind, THREADS};
 
 /// The butterflies that a shader can hold, the largest first.
 const RADICES: [usize; 7] = [13, 11, 7, 5, 4, 3, 2];
@@ -21,9 +20,9 @@ pub fn radices(mut len: usize) -> Option<Vec<usize>> {
 }
 
 pub fn name(pass: &Pass) -> String {
-    match pass.work {
-        Work::Butterflies { radix, .. } => format!("fft_{radix}"),
-        Work::Overlap => "overlap_frames".into(),
+    match pass.kind {
+        PassKind::Butterflies { radix, .. } => format!("fft_{radix}"),
+        PassKind::Overlap { .. } => "overlap_frames".into(),
     }
 }
 
@@ -31,18 +30,18 @@ pub fn source(pass: &Pass) -> String {
     let (load, store) = (&pass.load, &pass.store);
     let mut parts = vec![
         format!("const THREADS = {THREADS}u;"),
-        include_str!("../../shaders/job.wgsl").into(),
+        include_str!("../../shaders/parameters.wgsl").into(),
         include_str!("../../shaders/rounding.wgsl").into(),
         reader("input", load.array.element),
         reader("operand", load.operand.as_ref().unwrap_or(&load.array).element),
         writer(store.array.element),
     ];
-    match pass.work {
-        Work::Overlap => parts.extend([
+    match pass.kind {
+        PassKind::Overlap { .. } => parts.extend([
             format!("const RELATIVE_FLOOR = {:e};", Stft::relative_envelope_floor(DType::F32)),
             include_str!("../../shaders/overlap.wgsl").into(),
         ]),
-        Work::Butterflies { radix, done, columns_per_group } => parts.extend([
+        PassKind::Butterflies { radix, done, columns_per_group } => parts.extend([
             format!("const RADIX = {radix}u;"),
             format!("const COLUMNS = {columns_per_group}u;"),
             format!("const JOINS = {};", done > 1),
@@ -67,7 +66,8 @@ fn reader(name: &str, element: Element) -> String {
         DType::BF16 => {
             format!("bitcast<f32>(({name}[{at} / 2] >> u32({at} % 2 * 16)) << 16u)")
         }
-        _ => format!("bitcast<f32>({name}[{at}])"),
+        DType::F32 => format!("bitcast<f32>({name}[{at}])"),
+        other => unreachable!("the planner refuses {other}"),
     };
     let imaginary = if element.is_complex() { number("(at + 1)") } else { "0.0".into() };
     format!("fn read_{name}(at: i32) -> vec2f {{ return vec2f({}, {imaginary}); }}", number("at"))
@@ -83,7 +83,8 @@ fn writer(element: Element) -> String {
     let (word, write) = match element.dtype() {
         DType::F16 => half("to_float16(value)"),
         DType::BF16 => half("to_bfloat16(value)"),
-        _ => ("f32", "output[at] = value;".into()),
+        DType::F32 => ("f32", "output[at] = value;".into()),
+        other => unreachable!("the planner refuses {other}"),
     };
     let imaginary = if element.is_complex() { "write_number(at + 1, value.y); " } else { "" };
     format!(
@@ -113,7 +114,7 @@ fn stage(radix: usize, span: usize) -> String {
     let gap = span / radix;
     let mut lines = vec![
         format!("let at = i / {gap}u * {span}u + i % {gap}u;"),
-        format!("let turn = i % {gap}u * (job.len / {span}u);"),
+        format!("let turn = i % {gap}u * (parameters.len / {span}u);"),
     ];
     lines.extend((0..radix).map(|j| format!("let x{j} = tile[at + {}u];", j * gap)));
     lines.extend(butterfly(radix));
@@ -138,12 +139,12 @@ fn butterfly(radix: usize) -> Vec<String> {
         })
         .collect();
     for k in 0..=radix / 2 {
-        let angle = |j: usize| TAU * (j * k % radix) as f64 / radix as f64;
-        let mut even: String = pairs.clone().map(|j| term(angle(j).cos(), 's', j)).collect();
+        let turn = |j: usize| root(j * k % radix, radix).conj();
+        let mut even: String = pairs.clone().map(|j| term(turn(j).re, 's', j)).collect();
         if radix.is_multiple_of(2) {
-            even += &term(angle(radix / 2).cos(), 'x', radix / 2);
+            even += &term(turn(radix / 2).re, 'x', radix / 2);
         }
-        let odd: String = pairs.clone().map(|j| term(angle(j).sin(), 'd', j)).collect();
+        let odd: String = pairs.clone().map(|j| term(turn(j).im, 'd', j)).collect();
         lines.push(match odd.strip_prefix(" + ") {
             None => format!("let y{k} = x0{even};"),
             Some(odd) => format!(

@@ -1,15 +1,14 @@
 //! Twiddles and chirps. The host computes them in `f64`, as a shader's sine may be off by 2e-4.
 
-use std::collections::HashMap;
-use std::f64::consts::TAU;
 use std::sync::Arc;
 
+use dftops_core::Cache;
+use dftops_core::roots::{self, Roots, chirp, chirp_kernel};
 use num_complex::Complex64;
 
 use crate::{Buffer, Error, Gpu, lock};
 
-/// A cache that has grown beyond this starts again.
-const CACHED_BYTES: usize = 64 << 20;
+const MAX_CACHED_BYTES: usize = 64 << 20;
 
 /// Each is for a transform of length `n`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,22 +20,22 @@ pub enum Table {
     ConjugateChirp(usize),
     /// The transform of the conjugate chirp, for `-n < k < n`, over the length of the convolution.
     ChirpSpectrum(usize),
+    /// The factors of a stage, of any length.
+    Stage(roots::Table),
 }
 
-pub type Tables = HashMap<Table, Arc<Buffer>>;
+pub type Tables = Cache<(Table, Arc<Buffer>)>;
 
 impl Gpu {
     pub(super) fn table(&self, table: Table) -> Result<Arc<Buffer>, Error> {
         let mut tables = lock(&self.0.tables);
-        if let Some(buffer) = tables.get(&table) {
+        if let Some((_, buffer)) = tables.find(|(key, _)| *key == table) {
             return Ok(buffer.clone());
-        }
-        if tables.values().map(|buffer| buffer.size_bytes()).sum::<usize>() > CACHED_BYTES {
-            tables.clear();
         }
         let values: Vec<_> = table.values().iter().map(|z| [z.re as f32, z.im as f32]).collect();
         let buffer = Arc::new(self.upload(bytemuck::cast_slice(&values))?);
-        tables.insert(table, buffer.clone());
+        tables.insert((table, buffer.clone()));
+        tables.trim(MAX_CACHED_BYTES, |(_, buffer)| buffer.size_bytes());
         Ok(buffer)
     }
 }
@@ -49,26 +48,18 @@ impl Table {
 
     fn values(self) -> Vec<Complex64> {
         match self {
-            Self::Roots(n) => (0..n as u64).map(|k| root(k, n as u64)).collect(),
-            Self::Chirp(n) => (0..n as u64).map(|k| root(k * k, 2 * n as u64)).collect(),
-            Self::ConjugateChirp(n) => {
-                Self::Chirp(n).values().iter().map(Complex64::conj).collect()
+            Self::Roots(n) => {
+                let roots = Roots::new(n);
+                (0..n).map(|k| roots.get(k)).collect()
             }
+            Self::Chirp(n) => chirp(n).collect(),
+            Self::ConjugateChirp(n) => chirp(n).map(|value| value.conj()).collect(),
             Self::ChirpSpectrum(n) => {
-                let len = Self::convolution_len(n);
-                let mut wrapped = vec![Complex64::ZERO; len];
-                for (k, value) in Self::ConjugateChirp(n).values().into_iter().enumerate() {
-                    wrapped[k] = value / len as f64;
-                    wrapped[(len - k) % len] = wrapped[k];
-                }
-                transform_power_of_two(wrapped)
+                transform_power_of_two(chirp_kernel(n, Self::convolution_len(n)))
             }
+            Self::Stage(table) => table.values().collect(),
         }
     }
-}
-
-fn root(k: u64, n: u64) -> Complex64 {
-    Complex64::cis(-TAU * (k % n) as f64 / n as f64)
 }
 
 /// Stockham's transform in steps of 2.

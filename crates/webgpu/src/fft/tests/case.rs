@@ -1,8 +1,7 @@
 //! Runs a call on seeded tensors, and judges it by the plain f64 reference.
 
-use dftops_core::operator::{Call, Work};
 use dftops_core::reference::{self, relative_l2};
-use dftops_core::{DType, Kind, Layout, Request};
+use dftops_core::{Call, DType, Layout};
 use pollster::block_on;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -74,27 +73,6 @@ fn take(layout: &Layout, bytes: &mut [u8]) -> Vec<f64> {
     numbers
 }
 
-fn expected(call: &Call, input: &[f64], operand: &[f64]) -> Vec<f64> {
-    match &call.work {
-        Work::Fourier(Request::Transform(problem)) if problem.input_scalars() > input.len() => {
-            reference::dft(problem, &input.iter().flat_map(|&re| [re, 0.0]).collect::<Vec<_>>())
-        }
-        Work::Fourier(Request::Transform(problem)) => reference::dft(problem, input),
-        Work::Fourier(Request::Filter(problem)) => reference::filter(problem, input, operand),
-        Work::Fourier(Request::Stft(problem)) => match problem.frames.kind {
-            Kind::RealToComplex => reference::stft(problem, input, operand),
-            _ => reference::istft(problem, input, operand, DType::F32),
-        },
-        Work::Product { conjugates } => {
-            let sign = if *conjugates { -1.0 } else { 1.0 };
-            let pairs = input.chunks(2).zip(operand.chunks(2).map(|b| [b[0], sign * b[1]]));
-            pairs
-                .flat_map(|(a, b)| [a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]])
-                .collect()
-        }
-    }
-}
-
 pub fn check(call: &Call) {
     check_within(call, &GPU.limits());
 }
@@ -102,9 +80,9 @@ pub fn check(call: &Call) {
 /// Plans for a device with these limits. Each shader must translate to Metal's language too.
 pub fn check_within(call: &Call, limits: &Limits) {
     // Weights that cancel, or a window near zero, would magnify the error.
-    let operand = call.operand.as_ref().map(|layout| Tensor::seeded(layout, 0.5));
-    let input = Tensor::seeded(&call.input, -1.0);
-    let output = Tensor::new(&call.output, std::iter::empty());
+    let operand = call.operand().map(|layout| Tensor::seeded(layout, 0.5));
+    let input = Tensor::seeded(call.input(), -1.0);
+    let output = Tensor::new(call.output(), std::iter::empty());
     let places = Places {
         input: input.place(),
         operand: operand.as_ref().map(Tensor::place),
@@ -114,8 +92,8 @@ pub fn check_within(call: &Call, limits: &Limits) {
     GPU.call_within(limits, call, places, translate).unwrap_or_else(|error| panic!("{error}"));
 
     let operand = operand.map(|tensor| tensor.values).unwrap_or_default();
-    let error = relative_l2(&output.read(), &expected(call, &input.values, &operand));
-    let rounding = match call.output.element().dtype() {
+    let error = relative_l2(&output.read(), &reference::answer(call, &input.values, &operand));
+    let rounding = match call.output().element().dtype() {
         DType::F16 => 2_f64.powi(-11),
         DType::BF16 => 2_f64.powi(-8),
         _ => 0.0,

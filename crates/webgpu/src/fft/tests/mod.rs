@@ -1,8 +1,8 @@
 mod case;
 
 use dftops_core::operator::Attribute::{Float, Int, Ints, Text};
-use dftops_core::operator::{Attribute, Call, Node, Operator};
-use dftops_core::{DType, Layout};
+use dftops_core::operator::{Attribute, Node, Operator};
+use dftops_core::{Call, DType, Direction, Element, Kind, Layout, Request, Transform};
 
 use self::case::{check, check_within};
 use super::plan::plan;
@@ -57,7 +57,7 @@ fn long_lines_take_several_passes() {
 #[test]
 fn a_line_that_fits_a_workgroup_takes_one_pass() {
     let limits = Limits { workgroup_bytes: 16 << 10, ..GPU.limits() };
-    let passes = |len| plan(&lines(len, 0), &limits).unwrap().len();
+    let passes = |len| plan(&lines(len, 0), &limits).unwrap().passes.len();
     assert_eq!([1, 1440, 2048, 1021, 4096, 1 << 20].map(passes), [1, 1, 1, 2, 2, 3]);
 }
 
@@ -68,7 +68,7 @@ fn each_of_31_axes_takes_one_pass() {
     let lengths = shape.iter().map(|&len| len as i64).collect();
     let attributes = vec![("axes", Ints((0..31).collect())), ("lengths", Ints(lengths))];
     for call in every_kind(&attributes, &shape) {
-        assert_eq!(plan(&call, &GPU.limits()).unwrap().len(), 31);
+        assert_eq!(plan(&call, &GPU.limits()).unwrap().passes.len(), 31);
         check(&call);
     }
 }
@@ -116,7 +116,7 @@ fn empty_inputs_give_zeros_or_nothing() {
 fn more_lines_than_a_dimension_has_groups_are_right() {
     let call = call(Operator::Rfft, vec![], DType::F32, &[&[65_541, 2]]);
     let one_line_each = Limits { workgroup_bytes: 16, ..GPU.limits() };
-    assert_eq!(plan(&call, &one_line_each).unwrap()[0].workgroups(), 65_541);
+    assert_eq!(plan(&call, &one_line_each).unwrap().passes[0].workgroups(), 65_541);
     check_within(&call, &one_line_each);
 }
 
@@ -148,9 +148,20 @@ fn strides_may_skip_and_run_backwards() {
         Layout::strided(layout.element(), layout.shape(), &strides).unwrap()
     };
     for call in fused_calls(DType::F32).into_iter().chain([lines(17, 0)]) {
-        let (input, output) = (spread(&call.input), spread(&call.output));
-        check(&Call { input, output, operand: call.operand.as_ref().map(spread), ..call });
+        let (input, output) = (spread(call.input()), spread(call.output()));
+        check(
+            &Call::new(call.request().clone(), input, call.operand().map(spread), output).unwrap(),
+        );
     }
+}
+
+#[test]
+fn a_real_input_stands_for_a_onesided_spectrum() {
+    let irfft = Transform::new(Kind::ComplexToReal, Direction::Inverse, [0, 1]);
+    let [input, output] =
+        [[3, 5], [3, 8]].map(|shape| Layout::dense(Element::Real(DType::F32), &shape).unwrap());
+    let request = Request::Transform(irfft.problem(&[3, 5]).unwrap());
+    check(&Call::new(request, input, None, output).unwrap());
 }
 
 #[test]

@@ -1,6 +1,6 @@
-// What every pass is told at run time. `src/fft/job.rs` writes it. Starts and strides count real numbers.
+// What every pass is told at run time. `src/fft/parameters.rs` writes it. Starts and strides count real numbers.
 
-struct Job {
+struct Parameters {
     columns: u32,
     rank: u32,
     // The points of a line.
@@ -60,15 +60,15 @@ struct Axis {
     own_images: array<i32, 2>,
 }
 
-@group(0) @binding(0) var<storage, read> job: Job;
+@group(0) @binding(0) var<storage, read> parameters: Parameters;
 @group(0) @binding(1) var<storage, read> input: array<u32>;
 @group(0) @binding(2) var<storage, read> operand: array<u32>;
 
 fn locate(number: u32) -> Column {
-    var column = Column(job.input.start, job.operand.start, job.output.start, 0u, 0);
+    var column = Column(parameters.input.start, parameters.operand.start, parameters.output.start, 0u, 0);
     var rest = number;
-    for (var position = 0u; position < job.rank; position++) {
-        let axis = job.axes[position];
+    for (var position = 0u; position < parameters.rank; position++) {
+        let axis = parameters.axes[position];
         let index = i32(rest % axis.len);
         rest /= axis.len;
         column.input += index * axis.step.input;

@@ -1,18 +1,18 @@
-//! The numbers that a pass's shader reads at run time, as `shaders/job.wgsl` declares them.
+//! The numbers that a pass's shader reads at run time, as `shaders/parameters.wgsl` declares them.
 //!
 //! Each tensor was checked to lie in a buffer, whose bytes an `i32` can count.
 
 use bytemuck::{Pod, Zeroable};
-use dftops_core::{Padding, StftProblem};
+use dftops_core::view;
 
-use super::pass::{Held, Pass, Strided, Work};
+use super::pass::{Held, Pass, PassKind, Strided};
 
 /// For [`Axis::own_images`], along an axis that has no say in which bins are real.
 const ANY_INDEX: [i32; 2] = [-1; 2];
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Job {
+struct Parameters {
     columns: u32,
     rank: u32,
     len: u32,
@@ -68,9 +68,9 @@ struct Axis {
 pub fn encode(pass: &Pass, [input_bytes, operand_bytes, output_bytes]: [usize; 3]) -> Vec<u8> {
     let (load, store, along) = (&pass.load, &pass.store, pass.lines.axis);
     let operand = load.operand.as_ref().unwrap_or(&load.array);
-    let done = match pass.work {
-        Work::Butterflies { done, .. } => done,
-        Work::Overlap => 1,
+    let done = match pass.kind {
+        PassKind::Butterflies { done, .. } => done,
+        PassKind::Overlap { .. } => 1,
     };
     let axes = axes(pass, operand);
     // `gap` is the distance, in points of the line, between the points of a column.
@@ -89,7 +89,7 @@ pub fn encode(pass: &Pass, [input_bytes, operand_bytes, output_bytes]: [usize; 3
             is_along_columns: (along.is_some() && gap == 1 && is_finest).into(),
         }
     };
-    let job = Job {
+    let parameters = Parameters {
         columns: pass.all_columns() as u32,
         rank: axes.len() as u32,
         len: pass.lines.len() as u32,
@@ -100,9 +100,12 @@ pub fn encode(pass: &Pass, [input_bytes, operand_bytes, output_bytes]: [usize; 3
         load_scale: load.scale as f32,
         store_scale: store.scale as f32,
         real_bin_zero: store.real_bins.as_ref().map_or(0.0, |bins| bins.zero as f32),
-        framing: load.framing.as_ref().map_or(Framing::zeroed(), framing),
+        framing: load
+            .framing
+            .as_ref()
+            .map_or(Framing::zeroed(), |frames| framing(frames, pass.kind)),
     };
-    [bytemuck::bytes_of(&job), bytemuck::cast_slice(&axes)].concat()
+    [bytemuck::bytes_of(&parameters), bytemuck::cast_slice(&axes)].concat()
 }
 
 /// What the columns are numbered over, with neighbours in the input first.
@@ -141,17 +144,17 @@ fn stride(array: &Strided, axis: Option<usize>) -> i32 {
     axis.map_or(0, |axis| (array.strides_elems[axis] * array.element.scalars() as isize) as i32)
 }
 
-fn framing(problem: &StftProblem) -> Framing {
+fn framing(framing: &view::Framing, kind: PassKind) -> Framing {
     Framing {
         // With a longer hop, only the first frame meets the signal.
-        hop_len: problem.hop_len.try_into().unwrap_or(i32::MAX),
-        pad_len: problem.pad_len() as i32,
-        samples: problem.samples() as i32,
-        frame_len: problem.frame_len() as i32,
-        frame_count: problem.frame_count() as i32,
-        window_start: problem.window_range().start as i32,
-        window_len: problem.window_len as i32,
-        reflects: (problem.padding == Padding::Reflect).into(),
-        divides: problem.divides_by_envelope.into(),
+        hop_len: framing.hop_len.try_into().unwrap_or(i32::MAX),
+        pad_len: framing.pad_len as i32,
+        samples: framing.samples as i32,
+        frame_len: framing.frame_len as i32,
+        frame_count: framing.frame_count as i32,
+        window_start: framing.window.start as i32,
+        window_len: framing.window.len() as i32,
+        reflects: framing.reflects.into(),
+        divides: (kind == PassKind::Overlap { divides_by_envelope: true }).into(),
     }
 }

@@ -1,41 +1,21 @@
-//! A node applied to inputs of known shapes, and the steps from ONNX's shapes to layouts.
+//! The steps between ONNX's shapes and layouts.
 
 use super::Error;
 use crate::dim::{Algebra, Numbers};
-use crate::{DType, Element, Layout, Request};
-
-/// What a back end does for one node. Each layout starts at its tensor's first byte.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Call {
-    pub work: Work,
-    pub input: Layout,
-    /// The second input: a window, weights, or the other factor.
-    pub operand: Option<Layout>,
-    pub output: Layout,
-    /// The row-major tensor that the host makes for `output`.
-    pub output_shape: Vec<usize>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Work {
-    /// The input of a complex transform may be real.
-    Fourier(Request),
-    /// Of the input and the operand, or its conjugate. Both are broadcast to the output's shape.
-    Product { conjugates: bool },
-}
+use crate::{Call, DType, Element, Layout, Request};
 
 /// How a host holds one of a node's tensors.
 #[derive(Clone, Copy)]
-pub(super) struct Held<'a> {
+pub(super) struct HostTensor<'a> {
     pub name: &'static str,
     pub is_complex: bool,
     /// The host's axis `k` is the transform's axis `perm[k]`. Empty if they are in one order.
     pub perm: &'a [usize],
 }
 
-impl Held<'_> {
+impl HostTensor<'_> {
     pub const fn plain(name: &'static str, is_complex: bool) -> Self {
-        Held { name, is_complex, perm: &[] }
+        HostTensor { name, is_complex, perm: &[] }
     }
 
     /// The transform's shape, from the host's.
@@ -67,13 +47,15 @@ impl Held<'_> {
     /// The call that writes this tensor, whose shape in the transform is `elements`.
     pub fn written_by(
         self,
-        work: Work,
+        request: Request,
         input: Layout,
         operand: Option<Layout>,
         elements: &[usize],
     ) -> Result<Call, Error> {
         let output = self.layout(input.element().dtype(), elements)?;
-        Ok(Call { work, input, operand, output, output_shape: self.dims(&Numbers, elements)? })
+        let mut call = Call::new(request, input, operand, output)?;
+        call.output_shape = self.dims(&Numbers, elements)?;
+        Ok(call)
     }
 
     fn permuted<T: Copy>(self, values: &[T]) -> Result<Vec<T>, Error> {

@@ -5,11 +5,11 @@
 
 use std::ops::Range;
 
-use dftops_core::{Element, Layout, Modes, Padding, StftProblem};
+use crate::{Element, Layout, Modes, Padding, StftProblem};
 
 /// One axis of the whole array. The tensor holds its first `head` elements, then its last `tail`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct ViewAxis {
+pub struct ViewAxis {
     pub len: usize,
     pub head: usize,
     pub tail: usize,
@@ -29,9 +29,14 @@ impl ViewAxis {
         self.held() == self.len
     }
 
+    /// The elements that the tensor holds.
+    pub fn kept(self) -> Modes {
+        Modes { low: self.head, high: self.tail }
+    }
+
     /// See [`Modes::own_images`]. `signal_len` is more than [`Self::len`] on a onesided axis.
     pub fn own_images(self, signal_len: usize) -> impl Iterator<Item = (usize, usize)> {
-        Modes { low: self.head, high: self.tail }.own_images(signal_len)
+        self.kept().own_images(signal_len)
     }
 
     /// The one axis that does the work of this one and the next, if there is one.
@@ -53,7 +58,10 @@ impl ViewAxis {
 
 /// Makes the last two axes of a view the frames of one signal, and the places in a frame.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Framing {
+pub struct Framing {
+    pub frame_len: usize,
+    /// The frames of one signal.
+    pub frame_count: usize,
     pub hop_len: usize,
     pub pad_len: usize,
     pub samples: usize,
@@ -64,8 +72,10 @@ pub(crate) struct Framing {
 }
 
 impl Framing {
-    pub fn of(problem: &StftProblem) -> Self {
+    pub(crate) fn of(problem: &StftProblem) -> Self {
         Self {
+            frame_len: problem.frame_len(),
+            frame_count: problem.frame_count(),
             hop_len: problem.hop_len,
             pad_len: problem.pad_len(),
             samples: problem.samples(),
@@ -74,17 +84,19 @@ impl Framing {
         }
     }
 
-    fn sample(&self, frame: usize, place: usize) -> Option<usize> {
-        let position = (frame * self.hop_len + place) as isize - self.pad_len as isize;
-        let last = self.samples as isize - 1;
-        let position = if self.reflects { last - (last - position.abs()).abs() } else { position };
-        ((0..=last).contains(&position) && self.window.contains(&place))
-            .then_some(position as usize)
+    /// The sample that stands at `position` in the padded signal, or `None` for a zero.
+    #[inline]
+    pub fn sample_at(&self, position: usize) -> Option<usize> {
+        if !self.reflects {
+            return position.checked_sub(self.pad_len).filter(|&index| index < self.samples);
+        }
+        let index = position.abs_diff(self.pad_len);
+        if index < self.samples { Some(index) } else { (2 * (self.samples - 1)).checked_sub(index) }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct View {
+pub struct View {
     pub element: Element,
     pub axes: Vec<ViewAxis>,
     /// With framing, the last axis has the signal's stride, and the one before it has none.
@@ -99,13 +111,27 @@ impl View {
         Self { element: layout.element(), axes, framing: None }
     }
 
+    /// The shape of the whole array.
+    pub fn shape(&self) -> Vec<usize> {
+        self.axes.iter().map(|axis| axis.len).collect()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.axes.iter().any(|axis| axis.len == 0)
+    }
+
+    pub fn stride_bytes(&self, axis: usize) -> isize {
+        self.axes[axis].stride_elems * self.element.size_bytes() as isize
+    }
+
     /// Where the element at `index` lies, counted in elements from the one at index zero.
     pub fn locate(&self, index: &[usize]) -> Option<isize> {
         let mut each = self.axes.iter().zip(index).enumerate();
         each.try_fold(0, |offset, (position, (axis, &at))| {
             let stored = match &self.framing {
                 Some(framing) if position + 1 == index.len() => {
-                    framing.sample(index[position - 1], at)
+                    let sample = framing.sample_at(index[position - 1] * framing.hop_len + at);
+                    sample.filter(|_| framing.window.contains(&at))
                 }
                 _ => axis.stored_index(at),
             };
@@ -132,5 +158,19 @@ impl View {
             Some(framing) if position + 1 == self.axes.len() => framing.samples,
             _ => axis.held(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Stft;
+
+    #[test]
+    fn reflection_does_not_repeat_the_end_samples() {
+        let problem = Stft::new(4, 1).with_padding(Padding::Reflect).problem(&[3], &[4]).unwrap();
+        let framing = Framing::of(&problem);
+        let padded: Vec<_> = (0..7).filter_map(|position| framing.sample_at(position)).collect();
+        assert_eq!(padded, [2, 1, 0, 1, 2, 1, 0]);
     }
 }

@@ -1,0 +1,62 @@
+//! The plans that were used last.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use dftops_core::{Cache, Call};
+
+use crate::run::Step;
+use crate::{Error, Simd, prepare};
+
+const MAX_PLANS: usize = 64;
+/// The newest plan is kept even if it alone is larger.
+const MAX_BYTES: usize = 256 << 20;
+
+struct Entry {
+    simd: Simd,
+    call: Call,
+    step: Arc<dyn Step>,
+    bytes: usize,
+}
+
+#[derive(Default)]
+pub struct Plans(Mutex<Cache<Entry>>);
+
+impl Plans {
+    pub fn get(&self, simd: Simd, call: &Call) -> Result<Arc<dyn Step>, Error> {
+        if let Some(entry) = self.cache().find(|entry| entry.simd == simd && entry.call == *call) {
+            return Ok(entry.step.clone());
+        }
+        // The lock is free, so other threads go on while this one plans.
+        let (step, bytes) = prepare::build(simd, call)?;
+        let step = Arc::<dyn Step>::from(step);
+
+        let mut cache = self.cache();
+        cache.insert(Entry { simd, call: call.clone(), step: step.clone(), bytes });
+        cache.trim(MAX_PLANS, |_| 1);
+        cache.trim(MAX_BYTES, |entry| entry.bytes);
+        Ok(step)
+    }
+
+    fn cache(&self) -> MutexGuard<'_, Cache<Entry>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::spectrum::call;
+
+    #[test]
+    fn plans_in_use_stay_and_the_others_go() {
+        let plans = Plans::default();
+        let get = |len| plans.get(Simd::in_use().unwrap(), &call(len).unwrap()).unwrap();
+        let (busy, idle) = (get(1), get(2));
+        for len in 3..2 * MAX_PLANS {
+            get(len);
+            assert!(Arc::ptr_eq(&busy, &get(1)));
+        }
+        assert_eq!(plans.cache().entries().len(), MAX_PLANS);
+        assert_eq!(Arc::strong_count(&idle), 1);
+    }
+}
