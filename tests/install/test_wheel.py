@@ -61,11 +61,18 @@ assert drivers()
 
 @pytest.mark.parametrize(
     ("extra", "package"),
-    [("onnxruntime", "onnxruntime"), ("cuda12", "nvidia-cufft-cu12"), ("cuda13", "nvidia-cufft")],
+    [("cuda12", "nvidia-cufft-cu12"), ("cuda13", "nvidia-cufft")],
 )
 def test_each_extra_resolves(installed, wheel, extra, package):
     plan = run(UV, "pip", "install", "--dry-run", "--python", installed, f"{wheel}[{extra}]")
     assert f"+ {package}==" in plan.stderr
+
+
+def test_nothing_installs_onnx_runtime_over_the_users_own(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        (name,) = (name for name in archive.namelist() if name.endswith("/METADATA"))
+        required = re.findall(r"^Requires-Dist: ([\w-]+)", archive.read(name).decode(), re.M)
+    assert "numpy" in required and not [name for name in required if "onnxruntime" in name]
 
 
 def test_a_c_program_builds_against_its_library(installed):
