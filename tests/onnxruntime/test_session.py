@@ -1,5 +1,6 @@
 """dftops.onnxruntime.InferenceSession, where the stock class stood."""
 
+import os
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -107,21 +108,13 @@ def test_a_contrib_node_inside_a_function():
     assert_close(got, pairs(joined(X) ** 2))
 
 
-def test_a_hubs_cache_of_links(tmp_path):
-    path = saved(tmp_path / "snapshots/1", 5)
-    (tmp_path / "blobs").mkdir()
+@pytest.mark.parametrize(("links", "store"), [("snapshots/1", "blobs"), ("links", "store")])
+def test_a_model_and_its_data_may_be_links_into_one_folder(links, store, tmp_path):
+    path = saved(tmp_path / links, 5)
+    (tmp_path / store).mkdir()
     for number, file in enumerate(list(path.parent.iterdir())):
-        file.rename(tmp_path / f"blobs/{number}")
-        file.symlink_to(f"../../blobs/{number}")
-    check(InferenceSession(path), 5)
-
-
-def test_a_model_and_its_data_may_be_links_into_one_folder(tmp_path):
-    path = saved(tmp_path / "links", 5)
-    (tmp_path / "store").mkdir()
-    for number, file in enumerate(list(path.parent.iterdir())):
-        file.rename(tmp_path / f"store/{number}")
-        file.symlink_to(f"../store/{number}")
+        file.rename(target := tmp_path / store / str(number))
+        file.symlink_to(os.path.relpath(target, path.parent))
     check(InferenceSession(path), 5)
 
 

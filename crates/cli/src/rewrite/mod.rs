@@ -50,7 +50,8 @@ pub fn rewrite(options: &Options) -> Result<Status> {
     let given = Source::parse_all(&interface, &options.inputs)?;
     let mut sources = files::data_files(&mut original, input);
     sources.extend(given.iter().map(|source| source.path.into()).chain([input.clone()]));
-    if options.check {
+    // Without a check, this copy of the weights goes before the output is put together.
+    if let Some(original) = options.check.then_some(original) {
         let inputs = inputs::read(&interface, &given)?;
         let agree = check::agree(original, rewritten.model(), &folder, inputs, &options.shape);
         if !agree.with_context(|| format!("{}: it cannot be checked", input.display()))? {

@@ -21,7 +21,7 @@ pub use attributes::{Attribute, Attributes};
 use dftops_kernel::{Expr, MAX_INPUTS};
 pub(crate) use elementwise::Operands;
 
-use crate::fallback::{on_device_or_host, warn_once};
+use crate::fallback::on_device_or_host;
 use crate::{DataType, Device, Error, Function, Tensor, Value, ops};
 
 /// Before the names of ONNX's own operators, whose domain is empty.
@@ -152,8 +152,7 @@ impl Operator {
             self.run(&Arguments { inputs: &inputs, attributes: &attributes, outputs: 1 })
         };
         static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-        let explain = |reason: &Error| warn_once(&HAS_WARNED, reason);
-        let (outputs, _) = on_device_or_host(&device, work, explain).await?;
+        let (outputs, _) = on_device_or_host(&device, work, &HAS_WARNED).await?;
         let outputs = outputs.iter().map(|output| output.to(&device)).collect::<Result<_, _>>();
         outputs.map(Value::from_tensors)
     }

@@ -168,8 +168,7 @@ impl Linked {
         };
         let device = if belongs_on_device { &self.device } else { &Device::host() };
         let work = async |device: &Device| step.run_on(device, slots).await;
-        on_device_or_host(device, work, |reason| warn_once(&self.has_told_of_fallback, reason))
-            .await
+        on_device_or_host(device, work, &self.has_told_of_fallback).await
     }
 }
 
