@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use dftops_core::roots::Table;
 use dftops_core::stage::{Fourier, OverlapAdd, Pointwise, Stage, Tensor};
 use dftops_core::view::{Framing, View, ViewAxis};
-use dftops_core::{Call, DType, Direction, Element, Kind, Scale};
+use dftops_core::{Call, DType, Direction, Element, Kind, Scale, shape};
 
 use crate::Error;
 
@@ -241,15 +241,10 @@ impl Job {
         order.sort_by_key(|&axis| Reverse(self.output.axes[axis].stride_elems.unsigned_abs()));
 
         // Each entry is one axis, as each view sees it.
-        let mut merged: Vec<Vec<ViewAxis>> = Vec::new();
-        for axis in order {
-            let inner: Vec<_> = self.batched_views().map(|view| view.axes[axis]).collect();
-            let joined: Option<Vec<_>> = merged.last().and_then(|outer| {
-                outer.iter().zip(&inner).map(|(outer, &inner)| outer.merged(inner)).collect()
-            });
-            merged.truncate(merged.len() - usize::from(joined.is_some()));
-            merged.push(joined.unwrap_or(inner));
-        }
+        let as_seen = |axis| self.batched_views().map(|view| view.axes[axis]).collect::<Vec<_>>();
+        let merged = shape::merge_axes(order.into_iter().map(as_seen), |outer, inner| {
+            outer.iter().zip(inner).map(|(outer, &inner)| outer.merged(inner)).collect()
+        });
         for (position, view) in self.batched_views().enumerate() {
             view.axes.splice(..count, merged.iter().map(|axis| axis[position]));
         }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use dftops_core::view::{Framing, View, ViewAxis};
-use dftops_core::{DType, Element, Stft};
+use dftops_core::{DType, Element, Stft, shape};
 
 use crate::driver::{Kernel, Launch, Module};
 use crate::job::Overlap;
@@ -189,14 +189,10 @@ pub(crate) fn is_dense(view: &View) -> bool {
 
 /// From the innermost. Each axis that is merged away saves the kernel a division.
 fn merged_axes(view: &View) -> Vec<ViewAxis> {
-    let unmerged = if view.framing.is_some() { 2 } else { 0 };
-    let mut merged: Vec<ViewAxis> = Vec::new();
-    for &outer in view.axes.iter().rev() {
-        let inner = merged.last().filter(|_| merged.len() > unmerged);
-        let joined = inner.and_then(|&inner| outer.merged(inner));
-        merged.truncate(merged.len() - usize::from(joined.is_some()));
-        merged.push(joined.unwrap_or(outer));
-    }
+    let framed = if view.framing.is_some() { 2 } else { 0 };
+    let inner_first = view.axes.iter().rev().copied();
+    let mut merged: Vec<_> = inner_first.clone().take(framed).collect();
+    merged.extend(shape::merge_axes(inner_first.skip(framed), |&inner, outer| outer.merged(inner)));
     merged
 }
 

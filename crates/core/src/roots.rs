@@ -38,7 +38,7 @@ impl Roots {
 
 /// `exp(-2 pi i k / n)` for `k` below `n`. Whole quarter turns are exact.
 pub fn root(k: usize, n: usize) -> Complex64 {
-    let (k, n) = (k as i64, n as i64);
+    let (k, n) = (k as i128, n as i128);
     let quarters = (8 * k + n) / (2 * n);
     let rest = Complex64::cis(-FRAC_PI_2 * (4 * k - quarters * n) as f64 / n as f64);
     (0..quarters).fold(rest, |z, _| Complex64::new(z.im, -z.re))

@@ -47,6 +47,26 @@ pub fn steps(
     shape.iter().copied().zip(strides.iter().copied()).filter(|&(len, _)| len > 1)
 }
 
+/// Whether an axis with `outer_stride` goes on just where the inner one ends.
+pub fn continues(outer_stride: isize, inner_len: usize, inner_stride: isize) -> bool {
+    outer_stride == inner_stride.wrapping_mul(inner_len as isize)
+}
+
+/// The same elements in as few axes as their order allows. `merged` is given an axis and the next,
+/// and returns the one axis that does the work of both, if there is one.
+pub fn merge_axes<Axis>(
+    axes: impl IntoIterator<Item = Axis>,
+    merged: impl Fn(&Axis, &Axis) -> Option<Axis>,
+) -> Vec<Axis> {
+    let mut fewest: Vec<Axis> = Vec::new();
+    for next in axes {
+        let both = fewest.last().and_then(|last| merged(last, &next));
+        fewest.truncate(fewest.len() - usize::from(both.is_some()));
+        fewest.push(both.unwrap_or(next));
+    }
+    fewest
+}
+
 /// Whether the tensor is row-major with no gaps.
 pub fn is_dense(shape: &[usize], strides: &[isize]) -> bool {
     let mut next = 1;

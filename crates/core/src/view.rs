@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::{Element, Layout, Modes, Padding, StftProblem};
+use crate::{Element, Layout, Modes, Padding, StftProblem, shape};
 
 /// One axis of the whole array. The tensor holds its first `head` elements, then its last `tail`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,7 +41,7 @@ impl ViewAxis {
 
     /// The one axis that does the work of this one and the next, if there is one.
     pub fn merged(self, inner: Self) -> Option<Self> {
-        let follows = self.stride_elems == inner.stride_elems.wrapping_mul(inner.len as isize);
+        let follows = shape::continues(self.stride_elems, inner.len, inner.stride_elems);
         match (self.len, inner.len) {
             _ if !self.is_whole() || !inner.is_whole() => None,
             (1, _) => Some(inner),

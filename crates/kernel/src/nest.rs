@@ -1,5 +1,7 @@
 //! Nests of loops, each with the step that it takes through every tensor.
 
+use dftops_core::shape;
+
 use crate::{MAX_INPUTS, Strided};
 
 /// A number of elements for each of a kernel's inputs, and then for its output.
@@ -25,7 +27,7 @@ impl Loop {
 
     /// Whether, in `tensor`, this loop goes on just where `inner` ends.
     pub fn continues(&self, inner: &Self, tensor: usize) -> bool {
-        self.strides[tensor] == inner.strides[tensor].wrapping_mul(inner.len as isize)
+        shape::continues(self.strides[tensor], inner.len, inner.strides[tensor])
     }
 
     /// How far one iteration moves through the first `tensors`, in all.
@@ -47,15 +49,11 @@ pub(crate) struct Nest(pub Vec<Loop>);
 
 impl Nest {
     pub fn new(loops: impl IntoIterator<Item = Loop>) -> Self {
-        let mut merged: Vec<Loop> = Vec::new();
-        for inner in loops.into_iter().filter(|each| each.len != 1) {
-            match merged.last_mut() {
-                Some(outer) if (0..=MAX_INPUTS).all(|tensor| outer.continues(&inner, tensor)) => {
-                    *outer = Loop { len: outer.len * inner.len, ..inner };
-                }
-                _ => merged.push(inner),
-            }
-        }
+        let loops = loops.into_iter().filter(|each| each.len != 1);
+        let merged = shape::merge_axes(loops, |outer, inner| {
+            let continues = (0..=MAX_INPUTS).all(|tensor| outer.continues(inner, tensor));
+            continues.then(|| Loop { len: outer.len * inner.len, ..*inner })
+        });
         Self(if merged.is_empty() { vec![Loop::ONCE] } else { merged })
     }
 

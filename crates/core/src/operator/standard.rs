@@ -5,14 +5,26 @@
 use super::{Error, Fft, FftAxis, Length, ShortTime};
 use crate::{Call, DType, Direction, Gain, Kind, Scaling, shape};
 
-/// The arguments of a `DFT` node.
+/// The arguments of a `DFT` node: as a host gets them, or with a resolved axis and a symbolic length.
 #[derive(Clone, Copy, Debug)]
-pub struct Dft {
+pub struct Dft<Axis = i64, Len = i64> {
     /// A negative one counts the axis of components too.
-    pub axis: i64,
-    pub length: Option<i64>,
+    pub axis: Axis,
+    pub length: Option<Len>,
     pub is_inverse: bool,
     pub is_onesided: bool,
+}
+
+impl<Axis, Len> Dft<Axis, Len> {
+    /// Whether its input is the onesided spectrum of a real signal.
+    pub fn reads_half(&self) -> bool {
+        self.is_onesided && self.is_inverse
+    }
+
+    /// Whether its output is.
+    pub fn writes_half(&self) -> bool {
+        self.is_onesided && !self.is_inverse
+    }
 }
 
 impl Dft {

@@ -6,7 +6,7 @@ use std::ops::{Add, Mul, Range};
 
 use dftops_core::stage::{Fourier, Pointwise};
 use dftops_core::view::View;
-use dftops_core::{DType, Direction, Element, Kind, Modes, Scale};
+use dftops_core::{DType, Direction, Element, Kind, Modes, Scale, shape};
 
 use crate::prefetch;
 
@@ -244,15 +244,13 @@ impl Job {
 pub fn merged(mut loops: Vec<Loop>) -> Vec<Loop> {
     loops.retain(|each| each.len != 1);
     loops.sort_by_key(|each| (each.step.target.unsigned_abs(), each.step.source.unsigned_abs()));
-    loops.dedup_by(|outer, inner| {
-        let follows = outer.step == inner.step * inner.len;
-        if follows {
-            inner.len *= outer.len;
-            inner.within_signal &= outer.within_signal;
-        }
-        follows
-    });
-    loops
+    shape::merge_axes(loops, |inner, outer| {
+        (outer.step == inner.step * inner.len).then(|| Loop {
+            len: inner.len * outer.len,
+            step: inner.step,
+            within_signal: inner.within_signal && outer.within_signal,
+        })
+    })
 }
 
 impl End {

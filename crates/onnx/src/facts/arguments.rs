@@ -1,5 +1,7 @@
 //! The arguments of standard operators, whichever way an opset passes them.
 
+use dftops_core::operator::standard;
+
 use super::{Facts, Sym};
 use crate::proto::NodeProto;
 
@@ -13,29 +15,12 @@ pub struct Span {
     pub len: Sym,
 }
 
-/// One `DFT` node.
-#[derive(Clone)]
-pub struct Dft {
-    pub axis: usize,
-    pub length: Option<Sym>,
-    pub is_inverse: bool,
-    pub is_onesided: bool,
-}
+pub type Dft = standard::Dft<usize, Sym>;
 
-impl Dft {
-    /// The transform's length, for an input of `given` along its axis.
-    pub fn samples(&self, given: &Sym) -> Sym {
-        let default = || if self.reads_half() { given.even_samples() } else { given.clone() };
-        self.length.clone().unwrap_or_else(default)
-    }
-
-    pub fn reads_half(&self) -> bool {
-        self.is_onesided && self.is_inverse
-    }
-
-    pub fn writes_half(&self) -> bool {
-        self.is_onesided && !self.is_inverse
-    }
+/// The length of a transform whose input has `given` entries along its axis.
+pub fn dft_samples(dft: &Dft, given: &Sym) -> Sym {
+    let default = || if dft.reads_half() { given.even_samples() } else { given.clone() };
+    dft.length.clone().unwrap_or_else(default)
 }
 
 pub fn axis_in(axis: i64, rank: usize) -> Option<usize> {
@@ -146,7 +131,7 @@ impl Facts<'_> {
 
     /// A `DFT`'s axis as it is given, unless that is known only at run time.
     pub fn dft_axis(&self, node: &NodeProto) -> Option<i64> {
-        let default = dftops_core::operator::standard::Dft::default_axis(self.context.opset);
+        let default = standard::Dft::default_axis(self.context.opset);
         match node.input_at(2) {
             Some(axis) => self.int(axis)?.known(),
             None => Some(node.int("axis").unwrap_or(default)),

@@ -16,7 +16,7 @@ mod types;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-pub use arguments::{Dft, aligned, axis_in};
+pub use arguments::{Dft, aligned, axis_in, dft_samples};
 use dftops_files::Folder;
 pub use element::{each_index, for_all};
 pub use factor::Factor;

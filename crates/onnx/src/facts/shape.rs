@@ -192,7 +192,7 @@ impl Facts<'_> {
             }
             "DFT" => {
                 let (dft, mut dims) = (self.dft(node)?, input(0)?.to_vec());
-                let samples = dft.samples(&dims[dft.axis]);
+                let samples = super::dft_samples(&dft, &dims[dft.axis]);
                 dims[dft.axis] = if dft.writes_half() { samples.bins() } else { samples };
                 *dims.last_mut()? = if dft.reads_half() { 1 } else { 2 }.into();
                 dims

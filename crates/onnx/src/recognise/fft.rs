@@ -8,7 +8,7 @@ use super::chain::{Draft, length};
 use super::declined::{Declined, MISSHAPEN, require};
 use super::product::Weights;
 use super::track::{Axis, AxisId, FREE_FACTOR, Track, scale_of};
-use crate::facts::{Dft, Sym};
+use crate::facts::{Dft, Sym, dft_samples};
 
 pub const UNFINISHED: Declined = "a filter ends with a real signal";
 
@@ -49,7 +49,7 @@ impl Passes {
         }
         track.is_complex()?;
         let id = *track.order.get(dft.axis).ok_or(MISSHAPEN)?;
-        let samples = dft.samples(&track.axes[id].len);
+        let samples = dft_samples(dft, &track.axes[id].len);
         let read = if dft.reads_half() { samples.bins() } else { samples.clone() };
         // The transform of a conjugate is the conjugate of the opposite transform.
         let plain_direction = direction(dft.is_inverse != track.is_conjugated);

@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_PI_2, TAU};
 
 use dftops_core::dim::{Algebra, Op};
-use dftops_core::{DType, Direction};
+use dftops_core::{DType, Direction, roots};
 
 use super::planes::Planes;
 use crate::rewrite::writer::{Len, Wire, Writer};
@@ -89,8 +89,8 @@ impl Roots<'_> {
     }
 
     fn root(self, power: i64, len: i64) -> [f64; 2] {
-        let (sin, cos) = (self.full_turn() * power as f64 / len as f64).sin_cos();
-        [cos, if power == len - power { 0.0 } else { sin }]
+        let forward = roots::root(power as usize, len as usize);
+        [forward.re, if self.direction == Direction::Forward { forward.im } else { -forward.im }]
     }
 
     /// The `len`-th root to these powers. They are reduced as integers, to keep the angles exact.
