@@ -65,6 +65,13 @@ fn fixed(len: &Sym) -> Option<usize> {
     len.size().filter(|len| (1..=i32::MAX as usize).contains(len))
 }
 
+/// The first link from `start` on that a user would have expected in the fusion before it.
+fn first_missed(path: &[&Link], start: usize, follows_istft: bool) -> Option<usize> {
+    let is_missed =
+        |step: &Step| step.is_costly() || follows_istft && matches!(step, Step::Divide(_));
+    (start..path.len()).find(|&at| path[at].steps.iter().any(is_missed))
+}
+
 struct Search<'a> {
     facts: &'a Facts<'a>,
     /// By the position of the node that ends them.
@@ -136,6 +143,33 @@ impl<'a> Search<'a> {
             .iter()
             .find(|link| link.steps.iter().any(Step::is_transform))?;
         let (path, place) = self.path(anchor);
+        // Rfft and Irfft are ours already, so one alone stays as it is.
+        let is_ours = self.facts.graph.node[position].standard_op().is_none();
+        let (found, reasons) = self.longest_fusion(&path, place, is_ours);
+
+        let end = found.as_ref().map(|found| found.0).or(is_ours.then_some(place));
+        let is_istft =
+            found.as_ref().is_some_and(|found| found.1.node.operator() == Operator::Istft);
+        let left = first_missed(&path, end.map_or(place, |end| end + 1), is_istft).map(|at| {
+            // A filter is unfinished until its last inverse transform, so that one tells what is amiss.
+            let telling = reasons[at..].iter().find(|&&reason| reason != fft::UNFINISHED);
+            let (output, after) = (path[at].target.into(), end.map(|end| path[end].target.into()));
+            Left { output, after, reason: telling.unwrap_or(&reasons[at]) }
+        });
+        self.left.extend(left);
+        let (_, fusion) = found?;
+        self.taken.extend(&fusion.replaced);
+        Some(fusion)
+    }
+
+    /// Of the fusions that hold the link at `place`, the one that ends last, with its last link.
+    /// For each later link, also why no fusion ends there.
+    fn longest_fusion(
+        &self,
+        path: &[&Link<'a>],
+        place: usize,
+        needs_two_links: bool,
+    ) -> (Option<(usize, Fusion)>, Vec<Declined>) {
         // For each last link: the nodes that could end there, shortest first, or why there is none.
         let mut endings: Vec<Vec<_>> = path.iter().map(|_| Vec::new()).collect();
         for start in (0..=place).rev() {
@@ -146,40 +180,18 @@ impl<'a> Search<'a> {
                     .push((start, chain.as_ref().map_err(|why| *why).and_then(Chain::draft)));
             }
         }
-        // Rfft and Irfft are ours already, so one alone stays as it is.
-        let is_standard = self.facts.graph.node[position].standard_op().is_some();
-        let (mut found, mut reasons) = (None, vec![MISSHAPEN; path.len()]);
-        'search: for (end, drafts) in endings.into_iter().enumerate().skip(place).rev() {
+        let mut reasons = vec![MISSHAPEN; path.len()];
+        for (end, drafts) in endings.into_iter().enumerate().skip(place).rev() {
             for (start, draft) in
-                drafts.into_iter().rev().filter(|&(start, _)| is_standard || start != end)
+                drafts.into_iter().rev().filter(|&(start, _)| !needs_two_links || start != end)
             {
                 match draft.and_then(|draft| self.fusion(&path[start..=end], draft)) {
-                    Ok(fusion) => {
-                        found = Some((end, fusion));
-                        break 'search;
-                    }
+                    Ok(fusion) => return (Some((end, fusion)), reasons),
                     Err(reason) => reasons[end] = reason,
                 }
             }
         }
-
-        let end = found.as_ref().map(|found| found.0).or((!is_standard).then_some(place));
-        let is_istft =
-            found.as_ref().is_some_and(|found| found.1.node.operator() == Operator::Istft);
-        let is_missed =
-            |step: &Step| step.is_costly() || is_istft && matches!(step, Step::Divide(_));
-        let missed = (end.map_or(place, |end| end + 1)..path.len())
-            .find(|&at| path[at].steps.iter().any(is_missed));
-        let left = missed.map(|at| {
-            // A filter is unfinished until its last inverse transform, so that one tells what is amiss.
-            let telling = reasons[at..].iter().find(|&&reason| reason != fft::UNFINISHED);
-            let (output, after) = (path[at].target.into(), end.map(|end| path[end].target.into()));
-            Left { output, after, reason: telling.unwrap_or(&reasons[at]) }
-        });
-        self.left.extend(left);
-        let (_, fusion) = found?;
-        self.taken.extend(&fusion.replaced);
-        Some(fusion)
+        (None, reasons)
     }
 
     fn lone_product(&mut self, position: usize) -> Option<Fusion> {
