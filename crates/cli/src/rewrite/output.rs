@@ -45,7 +45,13 @@ pub fn write(
             earlier.iter().try_for_each(|path| file.sync_all().and_then(|()| fs::remove_file(path)))
         })
     };
-    match data.filter(|_| real.is_file() || !real.exists()) {
+    let is_stream = real.exists() && !real.is_file();
+    ensure!(
+        data.is_none() || !is_stream || real == Path::new("/dev/null"),
+        "{}: the model has external data, which must go beside a file; name a file",
+        output.display()
+    );
+    match data.filter(|_| !is_stream) {
         Some(data) => {
             let path = real.with_file_name(name);
             let written: io::Result<_> = replace_file(&path, |file| {
