@@ -2,9 +2,9 @@
 
 use std::io::Cursor;
 
-use dftops_runtime::numpy::{self, Npz};
-use dftops_runtime::tensor_cache::Manifest;
 use dftops_runtime::{DataType, Device, Module, Tensor};
+use dftops_tensor_files::numpy::{self, Npz};
+use dftops_tensor_files::tensor_cache::Manifest;
 
 use crate::{children, in_repository, models, read};
 

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use dftops_files::{Folder, formats};
 use dftops_onnx::proto::{ModelProto, TensorProto};
-use dftops_runtime::numpy::{self, Array, Npz};
 use dftops_runtime::{Program, Tensor};
+use dftops_tensor_files::numpy::{self, Array, Npz};
 
 pub fn name(path: &Path) -> String {
     path.display().to_string()

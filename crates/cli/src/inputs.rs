@@ -6,8 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use dftops_runtime::numpy::{Array, Npz};
 use dftops_runtime::{Input, Named, Program, Tensor};
+use dftops_tensor_files::numpy::{Array, Npz};
 
 use crate::files::{self, Arrays};
 

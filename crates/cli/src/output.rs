@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use dftops_files::replace_file;
 use dftops_onnx::proto::{TensorProto, Type};
-use dftops_runtime::{Tensor, numpy};
+use dftops_runtime::Tensor;
+use dftops_tensor_files::numpy;
 use protobuf::Message;
 
 use crate::files;

@@ -14,8 +14,9 @@
 pub use dftops_runtime::{
     Binary, Bind, DataType, Device, DeviceKind, Error, Expr, Function, Generator, Kernel,
     KernelError, Language, Len, MemoryUse, Module, Named, Program, Reduction, Scalar, StepTime,
-    Tensor, TimeEvaluator, Unary, Value, Vm, sampling, tensor_cache,
+    Tensor, TimeEvaluator, Unary, Value, Vm, sampling,
 };
+pub use dftops_tensor_files::tensor_cache;
 
 /// The functions that the whole process knows by name: every operator, and any that are added.
 pub mod registry {

@@ -122,13 +122,14 @@ impl Error {
         }
     }
 
-    pub(crate) fn out_of_range(name: &str, expected: impl Display, got: impl Debug) -> Self {
+    #[doc(hidden)]
+    pub fn out_of_range(name: &str, expected: impl Display, got: impl Debug) -> Self {
         invalid!("{name} must be {expected}, but is {got:?}")
     }
 }
 
 /// Does `work`, whose error is then said to be about `path`.
-pub(crate) fn in_file<T>(
+pub fn in_file<T>(
     path: &std::path::Path,
     work: impl FnOnce() -> Result<T, Error>,
 ) -> Result<T, Error> {

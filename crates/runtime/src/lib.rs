@@ -23,8 +23,6 @@ mod fourier;
 mod function;
 mod hooks;
 mod module;
-#[cfg(unix)]
-pub mod numpy;
 pub mod operators;
 pub mod ops;
 mod program;
@@ -32,7 +30,6 @@ mod random;
 pub mod registry;
 pub mod sampling;
 mod tensor;
-pub mod tensor_cache;
 mod timing;
 #[cfg(unix)]
 pub mod tvm;
@@ -47,7 +44,7 @@ pub use dftops_kernel::{
     Binary, Bind, DataType, Error as KernelError, Expr, Kernel, Language, Reduction, Scalar,
     ShapeText, Unary,
 };
-pub use error::Error;
+pub use error::{Error, in_file};
 pub use function::Function;
 pub use hooks::{CUDA_COMPILE_HOOK, SOURCE_HOOK};
 pub use module::Module;

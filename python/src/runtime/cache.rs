@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use dftops_runtime::Error;
-use dftops_runtime::tensor_cache::{self as rt, Encoding, Progress, SaveOptions};
+use dftops_tensor_files::tensor_cache::{self as rt, Encoding, Progress, SaveOptions};
 use pyo3::exceptions::{PyKeyError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyList};

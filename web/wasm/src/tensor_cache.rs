@@ -1,6 +1,6 @@
 //! The files of a tensor cache. JavaScript fetches them.
 
-use dftops_runtime::tensor_cache as runtime;
+use dftops_tensor_files::tensor_cache as runtime;
 use js_sys::Map;
 use wasm_bindgen::prelude::*;
 

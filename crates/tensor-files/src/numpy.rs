@@ -9,7 +9,7 @@ use npyz::{Endianness, NpyHeader, Order, TypeChar};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use crate::{DataType, Tensor};
+use dftops_runtime::{DataType, Tensor};
 
 /// NumPy's own limit.
 const MAX_HEADER_BYTES: u64 = 10_000;
@@ -35,7 +35,7 @@ pub enum Error {
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
-    Tensor(#[from] crate::Error),
+    Tensor(#[from] dftops_runtime::Error),
 }
 
 pub struct Array {
@@ -68,7 +68,8 @@ pub fn read_npy(mut file: impl Read) -> Result<Array, Error> {
     let shape: Vec<_> = lens.iter().copied().chain(is_complex.then_some(2)).collect();
 
     // Memory grows with the data that is there, not with what the header claims.
-    let size_bytes = shape::size_bytes(&shape, dtype.size_bytes()).map_err(crate::Error::from)?;
+    let size_bytes =
+        shape::size_bytes(&shape, dtype.size_bytes()).map_err(dftops_runtime::Error::from)?;
     let mut bytes = Vec::new();
     file.take(size_bytes as u64 + 1).read_to_end(&mut bytes)?; // to the end, where a zip checks its sum
     bytes.truncate(size_bytes);

@@ -8,8 +8,7 @@ use super::manifest::damaged;
 use super::{Encoding, Manifest, Shard, TensorCache};
 use dftops_files::{Folder, replace_file};
 
-use crate::error::in_file;
-use crate::{Device, Error, Named, Tensor};
+use dftops_runtime::{Device, Error, Named, Tensor, in_file};
 
 const MANIFEST_NAME: &str = "tensor-cache.json";
 

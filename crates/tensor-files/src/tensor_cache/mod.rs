@@ -5,7 +5,7 @@ mod manifest;
 
 pub use self::folder::{Progress, SaveOptions};
 pub use self::manifest::{Encoding, Manifest, Shard};
-use crate::{Error, Named, Tensor};
+use dftops_runtime::{Error, Named, Tensor};
 
 /// A model's weights, or any tensors, by name.
 #[derive(Clone, Debug, Default)]

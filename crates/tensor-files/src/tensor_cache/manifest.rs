@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use dftops_files::formats;
 
-use crate::{DataType, Error, Tensor};
+use dftops_runtime::{DataType, Error, Tensor};
 
 const SHARD_FORMAT: &str = "raw-shard";
 
