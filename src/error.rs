@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use dftops_core::contrib;
+use dftops_core::operator::contrib;
 use dftops_core::operator::{self, Attribute, SHAPE_INPUTS_ATTRIBUTE};
 
 use crate::fields::FORMAT_VERSION;

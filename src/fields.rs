@@ -6,7 +6,7 @@
 use std::ffi::CString;
 use std::{iter, ptr};
 
-use dftops_core::contrib::ATTRIBUTES;
+use dftops_core::operator::contrib::ATTRIBUTES;
 use dftops_core::operator::{Attribute, AttributeKind, Node, Operator};
 
 use crate::error::Error;

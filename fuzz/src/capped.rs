@@ -30,7 +30,7 @@ unsafe impl GlobalAlloc for Capped {
     }
 }
 
-fn within(most_bytes: usize, layout: Layout, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
+fn within(max_bytes: usize, layout: Layout, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
     // Printing a backtrace takes much memory, and hangs without it.
-    if layout.size() <= most_bytes || thread::panicking() { allocate() } else { ptr::null_mut() }
+    if layout.size() <= max_bytes || thread::panicking() { allocate() } else { ptr::null_mut() }
 }

@@ -12,7 +12,7 @@ use dftops_cpu::{View, ViewMut};
 use crate::status::Failure;
 
 /// A larger count is surely an uninitialised one.
-const MOST_AXES: usize = 64;
+const MAX_AXES: usize = 64;
 
 #[repr(C)]
 pub struct CView {
@@ -103,8 +103,8 @@ pub unsafe fn array<'a, T>(name: &str, start: *const T, len: usize) -> Result<&'
     match len {
         0 => Ok(&[]),
         // SAFETY: see the module.
-        1..=MOST_AXES => unsafe { optional_array(start, len) }.ok_or_else(|| null(name)),
-        _ => Err(Failure::invalid(format!("{name} has {len} entries; the limit is {MOST_AXES}"))),
+        1..=MAX_AXES => unsafe { optional_array(start, len) }.ok_or_else(|| null(name)),
+        _ => Err(Failure::invalid(format!("{name} has {len} entries; the limit is {MAX_AXES}"))),
     }
 }
 

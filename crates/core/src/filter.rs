@@ -1,7 +1,7 @@
 //! The spectral filter: a real transform, a product with weights, and the inverse transform.
 
 use crate::dim::Numbers;
-use crate::rule::Rule;
+use crate::rule::ShapeRule;
 use crate::{Direction, Error, Gain, Kind, Problem, Scaling, Transform, shape};
 
 /// `irfftn(rfftn(x, lengths) * weights, lengths)`, with any padding cut off again.
@@ -49,7 +49,7 @@ impl SpectralFilter {
 
 impl FilterProblem {
     pub(crate) fn new(
-        rule: &Rule<usize>,
+        rule: &ShapeRule<usize>,
         input: &[usize],
         weights: &[usize],
     ) -> Result<Self, Error> {

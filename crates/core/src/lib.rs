@@ -4,7 +4,6 @@
 
 mod cache;
 mod call;
-pub mod contrib;
 mod cosine;
 pub mod dim;
 mod dtype;

@@ -5,7 +5,7 @@ use crate::problem::Gain;
 use crate::{Axis, Direction, Error, Kind, Modes, Problem, Scaling, shape};
 
 /// All that decides the shape of a transform's result.
-pub(crate) struct Rule<Dim> {
+pub(crate) struct ShapeRule<Dim> {
     pub kind: Kind,
     pub direction: Direction,
     pub axes: Vec<Asked<Dim>>,
@@ -19,7 +19,7 @@ pub(crate) struct Asked<Dim> {
     pub modes: Option<Modes>,
 }
 
-impl Rule<usize> {
+impl ShapeRule<usize> {
     pub fn problem(&self, scaling: Scaling, input_shape: &[usize]) -> Result<Problem, Error> {
         let output_shape = self.output_dims(&Numbers, input_shape)?;
         let axes = self.resolve_axes(&Numbers, input_shape)?;
@@ -39,7 +39,7 @@ impl Rule<usize> {
     }
 }
 
-impl<Dim: Copy> Rule<Dim> {
+impl<Dim: Copy> ShapeRule<Dim> {
     pub fn output_dims<A: Algebra<Dim = Dim>>(
         &self,
         algebra: &A,

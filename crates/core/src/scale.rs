@@ -4,7 +4,7 @@
 
 /// The least of [`Scale::before`]. It is normal in `f32`, even when halved: GPUs may take a
 /// subnormal factor for zero, and CPUs are slow with one.
-const LEAST_BEFORE: f64 = 4.0 * f32::MIN_POSITIVE as f64;
+const MIN_BEFORE: f64 = 4.0 * f32::MIN_POSITIVE as f64;
 
 /// A factor in two parts, whose product it is.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,14 +27,14 @@ impl Scale {
             return Self { before: 0.0, after: 1.0 };
         }
         let power_of_two = f64::from_bits(factor.to_bits() & f64::INFINITY.to_bits());
-        let before = power_of_two.clamp(LEAST_BEFORE, 1.0);
+        let before = power_of_two.clamp(MIN_BEFORE, 1.0);
         Self { before, after: factor / before }
     }
 
     /// As [`Self::split`], but on one side alone if that can be: for where each part costs a pass.
     pub fn on_one_side(factor: f64) -> Self {
         match factor.abs() {
-            LEAST_BEFORE..1.0 => Self { before: factor, after: 1.0 },
+            MIN_BEFORE..1.0 => Self { before: factor, after: 1.0 },
             _ => Self::split(factor),
         }
     }

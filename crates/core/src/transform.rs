@@ -1,7 +1,7 @@
 //! What was asked for.
 
 use crate::dim::{Algebra, Numbers};
-use crate::rule::{Asked, Rule};
+use crate::rule::{Asked, ShapeRule};
 use crate::{Error, Problem};
 
 /// Which sides of a transform are real. The complex side of a real transform is onesided: along
@@ -121,7 +121,7 @@ impl Transform {
         self.rule(&Numbers)?.problem(self.scaling, input_shape)
     }
 
-    pub(crate) fn rule<A: Algebra>(&self, algebra: &A) -> Result<Rule<A::Dim>, Error> {
+    pub(crate) fn rule<A: Algebra>(&self, algebra: &A) -> Result<ShapeRule<A::Dim>, Error> {
         let count = self.axes.len();
         if let Some(lengths) = self.lengths.as_ref().filter(|lengths| lengths.len() != count) {
             return Err(Error::LengthCount { lengths: lengths.len(), axes: count });
@@ -134,7 +134,7 @@ impl Transform {
             length: self.lengths.as_ref().map(|lengths| algebra.constant(lengths[position])),
             modes: self.modes.as_ref().map(|modes| modes[position]),
         });
-        Ok(Rule { kind: self.kind, direction: self.direction, axes: asked.collect() })
+        Ok(ShapeRule { kind: self.kind, direction: self.direction, axes: asked.collect() })
     }
 }
 

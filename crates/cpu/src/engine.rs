@@ -60,9 +60,11 @@ impl Engine<'_> {
     /// The call's tensors are at `places`, unless a place is null, and the target is writable.
     unsafe fn call_at(&self, call: &Call, places: Places) -> Result<(), Error> {
         call.check_addresses(places.source.addr(), places.weights.addr(), places.target.addr())?;
-        let step = process::state().plans.get(self.simd, call)?;
-        // SAFETY: the step was planned for these layouts. Alignment and overlap were checked
+        let executable = process::state().plans.get(self.simd, call)?;
+        // SAFETY: the executable was planned for these layouts. Alignment and overlap were checked
         // above, and the output's strides when the call was made.
-        unsafe { step.run(places, &mut Context { threads: self.threads, ..Context::default() }) }
+        unsafe {
+            executable.run(places, &mut Context { threads: self.threads, ..Context::default() })
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use dftops_core::{Cache, Call};
 
-use crate::run::Step;
+use crate::run::Executable;
 use crate::{Error, Simd, prepare};
 
 const MAX_PLANS: usize = 64;
@@ -14,7 +14,7 @@ const MAX_BYTES: usize = 256 << 20;
 struct Entry {
     simd: Simd,
     call: Call,
-    step: Arc<dyn Step>,
+    executable: Arc<dyn Executable>,
     bytes: usize,
 }
 
@@ -22,19 +22,19 @@ struct Entry {
 pub struct Plans(Mutex<Cache<Entry>>);
 
 impl Plans {
-    pub fn get(&self, simd: Simd, call: &Call) -> Result<Arc<dyn Step>, Error> {
+    pub fn get(&self, simd: Simd, call: &Call) -> Result<Arc<dyn Executable>, Error> {
         if let Some(entry) = self.cache().find(|entry| entry.simd == simd && entry.call == *call) {
-            return Ok(entry.step.clone());
+            return Ok(entry.executable.clone());
         }
         // The lock is free, so other threads go on while this one plans.
-        let (step, bytes) = prepare::build(simd, call)?;
-        let step = Arc::<dyn Step>::from(step);
+        let (executable, bytes) = prepare::build(simd, call)?;
+        let executable = Arc::<dyn Executable>::from(executable);
 
         let mut cache = self.cache();
-        cache.insert(Entry { simd, call: call.clone(), step: step.clone(), bytes });
+        cache.insert(Entry { simd, call: call.clone(), executable: executable.clone(), bytes });
         cache.trim(MAX_PLANS, |_| 1);
         cache.trim(MAX_BYTES, |entry| entry.bytes);
-        Ok(step)
+        Ok(executable)
     }
 
     fn cache(&self) -> MutexGuard<'_, Cache<Entry>> {

@@ -7,7 +7,7 @@
 pub const LINE_BYTES: usize = 64;
 
 /// Tensors smaller than this are likely to be in the second-level cache already.
-const LEAST_TOTAL_BYTES: usize = 256 << 10;
+const MIN_TOTAL_BYTES: usize = 256 << 10;
 /// A larger block would push the present one out of that cache.
 const MAX_BLOCK_BYTES: usize = 400 << 10;
 
@@ -30,7 +30,7 @@ impl Pace {
     /// Whether it pays to prefetch `blocks` blocks, each with these stretches.
     pub fn pays(stretch_bytes: [usize; 3], blocks: usize) -> bool {
         let bytes = stretch_bytes.into_iter().fold(0, usize::saturating_add);
-        blocks > 1 && bytes <= MAX_BLOCK_BYTES && bytes.saturating_mul(blocks) >= LEAST_TOTAL_BYTES
+        blocks > 1 && bytes <= MAX_BLOCK_BYTES && bytes.saturating_mul(blocks) >= MIN_TOTAL_BYTES
     }
 
     /// Spreads the stretches over the `visits` of one block.

@@ -1,10 +1,10 @@
-//! From a call to a runnable step, for one instruction set.
+//! From a call to an executable, for one instruction set.
 
 use dftops_core::Call;
 
 use crate::Error;
 use crate::plan::{Plan, Planner};
-use crate::run::{self, Prefetch, Step};
+use crate::run::{self, Executable, Prefetch};
 use crate::scratch::Scratch;
 use crate::simd::{Real, Simd, Vector, WithVector};
 
@@ -22,12 +22,12 @@ pub fn plan(simd: Simd, call: &Call) -> Plan {
     simd.with_vector(call.precision(), Width).stages(&call.stages())
 }
 
-/// The runnable plan, and roughly the size of its tables.
-pub fn build(simd: Simd, call: &Call) -> Result<(Box<dyn Step>, usize), Error> {
+/// The executable, and roughly the size of its tables.
+pub fn build(simd: Simd, call: &Call) -> Result<(Box<dyn Executable>, usize), Error> {
     struct Build<'a>(&'a Plan);
 
     impl WithVector for Build<'_> {
-        type Output = Result<Box<dyn Step>, Error>;
+        type Output = Result<Box<dyn Executable>, Error>;
 
         fn call<V: Vector>(self) -> Self::Output {
             run::build::<V>(self.0, Prefetch::On)

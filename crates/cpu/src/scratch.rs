@@ -18,7 +18,7 @@ struct CacheLine([u8; 64]);
 type Buffer = Vec<MaybeUninit<CacheLine>>;
 
 thread_local! {
-    /// A stack, so that nested steps meet the same buffers in each call.
+    /// A stack, so that nested executables meet the same buffers in each call.
     static SPARE: RefCell<Vec<Buffer>> = const { RefCell::new(Vec::new()) };
 }
 

@@ -21,7 +21,7 @@ pub trait Threads: Sync {
     fn for_each(&self, tasks: usize, task: &(dyn Fn(usize) + Sync));
 }
 
-/// What a step has from the thread that it runs on.
+/// What an executable has from the thread that it runs on.
 #[derive(Default)]
 pub struct Context<'a> {
     /// `None` once the work has been shared out.

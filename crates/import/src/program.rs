@@ -6,7 +6,7 @@ use std::path::Path;
 use dftops_core::operator::Operator;
 use dftops_core::operator::standard::Dft;
 use dftops_files::Folder;
-use dftops_runtime::operators::{self, Attribute, Attributes, ONNX_DOMAIN, onnx_dtype};
+use dftops_runtime::onnx_ops::{self, Attribute, Attributes, ONNX_DOMAIN, onnx_dtype};
 use dftops_runtime::{Input, Len, Program, Step, Tensor};
 
 use crate::{Error, tensor_of};
@@ -78,7 +78,7 @@ fn check_operators<'a>(nodes: impl IntoIterator<Item = &'a NodeProto>) -> Result
     let mut unknown = BTreeMap::new();
     for (position, node) in nodes.into_iter().enumerate() {
         let is_known = match node.standard_op() {
-            Some(name) => name == "Constant" || operators::exists(&function_name(node)),
+            Some(name) => name == "Constant" || onnx_ops::exists(&function_name(node)),
             None => node.is_supplied(),
         };
         if !is_known {

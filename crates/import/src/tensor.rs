@@ -3,7 +3,7 @@
 use dftops_files::Folder;
 use dftops_onnx::proto::TensorProto;
 use dftops_runtime::Tensor;
-use dftops_runtime::operators::onnx_dtype;
+use dftops_runtime::onnx_ops::onnx_dtype;
 
 use crate::Error;
 

@@ -11,7 +11,7 @@ use crate::nest::{Loop, Nest};
 use crate::{Binary, DataType, Error, Expr, Kernel, Reduction, Strided, broadcast_shape};
 
 /// With fewer rows or columns than this, a product's tiles would be mostly empty.
-const LEAST_PRODUCT_SIDE: usize = 4;
+const MIN_PRODUCT_SIDE: usize = 4;
 /// A deeper product is a reduction on a GPU, whose blocks then share the depth.
 const MAX_GPU_PRODUCT_DEPTH: usize = 1 << 14;
 /// How many values a GPU's thread combines in turn, unless the schedule says.
@@ -94,8 +94,8 @@ impl Sharing {
         }
         // Across memory, a warp's threads go to neighbouring results, so that its loads coalesce.
         let beside = if is_along_memory { 1 } else { results.clamp(1, 32).next_power_of_two() };
-        let most_lanes = ((1 << threads.trailing_zeros()) / beside).max(1);
-        let lanes = values.div_ceil(4).next_power_of_two().min(most_lanes);
+        let max_lanes = ((1 << threads.trailing_zeros()) / beside).max(1);
+        let lanes = values.div_ceil(4).next_power_of_two().min(max_lanes);
         let part_len = lanes * serial.unwrap_or(SERIAL_REDUCTION_LEN).max(2);
         Self { parts: values.div_ceil(part_len).max(1), lanes, is_along_memory }
     }
@@ -278,7 +278,7 @@ fn product_nests(results: &[Loop], depth: &[Loop], target: Target) -> Option<Vec
     let [batch, rows, columns] = [batch, rows, columns].map(|it| Nest::new(it.into_iter().rev()));
     let depth = Nest::new(depth.iter().copied());
     let max_depth = if target == Target::Gpu { MAX_GPU_PRODUCT_DEPTH } else { usize::MAX };
-    let suits = rows.count().min(columns.count()) >= LEAST_PRODUCT_SIDE
+    let suits = rows.count().min(columns.count()) >= MIN_PRODUCT_SIDE
         && (1..=max_depth).contains(&depth.count());
     suits.then(|| vec![batch, rows, columns, depth])
 }

@@ -17,11 +17,11 @@ use crate::protocol::{
 pub struct Session {
     device: Device,
     clock: Box<dyn Fn() -> Duration>,
-    held: HashMap<Handle, Held>,
+    held: HashMap<Handle, Object>,
     next_handle: Handle,
 }
 
-enum Held {
+enum Object {
     Tensor(Tensor),
     Module(Module),
     Function(Function),
@@ -53,14 +53,14 @@ impl Session {
             }
             Command::Download { tensor } => return self.download(tensor).await,
             Command::LoadModule => {
-                Answer::Held(self.hold(Held::Module(Module::from_bytes(payload)?.confined()))?)
+                Answer::Held(self.hold(Object::Module(Module::from_bytes(payload)?.confined()))?)
             }
             Command::GetFunction { module, name } => {
                 let function = match module {
                     Some(module) => self.module(module)?.function(&name, &self.device)?,
                     None => registry::builtin(&name)?,
                 };
-                Answer::Held(self.hold(Held::Function(function))?)
+                Answer::Held(self.hold(Object::Function(function))?)
             }
             Command::Call { function, arguments } => {
                 let result = self.function(function)?.call_async(&self.import(&arguments)?).await?;
@@ -113,11 +113,11 @@ impl Session {
     fn export(&mut self, value: Value) -> Result<Datum<HeldTensor>, Failure> {
         Datum::from_value(value, &mut |tensor| {
             let (dtype, shape) = (tensor.dtype(), tensor.shape().into());
-            Ok(HeldTensor { handle: self.hold(Held::Tensor(tensor))?, dtype, shape })
+            Ok(HeldTensor { handle: self.hold(Object::Tensor(tensor))?, dtype, shape })
         })
     }
 
-    fn hold(&mut self, held: Held) -> Result<Handle, Failure> {
+    fn hold(&mut self, held: Object) -> Result<Handle, Failure> {
         check_limit("tensors, modules and functions at a time", self.held.len() + 1, MAX_HELD)?;
         let handle = self.next_handle;
         self.next_handle += 1;
@@ -127,21 +127,21 @@ impl Session {
 
     fn tensor(&self, handle: Handle) -> Result<&Tensor, Failure> {
         match self.held.get(&handle) {
-            Some(Held::Tensor(tensor)) => Ok(tensor),
+            Some(Object::Tensor(tensor)) => Ok(tensor),
             _ => Err(not_held("tensor", handle)),
         }
     }
 
     fn module(&self, handle: Handle) -> Result<&Module, Failure> {
         match self.held.get(&handle) {
-            Some(Held::Module(module)) => Ok(module),
+            Some(Object::Module(module)) => Ok(module),
             _ => Err(not_held("module", handle)),
         }
     }
 
     fn function(&self, handle: Handle) -> Result<&Function, Failure> {
         match self.held.get(&handle) {
-            Some(Held::Function(function)) => Ok(function),
+            Some(Object::Function(function)) => Ok(function),
             _ => Err(not_held("function", handle)),
         }
     }

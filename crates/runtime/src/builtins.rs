@@ -3,7 +3,7 @@
 use dftops_core::Direction;
 use dftops_kernel::{Expr, Kernel, Reduction};
 
-use crate::operators::{Arguments, unpacked};
+use crate::onnx_ops::{Arguments, unpacked};
 use crate::ops::{self, Border, Channels, Conv2d};
 use crate::{Error, Function, Tensor, cosine};
 

@@ -3,7 +3,7 @@
 use dftops_core::{Call, Cosine, CosineType, Direction, Element, Layout, Request, Scaling};
 
 use crate::fourier::{self, float_of};
-use crate::operators::Arguments;
+use crate::onnx_ops::Arguments;
 use crate::{Error, Tensor};
 
 /// They mean what they do in `scipy.fft.dctn`. A length must be given for each axis, or for none.

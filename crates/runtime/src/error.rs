@@ -3,7 +3,7 @@
 use std::error::Error as StdError;
 use std::fmt::{Debug, Display};
 
-use dftops_core::{contrib, operator};
+use dftops_core::operator::{self, contrib};
 
 use crate::{DataType, DeviceKind, ShapeText};
 

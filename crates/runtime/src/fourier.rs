@@ -1,7 +1,7 @@
 //! The Fourier operators, on any device.
 
-use dftops_core::operator::Node;
-use dftops_core::{Call, DType, contrib, reference};
+use dftops_core::operator::{Contrib, Node};
+use dftops_core::{Call, DType, Direction, reference};
 
 use crate::{Device, Error, Tensor};
 
@@ -24,7 +24,7 @@ pub(crate) fn float_of(tensor: &Tensor) -> Result<DType, Error> {
 
 /// Checks that a GPU does a small transform correctly.
 pub(crate) fn try_out(device: &Device) -> Result<(), Error> {
-    let node = contrib::Node::new(contrib::Operator::Rfft);
+    let node = Contrib::new(Direction::Forward);
     let signal = Tensor::seeded(DType::F32.into(), &[4], 0)?;
     let call = Node::Contrib(node).call(DType::F32, &[&[4]], &[])?;
     let got: Vec<_> = run(&call, &signal.to(device)?, None)?.values()?.collect();

@@ -23,7 +23,7 @@ mod fourier;
 mod function;
 mod hooks;
 mod module;
-pub mod operators;
+pub mod onnx_ops;
 pub mod ops;
 mod program;
 mod random;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::operators::{Attribute, Attributes};
+use crate::onnx_ops::{Attribute, Attributes};
 use crate::{DataType, Error, Named, ShapeText, Tensor, Value};
 
 /// What a free axis of a made-up input is given.

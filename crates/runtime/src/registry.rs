@@ -12,7 +12,7 @@ static FUNCTIONS: LazyLock<Mutex<BTreeMap<String, Function>>> =
 
 /// RPC's clients may call these, so none may do more than compute on its arguments.
 fn builtins() -> BTreeMap<String, Function> {
-    crate::operators::functions()
+    crate::onnx_ops::functions()
         .chain(crate::builtins::functions())
         .chain(crate::sampling::builtins())
         .collect()

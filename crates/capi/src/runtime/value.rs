@@ -21,7 +21,7 @@ const TENSOR: i32 = 8;
 const FUNCTION: i32 = 9;
 
 /// Deeper than this, an array surely holds itself, and would overflow the stack.
-const MOST_NESTED_ARRAYS: usize = 256;
+const MAX_NESTED_ARRAYS: usize = 256;
 
 #[repr(C)]
 pub struct CValue {
@@ -62,8 +62,8 @@ impl CValue {
                     .into(),
                 BYTES => Value::Bytes(self.items()?.to_vec()),
                 SHAPE => Value::Shape(self.items()?.to_vec()),
-                ARRAY if outer_arrays == MOST_NESTED_ARRAYS => {
-                    let message = format!("arrays may nest {MOST_NESTED_ARRAYS} deep");
+                ARRAY if outer_arrays == MAX_NESTED_ARRAYS => {
+                    let message = format!("arrays may nest {MAX_NESTED_ARRAYS} deep");
                     return Err(Failure::invalid(message));
                 }
                 ARRAY => {

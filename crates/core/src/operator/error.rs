@@ -1,7 +1,7 @@
 //! Why a node cannot be made, or applied to its inputs.
 
+use super::contrib;
 use super::{Attribute, AttributeKind, Operator};
-use crate::contrib;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {

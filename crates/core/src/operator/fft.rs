@@ -4,8 +4,8 @@ use super::attribute::Given;
 use super::host_tensor::HostTensor;
 use super::{Attribute, AttributeKind, Error, Length};
 use crate::dim::{Algebra, Numbers};
-use crate::rule::{Asked, Rule, spectrum_is_input};
-use crate::{Call, DType, Direction, Gain, Kind, Modes, Request, Scaling, contrib, shape};
+use crate::rule::{Asked, ShapeRule, spectrum_is_input};
+use crate::{Call, DType, Direction, Gain, Kind, Modes, Request, Scaling, shape};
 
 pub(super) const ATTRIBUTES: &[(&str, AttributeKind)] = &[
     ("axes", AttributeKind::Ints),
@@ -114,7 +114,7 @@ impl Fft {
         let input = self.input().elements(algebra, input)?;
         let mut output = self.rule(algebra, lengths).output_dims(algebra, &input)?;
         for axis in &self.axes {
-            if let Some(most) = self.most_bins(axis) {
+            if let Some(most) = self.max_bins(axis) {
                 let bins = &mut output[shape::axis_index(axis.axis, input.len())?];
                 *bins = algebra.min(*bins, algebra.constant(most));
             }
@@ -133,7 +133,7 @@ impl Fft {
         let whole = rule.output_dims(&Numbers, &input)?;
         for (asked, axis) in rule.axes.iter_mut().zip(&self.axes) {
             let bins = whole[shape::axis_index(axis.axis, input.len())?];
-            if let Some(low) = self.most_bins(axis).filter(|&most| most < bins) {
+            if let Some(low) = self.max_bins(axis).filter(|&most| most < bins) {
                 asked.modes = Some(Modes { low, high: 0 });
             }
         }
@@ -144,21 +144,21 @@ impl Fft {
     }
 
     /// Low modes alone are cut from an output as by a slice, which may ask for more than there are.
-    fn most_bins(&self, axis: &FftAxis) -> Option<usize> {
+    fn max_bins(&self, axis: &FftAxis) -> Option<usize> {
         axis.modes
             .filter(|modes| modes.high == 0 && !self.spectrum_is_input())
             .map(|modes| modes.low)
     }
 
-    /// The rule before [`Self::most_bins`].
-    fn rule<A: Algebra>(&self, algebra: &A, lengths: &[A::Dim]) -> Rule<A::Dim> {
+    /// The rule before [`Self::max_bins`].
+    fn rule<A: Algebra>(&self, algebra: &A, lengths: &[A::Dim]) -> ShapeRule<A::Dim> {
         let mut free = lengths.iter().copied();
         let axes = self.axes.iter().map(|axis| Asked {
             axis: axis.axis,
             length: axis.length.resolve(algebra, &mut free),
-            modes: axis.modes.filter(|_| self.most_bins(axis).is_none()),
+            modes: axis.modes.filter(|_| self.max_bins(axis).is_none()),
         });
-        Rule { kind: self.kind(), direction: self.direction, axes: axes.collect() }
+        ShapeRule { kind: self.kind(), direction: self.direction, axes: axes.collect() }
     }
 
     fn input(&self) -> HostTensor<'_> {
@@ -174,16 +174,16 @@ impl Fft {
     }
 }
 
-impl From<contrib::Node> for Fft {
-    fn from(node: contrib::Node) -> Self {
-        let is_forward = node.operator() == contrib::Operator::Rfft;
+impl From<super::Contrib> for Fft {
+    fn from(node: super::Contrib) -> Self {
+        let is_forward = node.direction == Direction::Forward;
         let axis = |axis| FftAxis { axis, length: Length::Default, modes: None };
         Self {
-            axes: (-(node.signal_ndim() as isize)..0).map(axis).collect(),
-            direction: if is_forward { Direction::Forward } else { Direction::Inverse },
+            axes: (-(node.signal_ndim as isize)..0).map(axis).collect(),
+            direction: node.direction,
             is_input_real: is_forward,
             is_onesided: true,
-            scaling: node.scaling(),
+            scaling: node.scaling,
             gain: Gain::ONE,
             perm: Vec::new(),
         }

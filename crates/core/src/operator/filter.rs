@@ -4,7 +4,7 @@ use super::attribute::Given;
 use super::host_tensor::HostTensor;
 use super::{Attribute, AttributeKind, Error, Length};
 use crate::dim::{Algebra, Numbers};
-use crate::rule::{Asked, Rule};
+use crate::rule::{Asked, ShapeRule};
 use crate::{Call, DType, Direction, FilterProblem, Gain, Kind, Request};
 
 pub(super) const ATTRIBUTES: &[(&str, AttributeKind)] = &[
@@ -64,14 +64,14 @@ impl Filter {
         self.output().written_by(Request::Filter(problem), input, Some(weights), &output)
     }
 
-    fn rule<A: Algebra>(&self, algebra: &A, lengths: &[A::Dim]) -> Rule<A::Dim> {
+    fn rule<A: Algebra>(&self, algebra: &A, lengths: &[A::Dim]) -> ShapeRule<A::Dim> {
         let mut free = lengths.iter().copied();
         let axes = self.axes.iter().map(|&(axis, length)| Asked {
             axis,
             length: length.resolve(algebra, &mut free),
             modes: None,
         });
-        Rule { kind: Kind::RealToComplex, direction: Direction::Forward, axes: axes.collect() }
+        ShapeRule { kind: Kind::RealToComplex, direction: Direction::Forward, axes: axes.collect() }
     }
 
     fn output(&self) -> HostTensor<'_> {

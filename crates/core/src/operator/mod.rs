@@ -4,6 +4,7 @@
 //! In these shapes, as in ONNX, a complex tensor ends in an axis of 2.
 
 mod attribute;
+pub mod contrib;
 mod error;
 mod fft;
 mod filter;
@@ -17,6 +18,7 @@ mod tests;
 use std::fmt;
 
 pub use attribute::{Attribute, AttributeKind};
+pub use contrib::Contrib;
 pub use error::Error;
 pub use fft::{Fft, FftAxis};
 pub use filter::Filter;
@@ -24,7 +26,7 @@ pub use product::Product;
 pub use short_time::ShortTime;
 
 use crate::dim::{Algebra, Numbers};
-use crate::{Call, DType, Direction, contrib};
+use crate::{Call, DType, Direction};
 
 pub const DOMAIN: &str = "dftops";
 pub const CONTRIB_DOMAIN: &str = "com.microsoft";
@@ -133,7 +135,7 @@ pub enum Length {
 /// An operator with its checked attributes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
-    Contrib(contrib::Node),
+    Contrib(Contrib),
     Product(Product),
     Fft(Fft),
     ShortTime(ShortTime),
@@ -147,16 +149,16 @@ impl Node {
         attributes: impl IntoIterator<Item = (&'a str, Attribute)>,
     ) -> Result<Self, Error> {
         let given = attribute::Given::new(operator, attributes)?;
-        let contrib = |operator| {
-            let mut node = contrib::Node::new(operator);
+        let contrib = |direction| {
+            let mut node = Contrib::new(direction);
             for name in contrib::ATTRIBUTES {
                 given.int(name).map(|value| node.set(name, value)).transpose()?;
             }
             Ok(Self::Contrib(node))
         };
         match operator {
-            Operator::Rfft => contrib(contrib::Operator::Rfft),
-            Operator::Irfft => contrib(contrib::Operator::Irfft),
+            Operator::Rfft => contrib(Direction::Forward),
+            Operator::Irfft => contrib(Direction::Inverse),
             Operator::ComplexMul => Ok(Self::Product(Product { conjugates: false })),
             Operator::ComplexMulConj => Ok(Self::Product(Product { conjugates: true })),
             Operator::Fft => Fft::read(&given).map(Self::Fft),
@@ -168,7 +170,7 @@ impl Node {
 
     pub fn operator(&self) -> Operator {
         match self {
-            Self::Contrib(node) if node.operator() == contrib::Operator::Rfft => Operator::Rfft,
+            Self::Contrib(node) if node.direction == Direction::Forward => Operator::Rfft,
             Self::Contrib(_) => Operator::Irfft,
             Self::Product(Product { conjugates: false }) => Operator::ComplexMul,
             Self::Product(_) => Operator::ComplexMulConj,

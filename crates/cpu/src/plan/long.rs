@@ -12,7 +12,7 @@ use super::{
 use crate::line::real::GAIN;
 
 /// A shorter signal gains nothing, and would not fill the vectors of [`Untangle`].
-const LEAST_SIGNAL_LEN: usize = 128;
+const MIN_SIGNAL_LEN: usize = 128;
 
 /// A line in a buffer, whose values are conjugated and scaled on their way in or out.
 #[derive(Clone, Copy)]
@@ -57,7 +57,7 @@ impl Planner {
     pub(super) fn long(&mut self, job: &Job) -> Option<Plan> {
         let [axis] = job.axes[..] else { return None };
         let len = axis.signal_len;
-        if len < LEAST_SIGNAL_LEN {
+        if len < MIN_SIGNAL_LEN {
             return None;
         }
         let at =

@@ -1,6 +1,6 @@
 //! Runs a [`plan::Chain`].
 
-use super::{Places, Prefetch, Step, build};
+use super::{Executable, Places, Prefetch, build};
 use crate::Error;
 use crate::plan::{self, Buffer, Loop};
 use crate::prefetch::Pace;
@@ -10,7 +10,7 @@ use crate::threads::Context;
 
 pub struct Chain {
     blocks: Vec<Loop>,
-    links: Vec<(Box<dyn Step>, Buffer)>,
+    links: Vec<(Box<dyn Executable>, Buffer)>,
     temp_bytes: [usize; 2],
     pace: Option<Pace>,
     block_cycles: f64,
@@ -34,7 +34,7 @@ impl Chain {
     }
 }
 
-impl Step for Chain {
+impl Executable for Chain {
     unsafe fn run(&self, places: Places, context: &mut Context) -> Result<(), Error> {
         let (count, places) = (Loop::turns(&self.blocks), &places);
         let block_at = |turn| places.offset(Loop::offsets(&self.blocks, turn));

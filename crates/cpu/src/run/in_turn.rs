@@ -5,7 +5,7 @@ use std::ptr;
 use dftops_core::stage::{Start, Tensor};
 use num_complex::Complex;
 
-use super::{Places, Prefetch, Step, build};
+use super::{Executable, Places, Prefetch, build};
 use crate::Error;
 use crate::plan::{self, Loop};
 use crate::prefetch::LINE_BYTES;
@@ -23,7 +23,7 @@ pub struct InTurn<T> {
 }
 
 struct Link<T> {
-    step: Box<dyn Step>,
+    executable: Box<dyn Executable>,
     /// Of its source, its weights and its target.
     starts: [Option<Start>; 3],
     /// The values of any of those that is a table.
@@ -37,8 +37,8 @@ impl<T: Real> InTurn<T> {
             _ => Vec::new(),
         };
         let links = plan.links.iter().map(|(link, starts)| {
-            let step = build::<V>(link, Prefetch::Off)?;
-            Ok(Link { step, starts: *starts, tables: starts.map(values) })
+            let executable = build::<V>(link, Prefetch::Off)?;
+            Ok(Link { executable, starts: *starts, tables: starts.map(values) })
         });
         let (mut temporary_offsets, mut scratch_bytes) = (Vec::new(), 0);
         for bytes in &plan.temporary_bytes {
@@ -70,7 +70,7 @@ impl<T: Real> InTurn<T> {
     }
 }
 
-impl<T: Real> Step for InTurn<T> {
+impl<T: Real> Executable for InTurn<T> {
     unsafe fn run(&self, places: Places, context: &mut Context) -> Result<(), Error> {
         let (count, places) = (Loop::turns(&self.blocks), &places);
         context.share_or_delegate(count, self.block_cycles, &|turns, context| {
@@ -79,7 +79,9 @@ impl<T: Real> Step for InTurn<T> {
                 for link in &self.links {
                     // SAFETY: the link was planned between these places, and a stage writes only
                     // to a temporary or to its own block of the output.
-                    unsafe { link.step.run(self.places(link, block, scratch.as_ptr()), context)? };
+                    unsafe {
+                        link.executable.run(self.places(link, block, scratch.as_ptr()), context)?
+                    };
                 }
             }
             Ok(())

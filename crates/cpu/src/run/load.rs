@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use num_complex::Complex64;
 use num_traits::Zero;
 
-use super::transfer::{Kernel, Transfer};
+use super::transfer::{Mover, Transfer};
 use crate::plan::{self, Access, Side};
 use crate::prefetch::steps_ahead;
 use crate::simd::{Cx, MAX_LANES, Real, Stored, Vector, WithStored};
@@ -80,13 +80,13 @@ impl Sink for Multiply {
     }
 }
 
-fn choose<V: Vector, K: Sink>(side: &Side) -> Kernel<V> {
+fn choose<V: Vector, K: Sink>(side: &Side) -> Mover<V> {
     struct Choice<V, K>(Access, PhantomData<(V, K)>);
 
     impl<V: Vector, K: Sink> WithStored<V::Real> for Choice<V, K> {
-        type Output = Kernel<V>;
+        type Output = Mover<V>;
 
-        fn call<S: Stored<V::Real>>(self) -> Kernel<V> {
+        fn call<S: Stored<V::Real>>(self) -> Mover<V> {
             match self.0 {
                 Access::Broadcast => broadcast::<V, S, K>,
                 Access::Lanes => lanes::<V, S, K>,

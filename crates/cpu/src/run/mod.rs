@@ -40,7 +40,7 @@ impl Places {
     }
 }
 
-pub trait Step: Send + Sync {
+pub trait Executable: Send + Sync {
     /// # Safety
     /// The tensors at `places` are those of the planned job, aligned to their numbers. No element
     /// of the target shares memory with another, or with anything else in use.
@@ -50,7 +50,7 @@ pub trait Step: Send + Sync {
     fn visits(&self) -> usize;
 }
 
-/// Only the outermost loop that can prefetch does so: the steps inside it are built with `Off`.
+/// Only the outermost loop that can prefetch does so: the executables inside it are built with `Off`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Prefetch {
     On,
@@ -58,7 +58,7 @@ pub enum Prefetch {
 }
 
 /// The processor has the instruction set of `V`, and `plan` was made for its lanes and precision.
-pub fn build<V: Vector>(plan: &Plan, prefetch: Prefetch) -> Result<Box<dyn Step>, Error> {
+pub fn build<V: Vector>(plan: &Plan, prefetch: Prefetch) -> Result<Box<dyn Executable>, Error> {
     Ok(match plan {
         Plan::Sweep(plan) => Box::new(sweep::Sweep::<V>::new(plan, prefetch)?),
         Plan::Chain(plan) => Box::new(chain::Chain::new::<V>(plan, prefetch)?),
@@ -75,9 +75,9 @@ pub fn build<V: Vector>(plan: &Plan, prefetch: Prefetch) -> Result<Box<dyn Step>
     })
 }
 
-struct Parts(Vec<(Offsets, Box<dyn Step>)>);
+struct Parts(Vec<(Offsets, Box<dyn Executable>)>);
 
-impl Step for Parts {
+impl Executable for Parts {
     unsafe fn run(&self, places: Places, context: &mut Context) -> Result<(), Error> {
         // SAFETY: each part was planned for the piece of the tensors at its offset.
         self.0.iter().try_for_each(|(at, part)| unsafe { part.run(places.offset(*at), context) })
@@ -88,9 +88,9 @@ impl Step for Parts {
     }
 }
 
-struct Zeros(Box<dyn Step>);
+struct Zeros(Box<dyn Executable>);
 
-impl Step for Zeros {
+impl Executable for Zeros {
     unsafe fn run(&self, places: Places, context: &mut Context) -> Result<(), Error> {
         let source = std::ptr::from_ref(&0_f64).cast();
         // SAFETY: the copy was planned to read a single real number, and these bits are zero in all.

@@ -5,7 +5,7 @@ use dftops_core::DType;
 use half::{bf16, f16};
 use num_complex::Complex;
 
-use super::{Places, Step};
+use super::{Executable, Places};
 use crate::Error;
 use crate::plan::{self, Loop, Offsets};
 use crate::simd::Real;
@@ -37,7 +37,7 @@ impl Pointwise {
     }
 }
 
-impl Step for Pointwise {
+impl Executable for Pointwise {
     unsafe fn run(&self, places: Places, context: &mut Context) -> Result<(), Error> {
         let (loops, places) = (&self.plan.loops, &places);
         let (total, row_len, row_count) = (Loop::turns(loops), loops[0].len, loops[1].len);

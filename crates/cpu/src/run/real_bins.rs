@@ -1,6 +1,6 @@
 //! Runs a [`plan::RealBins`].
 
-use super::{Places, Step};
+use super::{Executable, Places};
 use crate::Error;
 use crate::plan::{self, Loop, Offsets};
 use crate::threads::Context;
@@ -21,7 +21,7 @@ impl RealBins {
     }
 }
 
-impl Step for RealBins {
+impl Executable for RealBins {
     unsafe fn run(&self, places: Places, _: &mut Context) -> Result<(), Error> {
         for turn in 0..Loop::turns(&self.outer) {
             let first = places.offset(Loop::offsets(&self.outer, turn));

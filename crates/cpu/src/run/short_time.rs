@@ -7,7 +7,7 @@ use dftops_core::view::Framing;
 use num_traits::{One, Zero};
 
 use super::row::Row;
-use super::{Places, Prefetch, Step, build};
+use super::{Executable, Places, Prefetch, build};
 use crate::Error;
 use crate::plan::{self, Loop};
 use crate::prefetch::Pace;
@@ -28,7 +28,7 @@ pub struct ShortTime<V: Vector> {
     chunks_per_signal: usize,
     pitch: usize,
     /// For a whole chunk, and for the last of a signal.
-    transforms: [Box<dyn Step>; 2],
+    transforms: [Box<dyn Executable>; 2],
     pace: Pace,
     chunk_cycles: f64,
 }
@@ -77,14 +77,14 @@ impl<V: Vector> ShortTime<V> {
         chunk.number + 1 == self.chunks_per_signal
     }
 
-    /// Returns the step that transforms `chunk`, and the offset of its spectra. The prefetcher turns
+    /// Returns the executable that transforms `chunk`, and the offset of its spectra. The prefetcher turns
     /// to the chunk after it.
     fn begin(
         &self,
         chunk: &Chunk,
         [signal, spectrum]: [*const u8; 2],
         context: &mut Context,
-    ) -> (&dyn Step, isize) {
+    ) -> (&dyn Executable, isize) {
         let (next, goes_on) = (chunk.frames.end, !self.is_last(chunk));
         let starts = [
             goes_on.then(|| self.signal.at(signal, next * self.framing.hop_len)),
@@ -139,7 +139,7 @@ impl<V: Vector> ShortTime<V> {
                 target: spectrum.wrapping_offset(offset),
                 ..places
             };
-            // SAFETY: the step was planned between these frames and their spectra.
+            // SAFETY: the executable was planned between these frames and their spectra.
             unsafe { transform.run(places, context)? };
         }
         Ok(())
@@ -174,7 +174,7 @@ impl<V: Vector> ShortTime<V> {
                 ..places
             };
             let done = if self.is_last(&chunk) { span } else { advance.min(span) };
-            // SAFETY: the step was planned between these spectra and their frames.
+            // SAFETY: the executable was planned between these spectra and their frames.
             unsafe {
                 transform.run(places, context)?;
                 V::enabled(
@@ -263,7 +263,7 @@ impl<T: Real> Divisor<T> {
     }
 }
 
-impl<V: Vector> Step for ShortTime<V> {
+impl<V: Vector> Executable for ShortTime<V> {
     unsafe fn run(&self, places: Places, context: &mut Context) -> Result<(), Error> {
         let ones = vec![V::Real::round_from(1.0); self.framing.window.len()];
         let (mut window, places) = (ones.clone(), &places);

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 
 use num_complex::Complex64;
 
-use super::transfer::{Kernel, Transfer};
+use super::transfer::{Mover, Transfer};
 use crate::plan::{self, Access};
 use crate::prefetch::steps_ahead;
 use crate::simd::{Cx, MAX_LANES, Real, Stored, Vector, WithStored};
@@ -33,9 +33,9 @@ pub fn target<V: Vector>(plan: &plan::Sweep) -> Transfer<V> {
 struct Choice<V, const N: usize>(Access, PhantomData<V>);
 
 impl<V: Vector, const N: usize> WithStored<V::Real> for Choice<V, N> {
-    type Output = Kernel<V>;
+    type Output = Mover<V>;
 
-    fn call<S: Stored<V::Real>>(self) -> Kernel<V> {
+    fn call<S: Stored<V::Real>>(self) -> Mover<V> {
         match self.0 {
             Access::Lanes => lanes::<V, S, N>,
             Access::Rows => rows::<V, S, N>,

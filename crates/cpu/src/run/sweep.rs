@@ -4,7 +4,7 @@ use dftops_core::{Kind, Modes};
 use num_complex::Complex;
 
 use super::transfer::{Transfer, corners};
-use super::{Places, Prefetch, Step, load, store, tables};
+use super::{Executable, Places, Prefetch, load, store, tables};
 use crate::Error;
 use crate::line::codelets::{self, Plain};
 use crate::line::real::{GAIN, RealFft};
@@ -34,13 +34,13 @@ pub struct Sweep<V: Vector> {
 }
 
 enum Pass<V: Vector> {
-    Transform(Kernel<V>, Selection),
+    Transform(LineTransform<V>, Selection),
     Product(Transfer<V>),
     /// Sets the imaginary parts of these elements of each bundle to this zero.
     RealBins(Vec<usize>, f64),
 }
 
-enum Kernel<V: Vector> {
+enum LineTransform<V: Vector> {
     Complex(Fft<V>),
     Real(RealFft<V>),
     RealCodelet(Plain<V>),
@@ -80,11 +80,13 @@ impl<V: Vector> Sweep<V> {
             };
             let (recipe, len) = (&plan.recipes[axis], job.axes[axis].signal_len);
             let kernel = match (kind, &**recipe) {
-                (Kind::ComplexToComplex, _) => Kernel::Complex(Fft::new(recipe)?),
-                (_, Recipe::RealCodelet(_)) => Kernel::RealCodelet(codelets::plain(kind, len)),
-                _ => Kernel::Real(RealFft::new(len, kind, recipe, plan.pairs_lines())?),
+                (Kind::ComplexToComplex, _) => LineTransform::Complex(Fft::new(recipe)?),
+                (_, Recipe::RealCodelet(_)) => {
+                    LineTransform::RealCodelet(codelets::plain(kind, len))
+                }
+                _ => LineTransform::Real(RealFft::new(len, kind, recipe, plan.pairs_lines())?),
             };
-            if let (Kind::RealToComplex, Kernel::Real(_)) = (kind, &kernel) {
+            if let (Kind::RealToComplex, LineTransform::Real(_)) = (kind, &kernel) {
                 scale /= GAIN;
             }
             passes.push(Pass::Transform(kernel, Selection::new(plan, axis, &live)));
@@ -181,7 +183,7 @@ impl<V: Vector> Sweep<V> {
     }
 }
 
-impl<V: Vector> Kernel<V> {
+impl<V: Vector> LineTransform<V> {
     #[inline]
     unsafe fn run(
         &self,
@@ -201,7 +203,7 @@ impl<V: Vector> Kernel<V> {
     }
 }
 
-impl<V: Vector> Step for Sweep<V> {
+impl<V: Vector> Executable for Sweep<V> {
     unsafe fn run(&self, places: Places, context: &mut Context) -> Result<(), Error> {
         let weights = self.table.as_ref().map_or(places.weights, |table| table.as_ptr().cast());
         let places = &Places { weights, ..places };

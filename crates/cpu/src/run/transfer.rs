@@ -8,10 +8,10 @@ use crate::plan::{self, Side, ranges};
 use crate::simd::{Cx, MAX_LANES, Real, Vector};
 
 /// Moves `signals` between the memory at a pointer and a tile.
-pub type Kernel<V> = unsafe fn(&Transfer<V>, *mut u8, *mut V, usize);
+pub type Mover<V> = unsafe fn(&Transfer<V>, *mut u8, *mut V, usize);
 
 pub struct Transfer<V: Vector> {
-    kernel: Kernel<V>,
+    kernel: Mover<V>,
     pub runs: Vec<Run>,
     /// Between the elements of a run.
     pub step: Position,
@@ -60,7 +60,7 @@ impl<V: Vector> Transfer<V> {
         side: &Side,
         is_real: bool,
         factors: Complex64,
-        kernel: Kernel<V>,
+        kernel: Mover<V>,
     ) -> Self {
         let step = |axis: usize| Position {
             bytes: side.extents[axis].stride_bytes,

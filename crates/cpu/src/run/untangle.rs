@@ -4,7 +4,7 @@ use dftops_core::{Kind, Scale};
 use num_complex::{Complex, Complex64};
 use num_traits::Zero;
 
-use super::{Places, Step};
+use super::{Executable, Places};
 use crate::Error;
 use crate::line::real::{twists, untangle};
 use crate::plan::{self, Plan};
@@ -26,7 +26,7 @@ impl<V: Vector> Untangle<V> {
     }
 }
 
-impl<V: Vector> Step for Untangle<V> {
+impl<V: Vector> Executable for Untangle<V> {
     unsafe fn run(&self, places: Places, context: &mut Context) -> Result<(), Error> {
         let plan::Untangle { signal_len, kind, source, target, scale: Scale { before, after } } =
             self.plan;

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use dftops_runtime::operators::onnx_dtype;
+use dftops_runtime::onnx_ops::onnx_dtype;
 use dftops_runtime::{DataType, ShapeText, Tensor};
 
 use super::Given;
@@ -15,7 +15,7 @@ use dftops_onnx::proto::{
 };
 
 /// A tensor this small may hold axes, lengths or scales, on which the shapes after it depend.
-const MOST_ARGUMENT_ELEMENTS: usize = 64;
+const MAX_ARGUMENT_ELEMENTS: usize = 64;
 
 #[derive(Clone)]
 pub enum Value<'a> {
@@ -211,7 +211,7 @@ fn graph_of(node: &NodeProto, inputs: &[(&str, Value)], context: Context) -> Gra
         let dims = shape.iter().map(|&len| len as i64);
         let bytes = match value {
             _ if shape.iter().fold(1, |all, len| len.saturating_mul(all))
-                > MOST_ARGUMENT_ELEMENTS =>
+                > MAX_ARGUMENT_ELEMENTS =>
             {
                 None
             }

@@ -13,7 +13,7 @@ use dftops_onnx::facts::Context;
 use dftops_onnx::proto::NodeProto;
 
 /// Of a made-up tensor, once the attempts that run the model's layers are over.
-const MOST_LATE_ELEMENTS: usize = 1 << 24;
+const MAX_LATE_ELEMENTS: usize = 1 << 24;
 
 /// A value is absent if it could be neither computed nor made up.
 type Scope<'a> = HashMap<&'a str, Value<'a>>;
@@ -181,7 +181,7 @@ impl<'a, N: FnMut(Event)> Walk<'a, N> {
 
     fn may_fill(&self, shape: &[usize]) -> bool {
         let count = shape.iter().fold(1, |all: usize, &len| all.saturating_mul(len));
-        self.runs_layers || count <= MOST_LATE_ELEMENTS
+        self.runs_layers || count <= MAX_LATE_ELEMENTS
     }
 }
 

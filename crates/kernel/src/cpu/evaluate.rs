@@ -4,7 +4,7 @@ use std::slice;
 
 use bytemuck::cast_slice_mut;
 
-use super::Job;
+use super::BoundLaunch;
 use super::lanes::{self, Lane};
 use super::tile::{Move, Tile};
 use crate::body::Class;
@@ -36,7 +36,7 @@ macro_rules! with_lane {
 
 /// One thread's registers.
 pub(super) struct Evaluator<'a> {
-    job: &'a Job<'a>,
+    bound: &'a BoundLaunch<'a>,
     /// Owns what `registers` point into.
     _memory: Vec<u64>,
     register_words: usize,
@@ -47,8 +47,8 @@ pub(super) struct Evaluator<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(job: &'a Job, tile_elems: usize) -> Self {
-        let steps = &job.launch.routine.body.0;
+    pub fn new(bound: &'a BoundLaunch, tile_elems: usize) -> Self {
+        let steps = &bound.launch.routine.body.0;
         let (numbers, count) = assign_registers(steps);
         let register_words = tile_elems.next_multiple_of(LINE_WORDS);
         let mut memory = vec![0; count * register_words + LINE_WORDS];
@@ -65,12 +65,12 @@ impl<'a> Evaluator<'a> {
             }
         }
         let values = registers.iter().map(|register| register.cast_const().cast()).collect();
-        Self { job, _memory: memory, register_words, registers, values }
+        Self { bound, _memory: memory, register_words, registers, values }
     }
 
-    /// Where the body's values for `tile` are, until the next call. The tile is of the job's nests.
+    /// Where the body's values for `tile` are, until the next call. The tile is of the bound launch's nests.
     pub fn evaluate(&mut self, tile: &Tile) -> *const u8 {
-        let (isa, steps, len) = (self.job.isa, &self.job.launch.routine.body.0, tile.len());
+        let (isa, steps, len) = (self.bound.isa, &self.bound.launch.routine.body.0, tile.len());
         assert!(len <= self.register_words);
         let class = |step: usize| Class::of(steps[step].1);
         for (step, &(node, dtype)) in steps.iter().enumerate() {
@@ -107,13 +107,13 @@ impl<'a> Evaluator<'a> {
     }
 
     fn load(&self, tensor: usize, dtype: DataType, tile: &Tile, register: &mut [u64]) -> *const u8 {
-        if let Some(first) = self.job.in_place(tensor, tile) {
+        if let Some(first) = self.bound.in_place(tensor, tile) {
             return first;
         }
         let to = (register.as_mut_ptr().cast(), [tile.columns.len as isize, 1]);
-        let from = (self.job.address(tensor, &tile.places).cast_const(), tile.strides(tensor));
-        // SAFETY: the job vouches for the tile, and the register has a word for each of its elements.
-        unsafe { Move { isa: self.job.isa, shape: tile.shape(), from, to }.widen(dtype) };
+        let from = (self.bound.address(tensor, &tile.places).cast_const(), tile.strides(tensor));
+        // SAFETY: the bound launch vouches for the tile, and the register has a word for each of its elements.
+        unsafe { Move { isa: self.bound.isa, shape: tile.shape(), from, to }.widen(dtype) };
         to.0
     }
 }

@@ -1,6 +1,6 @@
 //! Elementwise kernels, and copies.
 
-use super::Job;
+use super::BoundLaunch;
 use super::evaluate::Evaluator;
 use super::tile::{Chunks, Move, TILE_ELEMS, Tile};
 use crate::expr::Node;
@@ -9,32 +9,33 @@ use crate::nest::Loop;
 /// The width of a tile that is read along its columns and written along its rows.
 const TRANSPOSING_COLUMNS: usize = 32;
 
-pub(super) fn run(job: &Job) {
-    let (steps, output) = (&job.launch.routine.body.0, job.output());
-    let dtype = job.launch.routine.dtypes[output];
-    let (rows, columns) = tiling(&job.launch.nests[0].0, output);
-    let (across, work) = (columns.count(), job.launch.nests[0].count().saturating_mul(steps.len()));
+pub(super) fn run(bound: &BoundLaunch) {
+    let (steps, output) = (&bound.launch.routine.body.0, bound.output());
+    let dtype = bound.launch.routine.dtypes[output];
+    let (rows, columns) = tiling(&bound.launch.nests[0].0, output);
+    let (across, work) =
+        (columns.count(), bound.launch.nests[0].count().saturating_mul(steps.len()));
     let copied = if let [(Node::Input(tensor), _)] = steps[..] { Some(tensor) } else { None };
 
-    job.share(rows.count() * across, work, &|tiles| {
+    bound.share(rows.count() * across, work, &|tiles| {
         let mut evaluator = None;
         for number in tiles {
-            let mut places = job.origin();
+            let mut places = bound.origin();
             let (down, along) = (
                 rows.enter(&mut places, number / across),
                 columns.enter(&mut places, number % across),
             );
             let tile = Tile { places, rows: down, columns: along };
-            let to = (job.address(output, &places), tile.strides(output));
-            let moving = |from| Move { isa: job.isa, shape: tile.shape(), from, to };
+            let to = (bound.address(output, &places), tile.strides(output));
+            let moving = |from| Move { isa: bound.isa, shape: tile.shape(), from, to };
             if let Some(tensor) = copied {
-                let from = (job.address(tensor, &places).cast_const(), tile.strides(tensor));
-                // SAFETY: the job vouches for the tile in both tensors, which have one type.
+                let from = (bound.address(tensor, &places).cast_const(), tile.strides(tensor));
+                // SAFETY: the bound launch vouches for the tile in both tensors, which have one type.
                 unsafe { moving(from).copy(dtype.size_bytes()) };
             } else {
-                let new = || Evaluator::new(job, rows.step * columns.step);
+                let new = || Evaluator::new(bound, rows.step * columns.step);
                 let values = evaluator.get_or_insert_with(new).evaluate(&tile);
-                // SAFETY: the job vouches for the tile, and there is a value for each element.
+                // SAFETY: the bound launch vouches for the tile, and there is a value for each element.
                 unsafe { moving((values, [along.len as isize, 1])).narrow(dtype) };
             }
         }
@@ -54,7 +55,7 @@ fn tiling(loops: &[Loop], inputs: usize) -> (Chunks, Chunks) {
     if let Some(position) = closer {
         outer[position..].rotate_left(1);
     }
-    let most_columns = if closer.is_some() { TRANSPOSING_COLUMNS } else { TILE_ELEMS };
-    let columns = Chunks::new(&[*inner], most_columns);
+    let max_columns = if closer.is_some() { TRANSPOSING_COLUMNS } else { TILE_ELEMS };
+    let columns = Chunks::new(&[*inner], max_columns);
     (Chunks::new(&outer, TILE_ELEMS / columns.step), columns)
 }

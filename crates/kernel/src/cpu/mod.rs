@@ -24,7 +24,7 @@ use crate::nest::Places;
 use crate::{DataType, Launch};
 
 /// Less work than this, counted in elements and steps, does not repay waking a thread.
-const LEAST_TASK_WORK: usize = 1 << 18;
+const MIN_TASK_WORK: usize = 1 << 18;
 const TASKS_PER_THREAD: usize = 8;
 
 /// Does what the libraries that multiply matrices would do on first use, under a lock.
@@ -42,20 +42,20 @@ pub unsafe fn run(launch: &Launch, storages: &[*mut u8], engine: Engine) {
         return;
     }
     let (isa, threads) = (Isa::named(engine.simd.name()), engine.threads);
-    let job = Job { launch, storages, isa, threads };
+    let bound = BoundLaunch { launch, storages, isa, threads };
     match (launch.routine.form, Class::of(launch.routine.body.dtype())) {
-        (Form::Map, _) => map::run(&job),
-        (Form::Reduce(op), Class::Int) => reduce::run::<i64>(&job, op),
-        (Form::Reduce(op), Class::F32) => reduce::run::<f32>(&job, op),
-        (Form::Reduce(op), Class::F64) => reduce::run::<f64>(&job, op),
-        (Form::Product, Class::F64) => product::run::<f64>(&job, gemm::for_f64()),
-        (Form::Product, _) => product::run::<f32>(&job, gemm::for_f32(isa)),
+        (Form::Map, _) => map::run(&bound),
+        (Form::Reduce(op), Class::Int) => reduce::run::<i64>(&bound, op),
+        (Form::Reduce(op), Class::F32) => reduce::run::<f32>(&bound, op),
+        (Form::Reduce(op), Class::F64) => reduce::run::<f64>(&bound, op),
+        (Form::Product, Class::F64) => product::run::<f64>(&bound, gemm::for_f64()),
+        (Form::Product, _) => product::run::<f32>(&bound, gemm::for_f32(isa)),
     }
 }
 
 /// A launch with its memory. To have one is to have the promise of [`run`]: every place that the
 /// launch's nests reach can be read, or in the output written.
-struct Job<'a> {
+struct BoundLaunch<'a> {
     launch: &'a Launch,
     storages: &'a [*mut u8],
     isa: Isa,
@@ -63,9 +63,9 @@ struct Job<'a> {
 }
 
 // SAFETY: threads share the inputs, and each writes its own elements of the output.
-unsafe impl Sync for Job<'_> {}
+unsafe impl Sync for BoundLaunch<'_> {}
 
-impl Job<'_> {
+impl BoundLaunch<'_> {
     fn output(&self) -> usize {
         self.launch.routine.input_count()
     }
@@ -90,7 +90,7 @@ impl Job<'_> {
 
     /// Calls `task` with ranges that together cover `pieces`, which take `work` in all.
     fn share(&self, pieces: usize, work: usize, task: &(dyn Fn(Range<usize>) + Sync)) {
-        let worthwhile = pieces.min(work / LEAST_TASK_WORK);
+        let worthwhile = pieces.min(work / MIN_TASK_WORK);
         match self.threads.filter(|_| worthwhile > 1) {
             Some(threads) => {
                 let tasks = worthwhile.min(threads.count() * TASKS_PER_THREAD);

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::gemm::{self, Gemm, Matrix};
 use super::lanes::Lane;
 use super::tile::Move;
-use super::{Job, portion};
+use super::{BoundLaunch, portion};
 use crate::nest::{Nest, Places};
 
 /// A gathered panel of about this many elements stays in the second-level cache.
@@ -16,19 +16,19 @@ const GRAIN: usize = 32;
 /// A multiply-add takes about this much less time than an elementwise step.
 const SPEEDUP: usize = 8;
 
-pub(super) fn run<T: Lane>(job: &Job, multiply: Gemm<T>) {
-    let [batch, rows, columns, depth] = &job.launch.nests[..] else {
+pub(super) fn run<T: Lane>(bound: &BoundLaunch, multiply: Gemm<T>) {
+    let [batch, rows, columns, depth] = &bound.launch.nests[..] else {
         unreachable!("a product has four nests")
     };
     let sides = [rows, columns];
-    let work = job.launch.output().len().saturating_mul(depth.count()) / SPEEDUP;
-    let cuts = cuts(job, sides, depth, batch.count());
+    let work = bound.launch.output().len().saturating_mul(depth.count()) / SPEEDUP;
+    let cuts = cuts(bound, sides, depth, batch.count());
     let steps = sides.map(|side| side.even_stride(2).expect("sides are even in the output"));
 
-    job.share(batch.count() * cuts[0] * cuts[1], work, &|pieces| {
+    bound.share(batch.count() * cuts[0] * cuts[1], work, &|pieces| {
         let mut panels = [Vec::new(), Vec::new()];
         for piece in pieces {
-            let mut places = job.origin();
+            let mut places = bound.origin();
             batch.advance(&mut places, piece / cuts[1] / cuts[0]);
             let ranges =
                 [(0, piece / cuts[1] % cuts[0]), (1, piece % cuts[1])].map(|(side, number)| {
@@ -37,13 +37,13 @@ pub(super) fn run<T: Lane>(job: &Job, multiply: Gemm<T>) {
                     grains.start * GRAIN..len.min(grains.end * GRAIN)
                 });
             let [a, b] = [0, 1].map(|tensor| {
-                let factor = Factor { job, tensor, places, side: sides[tensor], depth };
+                let factor = Factor { bound, tensor, places, side: sides[tensor], depth };
                 factor.into_matrix::<T>(ranges[tensor].clone(), &mut panels[tensor])
             });
             places[2] += ranges[0].start as isize * steps[0] + ranges[1].start as isize * steps[1];
             let lens = [ranges[0].len(), depth.count(), ranges[1].len()];
-            let c: Matrix<T> = (job.address(2, &places).cast(), steps);
-            // SAFETY: the three matrices are parts of the job's tensors, or panels of their size.
+            let c: Matrix<T> = (bound.address(2, &places).cast(), steps);
+            // SAFETY: the three matrices are parts of the bound launch's tensors, or panels of their size.
             unsafe { multiply(lens, a, b, c) };
         }
     });
@@ -51,7 +51,7 @@ pub(super) fn run<T: Lane>(job: &Job, multiply: Gemm<T>) {
 
 /// Into how many pieces the rows and the columns are cut: enough for small panels, and for all the
 /// threads. No cut changes the order of a sum.
-fn cuts(job: &Job, sides: [&Nest; 2], depth: &Nest, batch: usize) -> [usize; 2] {
+fn cuts(bound: &BoundLaunch, sides: [&Nest; 2], depth: &Nest, batch: usize) -> [usize; 2] {
     let mut cuts = [0, 1].map(|tensor| {
         match sides[tensor].even_stride(tensor).and(depth.even_stride(tensor)) {
             Some(_) => 1,
@@ -59,7 +59,7 @@ fn cuts(job: &Job, sides: [&Nest; 2], depth: &Nest, batch: usize) -> [usize; 2] 
         }
     });
     let longer = usize::from(sides[1].count() > sides[0].count());
-    let threads = job.threads.map_or(1, |threads| threads.count());
+    let threads = bound.threads.map_or(1, |threads| threads.count());
     if batch * cuts[0] * cuts[1] < 4 * threads {
         let wanted = cuts[longer].next_multiple_of(threads);
         let least_len = gemm::small_len(sides[1 - longer].count()) + 2 * GRAIN;
@@ -69,7 +69,7 @@ fn cuts(job: &Job, sides: [&Nest; 2], depth: &Nest, batch: usize) -> [usize; 2] 
 }
 
 struct Factor<'a> {
-    job: &'a Job<'a>,
+    bound: &'a BoundLaunch<'a>,
     tensor: usize,
     places: Places,
     side: &'a Nest,
@@ -84,7 +84,7 @@ impl Factor<'_> {
             self.side.even_stride(tensor).zip(self.depth.even_stride(tensor))
         {
             self.side.advance(&mut self.places, range.start);
-            return (self.job.address(tensor, &self.places).cast(), [along, down]);
+            return (self.bound.address(tensor, &self.places).cast(), [along, down]);
         }
         // The panel's rows follow whichever is closer together in the tensor.
         let (side, depth) = (self.side.innermost(), self.depth.innermost());
@@ -102,10 +102,10 @@ impl Factor<'_> {
                     .as_mut_ptr()
                     .wrapping_offset(along as isize * strides[0] + down as isize * strides[1]);
                 let mut gather = Move {
-                    isa: self.job.isa,
+                    isa: self.bound.isa,
                     shape: [side_len, depth_len],
                     from: (
-                        self.job.address(tensor, &places),
+                        self.bound.address(tensor, &places),
                         [side.strides[tensor], depth.strides[tensor]],
                     ),
                     to: (first.cast(), strides),
@@ -113,7 +113,7 @@ impl Factor<'_> {
                 if follows_side {
                     gather.transpose();
                 }
-                // SAFETY: the runs lie in the job's nests, and in the panel, which has room for all.
+                // SAFETY: the runs lie in the bound launch's nests, and in the panel, which has room for all.
                 unsafe { gather.copy(size_of::<T>()) };
             }
         }

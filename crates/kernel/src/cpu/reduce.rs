@@ -6,25 +6,25 @@ use std::slice;
 use super::evaluate::Evaluator;
 use super::lanes::Lane;
 use super::tile::{Chunks, Move, TILE_ELEMS, Tile};
-use super::{Job, portion};
+use super::{BoundLaunch, portion};
 use crate::Reduction;
 use crate::expr::Node;
 
 /// Enough running values to fill four of the widest vectors, which hides an addition's latency.
 const RUNNING_LEN: usize = 64;
 
-pub(super) fn run<T: Lane>(job: &Job, op: Reduction) {
-    let identity = T::from_f64(op.identity(job.launch.routine.body.dtype()));
+pub(super) fn run<T: Lane>(bound: &BoundLaunch, op: Reduction) {
+    let identity = T::from_f64(op.identity(bound.launch.routine.body.dtype()));
     match op {
-        Reduction::Sum => run_with(job, Folder { identity, join: T::add }),
-        Reduction::Product => run_with(job, Folder { identity, join: T::mul }),
-        Reduction::Max => run_with(job, Folder { identity, join: T::greatest }),
-        Reduction::Min => run_with(job, Folder { identity, join: T::least }),
+        Reduction::Sum => run_with(bound, Folder { identity, join: T::add }),
+        Reduction::Product => run_with(bound, Folder { identity, join: T::mul }),
+        Reduction::Max => run_with(bound, Folder { identity, join: T::greatest }),
+        Reduction::Min => run_with(bound, Folder { identity, join: T::least }),
     }
 }
 
-fn run_with<T: Lane>(job: &Job, folder: Folder<T, impl Fn(T, T) -> T + Sync>) {
-    let (launch, output) = (job.launch, job.output());
+fn run_with<T: Lane>(bound: &BoundLaunch, folder: Folder<T, impl Fn(T, T) -> T + Sync>) {
+    let (launch, output) = (bound.launch, bound.output());
     let (steps, parts) = (&launch.routine.body.0, launch.sharing.parts);
     let is_along_memory = launch.sharing.is_along_memory;
     // With nothing to compute, a tile needs no registers, and may be longer.
@@ -45,10 +45,10 @@ fn run_with<T: Lane>(job: &Job, folder: Folder<T, impl Fn(T, T) -> T + Sync>) {
     let result_count = launch.nests[0].count();
     let work = result_count.saturating_mul(launch.nests[1].count()).saturating_mul(steps.len());
 
-    job.share(results.count() * parts, work, &|pieces| {
+    bound.share(results.count() * parts, work, &|pieces| {
         let (mut evaluator, mut pending, mut halves) = (None, Vec::new(), Vec::new());
         for piece in pieces {
-            let (part, mut first) = (piece / results.count(), job.origin());
+            let (part, mut first) = (piece / results.count(), bound.origin());
             let kept = results.enter(&mut first, piece % results.count());
             pending.clear();
             for (done, number) in portion(values.count(), part, parts).enumerate() {
@@ -57,13 +57,13 @@ fn run_with<T: Lane>(job: &Job, folder: Folder<T, impl Fn(T, T) -> T + Sync>) {
                 let (rows, columns) = if is_along_memory { (kept, run) } else { (run, kept) };
                 let tile = Tile { places, rows, columns };
                 let start =
-                    bare.and_then(|tensor| job.in_place(tensor, &tile)).unwrap_or_else(|| {
-                        let new = || Evaluator::new(job, results.step * values.step);
+                    bare.and_then(|tensor| bound.in_place(tensor, &tile)).unwrap_or_else(|| {
+                        let new = || Evaluator::new(bound, results.step * values.step);
                         evaluator.get_or_insert_with(new).evaluate(&tile)
                     });
                 // SAFETY: either place holds a value of the body's class for each element.
                 let tile = unsafe { slice::from_raw_parts(start.cast(), tile.len()) };
-                job.isa.run(
+                bound.isa.run(
                     #[inline(always)]
                     || {
                         if is_along_memory {
@@ -89,8 +89,8 @@ fn run_with<T: Lane>(job: &Job, folder: Folder<T, impl Fn(T, T) -> T + Sync>) {
 
             first[output] += (part * result_count) as isize;
             let from = (pending.as_ptr().cast(), [0, 1]);
-            let to = (job.address(output, &first), [0, kept.strides[output]]);
-            let store = Move { isa: job.isa, shape: [1, kept.len], from, to };
+            let to = (bound.address(output, &first), [0, kept.strides[output]]);
+            let store = Move { isa: bound.isa, shape: [1, kept.len], from, to };
             // SAFETY: the output has these results for each part, and `pending` a value for each.
             unsafe { store.narrow(launch.routine.dtypes[output]) };
         }

@@ -7,16 +7,16 @@ use dftops_core::DType;
 use super::shape::shape_range;
 use super::stored::Stored;
 use super::sym::product;
-use super::{Fact, Factor, Facts, MOST_RANK, Sym, aligned, axis_in};
+use super::{Fact, Factor, Facts, MAX_RANK, Sym, aligned, axis_in};
 use crate::proto::{NodeProto, TensorProto, Type};
 
 /// The nodes that one question may visit, in all and one behind another.
 const FUEL: usize = 256;
-const MOST_DEPTH: usize = 24;
+const MAX_DEPTH: usize = 24;
 /// The longest vector of axes, lengths or pads.
-const MOST_LISTED: usize = 2 * MOST_RANK;
+const MAX_LISTED: usize = 2 * MAX_RANK;
 /// Of a tensor that is read, or that is looked at element by element.
-const MOST_ELEMENTS: usize = 1 << 24;
+const MAX_ELEMENTS: usize = 1 << 24;
 
 #[derive(Clone)]
 pub(super) enum Element {
@@ -36,7 +36,7 @@ pub fn for_all(dims: &[Sym], mut holds: impl FnMut(&[Sym]) -> bool) -> bool {
         }
         let lens =
             spans.iter().enumerate().filter_map(|(axis, span)| Some((span.1.known()?, axis)));
-        let may_split = count.is_some_and(|count| count <= MOST_ELEMENTS);
+        let may_split = count.is_some_and(|count| count <= MAX_ELEMENTS);
         let Some((len @ 2.., axis)) = lens.max().filter(|_| may_split) else { return false };
         let mut later = spans.clone();
         later[axis] = (spans[axis].0 + len / 2, (len - len / 2).into());
@@ -49,7 +49,7 @@ pub fn for_all(dims: &[Sym], mut holds: impl FnMut(&[Sym]) -> bool) -> bool {
 /// In row-major order. `None` unless the dims are known, and of a size that can be looked at.
 pub fn each_index(dims: &[Sym]) -> Option<impl Iterator<Item = Vec<Sym>>> {
     let lens: Vec<_> = dims.iter().map(Sym::known).collect::<Option<_>>()?;
-    let count = product(dims).size().filter(|&count| count <= MOST_ELEMENTS)?;
+    let count = product(dims).size().filter(|&count| count <= MAX_ELEMENTS)?;
     Some((0..count as i64).map(move |mut flat| {
         let mut index = vec![Sym::default(); lens.len()];
         for (at, len) in index.iter_mut().zip(&lens).rev() {
@@ -77,7 +77,7 @@ impl Facts<'_> {
     pub fn ints(&self, name: &str) -> Option<Vec<Sym>> {
         match self.dims(name)? {
             [] => Some(vec![self.int_at(name, &[])?]),
-            [len] => (0..len.size().filter(|&len| len <= MOST_LISTED)? as i64)
+            [len] => (0..len.size().filter(|&len| len <= MAX_LISTED)? as i64)
                 .map(|at| self.int_at(name, &[at.into()]))
                 .collect(),
             _ => None,
@@ -122,7 +122,7 @@ impl Facts<'_> {
                         .map(|found| found.rounded(fact.element))
                 })
             });
-        let is_short = product(dims).size().is_some_and(|count| count <= MOST_LISTED);
+        let is_short = product(dims).size().is_some_and(|count| count <= MAX_LISTED);
         let Some(key) = key.filter(|_| is_short || found.is_none()) else { return found };
         let element = found.or_else(|| match fact.element {
             Some(Type::I32 | Type::I64) | None => Some(Element::Int(Sym::unknown())),
@@ -136,7 +136,7 @@ impl Facts<'_> {
     fn deeper(&self, visit: impl FnOnce() -> Option<Element>) -> Option<Element> {
         let depth = self.depth.get();
         let fuel = if depth == 0 { FUEL } else { self.fuel.get() };
-        self.fuel.set(fuel.checked_sub(1).filter(|_| depth < MOST_DEPTH)?);
+        self.fuel.set(fuel.checked_sub(1).filter(|_| depth < MAX_DEPTH)?);
         self.depth.set(depth + 1);
         let found = visit();
         self.depth.set(depth);
@@ -151,7 +151,7 @@ impl Facts<'_> {
         index: &[Sym],
     ) -> Option<Element> {
         let bytes = fact.bytes.get_or_init(|| {
-            product(dims).size().filter(|&count| count <= MOST_ELEMENTS)?;
+            product(dims).size().filter(|&count| count <= MAX_ELEMENTS)?;
             Some(tensor.bytes(self.context.folder).ok()?.into_owned())
         });
         Stored { element: tensor.element_type(), bytes: bytes.as_ref()? }.at(dims, index)
@@ -204,8 +204,7 @@ impl Facts<'_> {
                 input(0, &[&index[..axis], &[at], &index[end..]].concat())?
             }
             "ReduceProd" if input_dims(0)?.len() == 1 && dims.iter().all(|len| len.is(1)) => {
-                let mut all =
-                    0..input_dims(0)?[0].known().filter(|&len| len <= MOST_RANK as i64)?;
+                let mut all = 0..input_dims(0)?[0].known().filter(|&len| len <= MAX_RANK as i64)?;
                 Element::Int(all.try_fold(Sym::from(1), |all, at| {
                     Some(all * &input(0, &[at.into()])?.int()?)
                 })?)

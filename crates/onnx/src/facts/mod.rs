@@ -26,7 +26,7 @@ pub use sym::Sym;
 use crate::proto::{GraphProto, NodeProto, TensorProto, Type, ValueInfoProto};
 
 /// Nothing is known of a tensor with more axes.
-pub const MOST_RANK: usize = 32;
+pub const MAX_RANK: usize = 32;
 
 /// What a model says once for all its graphs.
 #[derive(Clone, Copy)]
@@ -103,7 +103,7 @@ impl<'a> Facts<'a> {
                     Some(tensor) => Fact { producer, ..Fact::of_tensor(name, tensor, context) },
                     None => {
                         let dims =
-                            facts.infer_dims(node, output).filter(|dims| dims.len() <= MOST_RANK);
+                            facts.infer_dims(node, output).filter(|dims| dims.len() <= MAX_RANK);
                         Fact {
                             producer,
                             element: facts.infer_type(node, output).or(said.element),
@@ -159,7 +159,7 @@ impl<'a> Facts<'a> {
 
 impl<'a> Fact<'a> {
     fn of_tensor(name: &str, tensor: &'a TensorProto, context: Context) -> Self {
-        let is_usable = tensor.dims.len() <= MOST_RANK && tensor.shape().is_ok();
+        let is_usable = tensor.dims.len() <= MAX_RANK && tensor.shape().is_ok();
         Self {
             tensor: Some(tensor).filter(|_| !context.replaced.contains(name)),
             element: Some(tensor.element_type()),
@@ -171,12 +171,11 @@ impl<'a> Fact<'a> {
     /// Two axes of one name are not taken to be equal: no host checks that they are.
     fn declared(info: &ValueInfoProto, trusts_lengths: bool) -> Self {
         let tensor = &info.value_type.tensor_type;
-        let dims =
-            tensor.shape.as_ref().filter(|shape| shape.dim.len() <= MOST_RANK).map(|shape| {
-                let lens = shape.dim.iter().map(|dim| dim.dim_value.filter(|&len| len >= 0));
-                lens.map(|len| len.filter(|_| trusts_lengths).map_or_else(Sym::length, Sym::from))
-                    .collect()
-            });
+        let dims = tensor.shape.as_ref().filter(|shape| shape.dim.len() <= MAX_RANK).map(|shape| {
+            let lens = shape.dim.iter().map(|dim| dim.dim_value.filter(|&len| len >= 0));
+            lens.map(|len| len.filter(|_| trusts_lengths).map_or_else(Sym::length, Sym::from))
+                .collect()
+        });
         let element = tensor.elem_type.filter(|&number| number != 0).map(Type);
         Self { element, dims, ..Self::default() }
     }

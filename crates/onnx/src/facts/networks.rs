@@ -5,7 +5,7 @@ use super::{Facts, Sym};
 use crate::proto::{GraphProto, NodeProto};
 
 /// The branches of an `If` are studied anew for each output, so those of one with more are not.
-const MOST_OUTPUTS: usize = 8;
+const MAX_OUTPUTS: usize = 8;
 
 impl Facts<'_> {
     pub(super) fn recurrent_dims(&self, node: &NodeProto, output: usize) -> Option<Vec<Sym>> {
@@ -85,7 +85,7 @@ impl Facts<'_> {
     /// What the branches of an `If` agree on. Those of an inner graph give only their declared ranks.
     pub(super) fn branch_dims(&self, node: &NodeProto, output: usize) -> Option<Vec<Sym>> {
         let of = |branch: &GraphProto| {
-            if self.is_subgraph() || node.output.len() > MOST_OUTPUTS {
+            if self.is_subgraph() || node.output.len() > MAX_OUTPUTS {
                 return declared_dims(branch, output);
             }
             let facts = Facts::new(branch, self.context, Some(self));

@@ -3,7 +3,7 @@
 use dftops_core::operator::Node;
 
 use super::sym::{Arena, product};
-use super::{Facts, MOST_RANK, Sym, axis_in};
+use super::{Facts, MAX_RANK, Sym, axis_in};
 use crate::proto::NodeProto;
 
 /// Their first output has the shape of their first input.
@@ -261,7 +261,7 @@ impl Facts<'_> {
 pub(super) fn shape_range(node: &NodeProto, rank: usize) -> std::ops::Range<usize> {
     let bound = |name, default: usize| match node.int(name) {
         Some(bound @ ..0) => (bound + rank as i64).max(0) as usize,
-        Some(bound) => bound.min(MOST_RANK as i64) as usize,
+        Some(bound) => bound.min(MAX_RANK as i64) as usize,
         None => default,
     };
     let end = bound("end", rank).min(rank);

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use dftops_core::dim::{Algebra, Op};
 
 /// A larger expression is forgotten, so that a deep network cannot make one grow without end.
-const MOST_ATOMS: usize = 48;
+const MAX_ATOMS: usize = 48;
 
 /// A polynomial. Two that differ may still be equal at run time.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -87,7 +87,7 @@ impl Sym {
             }
         }
         sum.terms.retain(|_, coefficient| *coefficient != 0);
-        if sum.atom_count() > MOST_ATOMS { Self::unknown() } else { sum }
+        if sum.atom_count() > MAX_ATOMS { Self::unknown() } else { sum }
     }
 
     fn all_terms(&self) -> impl Iterator<Item = (&[Atom], i64)> {

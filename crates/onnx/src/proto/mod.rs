@@ -48,7 +48,7 @@ pub enum Error {
 
 impl ModelProto {
     /// Protobuf's limit on one message, which is 2 GB.
-    pub(crate) const MOST_BYTES: u64 = i32::MAX as u64;
+    pub(crate) const MAX_BYTES: u64 = i32::MAX as u64;
 
     /// The result has a graph.
     pub fn read(bytes: &[u8]) -> Result<Self, Error> {
@@ -68,7 +68,7 @@ impl ModelProto {
 
     /// `None` if it is too large for one message.
     pub fn write(&self) -> Option<Vec<u8>> {
-        (self.compute_size() <= Self::MOST_BYTES).then(|| self.write_to_bytes().ok())?
+        (self.compute_size() <= Self::MAX_BYTES).then(|| self.write_to_bytes().ok())?
     }
 
     pub fn save(&self, path: &Path) -> io::Result<()> {

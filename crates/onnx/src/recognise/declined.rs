@@ -1,4 +1,4 @@
-//! Why the recogniser does not take a step into a node.
+//! Why the recogniser does not take an action into a node.
 
 /// A clause for the user, such as "the axis is transformed twice".
 pub type Declined = &'static str;

@@ -2,16 +2,16 @@
 
 use dftops_core::{DType, Stft};
 
+use super::action::{Action, Link, links};
 use super::overlap::{self, Folding, Frames};
-use super::step::{Link, Step, links};
 use super::track::{Axis, AxisId, Track};
 use crate::facts::{Factor, Facts, Sym, for_all};
 use crate::proto::NodeProto;
 
 /// How many nodes may stand between two sums, or between the last and the division.
-const MOST_LINKS: usize = 12;
+const MAX_LINKS: usize = 12;
 /// Of the envelope over one frame, each of whose samples has a term for every frame that overlaps it.
-const MOST_TERMS: usize = 1 << 28;
+const MAX_TERMS: usize = 1 << 28;
 
 /// A model's division by its envelope, which it may first have raised to some number.
 pub struct Division {
@@ -79,7 +79,7 @@ impl<'a> Envelope<'a> {
         window: &[Factor],
     ) -> Option<Self> {
         let (overlap, dtype) = (frames.len.div_ceil(frames.hop_len), track.dtype()?);
-        (frames.len.saturating_mul(overlap) <= MOST_TERMS).then_some(())?;
+        (frames.len.saturating_mul(overlap) <= MAX_TERMS).then_some(())?;
         let rounding = match dtype {
             DType::F16 => 1e-3,
             DType::BF16 => 8e-3,
@@ -162,7 +162,7 @@ impl<'a> Envelope<'a> {
 
     /// Where the graph does the sum. Gives what it is raised to.
     fn as_sum(&self, divisor: &'a str) -> Option<f64> {
-        let (sum, steps, raised_to) = self.back_to_sum(divisor);
+        let (sum, actions, raised_to) = self.back_to_sum(divisor);
         let (along, is_right) = match self.facts.made_by(sum)? {
             ("Col2Im", node) => {
                 let folding =
@@ -182,7 +182,7 @@ impl<'a> Envelope<'a> {
             _ => return None,
         };
         let mut track = Track::new(self.facts, sum)?;
-        steps.iter().try_for_each(|step| track.follow(step)).ok()?;
+        actions.iter().try_for_each(|action| track.follow(action)).ok()?;
         let (axis, trailing_axes) =
             (&track.axes[along], track.order.len() - 1 - track.position(along)?);
         let is_same_part = axis.skipped == self.samples.skipped && axis.len == self.samples.len;
@@ -190,24 +190,26 @@ impl<'a> Envelope<'a> {
     }
 
     /// Goes back through nodes that move or cut a value, or raise it to some number. Gives the value
-    /// that it comes to, the steps from there, and the highest such number.
-    fn back_to_sum(&self, mut name: &'a str) -> (&'a str, Vec<Step<'a>>, f64) {
-        let (mut steps, mut raised_to) = (Vec::new(), 0.0);
+    /// that it comes to, the actions from there, and the highest such number.
+    fn back_to_sum(&self, mut name: &'a str) -> (&'a str, Vec<Action<'a>>, f64) {
+        let (mut actions, mut raised_to) = (Vec::new(), 0.0);
         let is_plain = |link: &Link| {
-            link.steps.iter().all(|step| matches!(step, Step::Rearrange(_) | Step::Crop { .. }))
+            link.actions
+                .iter()
+                .all(|action| matches!(action, Action::Rearrange(_) | Action::Crop { .. }))
         };
-        for _ in 0..MOST_LINKS {
+        for _ in 0..MAX_LINKS {
             let Some((_, node)) = self.facts.made_by(name) else { break };
             if let Some((source, least)) = self.raising(node) {
                 (name, raised_to) = (source, least.max(raised_to));
             } else if let Some(link) = links(self.facts, node).into_iter().find(is_plain) {
-                steps.splice(0..0, link.steps);
+                actions.splice(0..0, link.actions);
                 name = link.source;
             } else {
                 break;
             }
         }
-        (name, steps, raised_to)
+        (name, actions, raised_to)
     }
 
     /// For a node that only raises a value to a known number: the value, and the number.
@@ -246,7 +248,7 @@ impl<'a> Envelope<'a> {
                     .then_some(())?;
             }
             let data = node.input_at(0)?;
-            let (earlier, steps, raised_to) = self.back_to_sum(data);
+            let (earlier, actions, raised_to) = self.back_to_sum(data);
             let is_sum = matches!(self.facts.made_by(earlier), Some(("ScatterND", _)));
             if !is_sum && self.facts.is_zero(data) {
                 let mut left_out =
@@ -254,7 +256,7 @@ impl<'a> Envelope<'a> {
                 return Some(left_out.all(|(square, _)| square.known() == Some(0.0)));
             }
             let mut track = Track::new(self.facts, earlier).filter(|_| raised_to <= 0.0)?;
-            steps.iter().try_for_each(|step| track.follow(step)).ok()?;
+            actions.iter().try_for_each(|action| track.follow(action)).ok()?;
             (track.position(0)? == 0 && track.is_plain_but_for(&[])).then_some(())?;
             sum = earlier;
         }

@@ -4,8 +4,8 @@ use dftops_core::operator::{Fft, FftAxis, Filter, Node};
 use dftops_core::{Direction, Modes, Scaling};
 
 use super::Operand;
-use super::chain::{Draft, length};
 use super::declined::{Declined, MISSHAPEN, require};
+use super::gathering::{Draft, length};
 use super::product::Weights;
 use super::track::{Axis, AxisId, FREE_FACTOR, Track, scale_of};
 use crate::facts::{Dft, Sym, dft_samples};
@@ -18,7 +18,7 @@ pub struct Passes {
     pub lengths: Vec<(AxisId, Sym)>,
     /// Of the unconjugated sums.
     pub direction: Option<Direction>,
-    /// Whether a step before one cut or padded its axis.
+    /// Whether an action before one cut or padded its axis.
     pub resizes: bool,
     /// Whether the first makes half a spectrum.
     writes_half: bool,

@@ -14,7 +14,7 @@ pub struct Fusion {
     pub lengths: Vec<Size>,
     pub output: String,
     /// From the node's result to `output`.
-    pub output_view: View,
+    pub output_view: UnitAxes,
 }
 
 /// A transform, an overlap-add or an envelope that a node before it did not take in.
@@ -31,7 +31,7 @@ pub struct Left {
 pub enum Operand {
     Value {
         name: String,
-        view: View,
+        view: UnitAxes,
     },
     /// To be held in the type of the first input.
     Constant {
@@ -48,12 +48,12 @@ impl Operand {
 
 /// A tensor with axes of 1 dropped or added, which moves no data.
 #[derive(Clone, Debug)]
-pub struct View {
+pub struct UnitAxes {
     rank: usize,
     sources: Vec<Option<usize>>,
 }
 
-impl View {
+impl UnitAxes {
     /// `sources` has, for each new axis, the old one that it is. `None` if they are out of order.
     pub(super) fn new(
         rank: usize,

@@ -1,4 +1,4 @@
-//! Finds a run-time length among the values that stay when a chain has gone.
+//! Finds a run-time length among the values that stay when a fusion's nodes have gone.
 
 use std::collections::HashSet;
 
@@ -7,7 +7,7 @@ use crate::facts::{Facts, Sym};
 use crate::proto::Type;
 
 /// Sums are sought among this many.
-const MOST_SOURCES: usize = 256;
+const MAX_SOURCES: usize = 256;
 
 /// The numbers at hand, each with where it is read.
 pub struct Sources(Vec<(Sym, Size)>);
@@ -34,7 +34,7 @@ impl Sources {
         let dims = facts.dims(input).unwrap_or_default().iter().cloned().enumerate();
         sources.splice(0..0, dims.map(|(axis, len)| (len, Size::Dim { name: input.into(), axis })));
         sources.retain(|(sym, _)| sym.known().is_none());
-        sources.truncate(MOST_SOURCES);
+        sources.truncate(MAX_SOURCES);
         Self(sources)
     }
 

@@ -1,42 +1,42 @@
 //! Finds the groups of nodes that one of our operators can replace.
 //!
-//! Nodes are read as [steps](step), whatever their spelling. Around each transform lies a path of
+//! Nodes are read as [actions](action), whatever their spelling. Around each transform lies a path of
 //! them, and the longest part of it that one node can do, and that nothing else reads, is a fusion.
 
-mod chain;
+mod action;
 mod declined;
 mod envelope;
 mod fft;
 mod fusion;
+mod gathering;
 mod lengths;
 mod overlap;
 mod phase;
 mod product;
 mod short_time;
-mod step;
 #[cfg(test)]
 mod tests;
 mod track;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use chain::{Chain, Draft};
+use action::{Action, Link};
 pub use declined::Declined;
 use declined::{MISSHAPEN, require};
 use dftops_core::operator::{Node, Operator, Product};
-pub use fusion::{Fusion, Left, Operand, Size, View};
+pub use fusion::{Fusion, Left, Operand, Size, UnitAxes};
+use gathering::{Draft, Gathering};
 pub(crate) use overlap::{Folding, Frames};
 pub(crate) use phase::phases;
 pub use phase::{Formula, Phase, hints_at_phase};
 use product::Weights;
-use step::{Link, Step};
 
 use crate::facts::{Context, Facts, Sym};
 use crate::proto::{GraphProto, NodeProto};
 
-/// How many links a chain may have before its first transform, and in all.
-const MOST_LEADING: usize = 16;
-const MOST_LINKS: usize = 64;
+/// How many links a fusion may have before its first transform, and in all.
+const MAX_LEADING: usize = 16;
+const MAX_LINKS: usize = 64;
 
 /// The fusions and the phases of a graph whose nodes are in order, and whose initializers are
 /// constants. Each phase comes with the positions of its nodes. No node is in two of them.
@@ -67,9 +67,10 @@ fn fixed(len: &Sym) -> Option<usize> {
 
 /// The first link from `start` on that a user would have expected in the fusion before it.
 fn first_missed(path: &[&Link], start: usize, follows_istft: bool) -> Option<usize> {
-    let is_missed =
-        |step: &Step| step.is_costly() || follows_istft && matches!(step, Step::Divide(_));
-    (start..path.len()).find(|&at| path[at].steps.iter().any(is_missed))
+    let is_missed = |action: &Action| {
+        action.is_costly() || follows_istft && matches!(action, Action::Divide(_))
+    };
+    (start..path.len()).find(|&at| path[at].actions.iter().any(is_missed))
 }
 
 struct Search<'a> {
@@ -87,7 +88,7 @@ impl<'a> Search<'a> {
     fn new(facts: &'a Facts<'a>, spared: &[String]) -> Self {
         let links_of = |node: &'a NodeProto| match spared.iter().any(|op| op == node.op_type()) {
             true => Vec::new(),
-            false => step::links(facts, node),
+            false => action::links(facts, node),
         };
         let links: Vec<_> = facts.graph.node.iter().map(links_of).collect();
         let mut onward = HashMap::new();
@@ -123,17 +124,17 @@ impl<'a> Search<'a> {
     fn path<'s>(&'s self, anchor: &'s Link<'a>) -> (Vec<&'s Link<'a>>, usize) {
         let before = |link: &&Link| {
             let (position, _) = self.facts.producer(link.source)?;
-            self.free_links(position).iter().find(|link| link.steps.iter().all(Step::may_lead))
+            self.free_links(position).iter().find(|link| link.actions.iter().all(Action::may_lead))
         };
         let after = |link: &&Link| {
             let &(position, way) = self.onward.get(link.target)?;
             self.free_links(position).get(way)
         };
         let mut path: Vec<_> =
-            std::iter::successors(before(&anchor), before).take(MOST_LEADING).collect();
+            std::iter::successors(before(&anchor), before).take(MAX_LEADING).collect();
         path.reverse();
         let place = path.len();
-        path.extend(std::iter::successors(Some(anchor), after).take(MOST_LINKS - place));
+        path.extend(std::iter::successors(Some(anchor), after).take(MAX_LINKS - place));
         (path, place)
     }
 
@@ -141,7 +142,7 @@ impl<'a> Search<'a> {
         let anchor = self
             .free_links(position)
             .iter()
-            .find(|link| link.steps.iter().any(Step::is_transform))?;
+            .find(|link| link.actions.iter().any(Action::is_transform))?;
         let (path, place) = self.path(anchor);
         // Rfft and Irfft are ours already, so one alone stays as it is.
         let is_ours = self.facts.graph.node[position].standard_op().is_none();
@@ -173,11 +174,14 @@ impl<'a> Search<'a> {
         // For each last link: the nodes that could end there, shortest first, or why there is none.
         let mut endings: Vec<Vec<_>> = path.iter().map(|_| Vec::new()).collect();
         for start in (0..=place).rev() {
-            let mut chain = Chain::new(self.facts, path[start].source);
+            let mut gathering = Gathering::new(self.facts, path[start].source);
             for (end, link) in path.iter().enumerate().skip(start) {
-                chain = chain.and_then(|chain| link.steps.iter().try_fold(chain, Chain::then));
-                endings[end]
-                    .push((start, chain.as_ref().map_err(|why| *why).and_then(Chain::draft)));
+                gathering = gathering
+                    .and_then(|gathering| link.actions.iter().try_fold(gathering, Gathering::then));
+                endings[end].push((
+                    start,
+                    gathering.as_ref().map_err(|why| *why).and_then(Gathering::draft),
+                ));
             }
         }
         let mut reasons = vec![MISSHAPEN; path.len()];
@@ -197,14 +201,14 @@ impl<'a> Search<'a> {
     fn lone_product(&mut self, position: usize) -> Option<Fusion> {
         self.facts.graph.node[position].standard_op()?;
         let fusion = self.free_links(position).iter().find_map(|link| {
-            let [Step::Product(weights)] = link.steps[..] else { return None };
+            let [Action::Product(weights)] = link.actions[..] else { return None };
             self.facts.element_type(link.source)?.float()?;
             let (conjugate, rank) = (weights.conjugate(), self.facts.rank(link.target)?);
             let axes: Vec<_> = (0..rank - 1).map(Some).collect();
             let whole = |name: &str| {
                 Some(Operand::Value {
                     name: name.into(),
-                    view: View::whole(self.facts.rank(name)?),
+                    view: UnitAxes::whole(self.facts.rank(name)?),
                 })
             };
             let other = match conjugate.map_or(weights, Weights::Whole) {
@@ -215,7 +219,7 @@ impl<'a> Search<'a> {
             let inputs = vec![whole(link.source)?, other];
             self.fusion(
                 &[link],
-                Draft { node, inputs, lengths: Vec::new(), output_view: View::whole(rank) },
+                Draft { node, inputs, lengths: Vec::new(), output_view: UnitAxes::whole(rank) },
             )
             .ok()
         })?;

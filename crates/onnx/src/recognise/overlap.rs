@@ -4,7 +4,7 @@ use crate::facts::{Facts, Sym, for_all};
 use crate::proto::NodeProto;
 
 /// A longer frame is left to a plain transform.
-pub const MOST_FRAME_LEN: usize = 1 << 20;
+pub const MAX_FRAME_LEN: usize = 1 << 20;
 
 /// Frames that are added up, each a hop after the one before.
 #[derive(Clone, PartialEq)]
@@ -38,7 +38,7 @@ impl Frames {
         let follows_on = |&row: &usize| {
             target(facts, node, (row as i64).into()).and_then(|at| at.size()) == Some(start + row)
         };
-        let len = (1..MOST_FRAME_LEN).take_while(follows_on).count() + 1;
+        let len = (1..MAX_FRAME_LEN).take_while(follows_on).count() + 1;
         let count = Some(rows.over(len as i64)).filter(|count| count * len as i64 == *rows)?;
         Some((Self::placed(facts, node, start as i64, count, len)?, start))
     }

@@ -14,7 +14,7 @@ const PI_ROUNDING: f64 = 1e-3;
 /// How the default exporter's names for the nodes of `torch.angle` start.
 const ANGLE_NODE: &str = "node_angle";
 /// Of transposes and casts, one after another. The limit also ends the cycles of a damaged graph.
-const MOST_MOVES: usize = 4;
+const MAX_MOVES: usize = 4;
 
 /// What a value is meant to be.
 #[derive(Clone, Debug)]
@@ -160,7 +160,7 @@ impl Seen<'_> {
             let perm = if perm.is_sorted() { Vec::new() } else { perm };
             Some(Self { perm, ..input })
         };
-        let all = std::iter::successors(Some(self.clone()), before).take(MOST_MOVES + 1);
+        let all = std::iter::successors(Some(self.clone()), before).take(MAX_MOVES + 1);
         all.last().unwrap_or(self.clone())
     }
 

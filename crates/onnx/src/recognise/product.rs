@@ -1,14 +1,14 @@
 //! Complex arithmetic that was written out in real and imaginary parts.
 
 use super::Operand;
-use super::fusion::View;
-use super::step::Step;
+use super::action::Action;
+use super::fusion::UnitAxes;
 use crate::facts::{Facts, Sym, axis_in};
 use crate::proto::NodeProto;
 
 /// How many nodes may stand between a part and the `Concat` that it goes into.
-const MOST_DEPTH: usize = 6;
-const MOST_TERMS: usize = 4;
+const MAX_DEPTH: usize = 6;
+const MAX_TERMS: usize = 4;
 
 /// The other factor of a complex product.
 #[derive(Clone, Copy)]
@@ -44,8 +44,8 @@ struct Term<'a> {
     leaves: [Leaf<'a>; 2],
 }
 
-/// The readings of a `Concat` that joins a real and an imaginary part: a source, and steps from it.
-pub fn joined_parts<'a>(facts: &Facts<'a>, node: &'a NodeProto) -> Vec<(&'a str, Vec<Step<'a>>)> {
+/// The readings of a `Concat` that joins a real and an imaginary part: a source, and actions from it.
+pub fn joined_parts<'a>(facts: &Facts<'a>, node: &'a NodeProto) -> Vec<(&'a str, Vec<Action<'a>>)> {
     let (Some([.., last]), [re, im]) = (facts.dims(&node.output[0]), &node.input[..]) else {
         return Vec::new();
     };
@@ -54,7 +54,7 @@ pub fn joined_parts<'a>(facts: &Facts<'a>, node: &'a NodeProto) -> Vec<(&'a str,
         return Vec::new();
     }
     if facts.is_zero(im) {
-        return vec![(re, vec![Step::Complexify])];
+        return vec![(re, vec![Action::Complexify])];
     }
     let parts = [re, im].map(|part| terms(facts, part, true, 0));
     let leaves = parts[0].iter().flat_map(|term| term.leaves);
@@ -64,7 +64,7 @@ pub fn joined_parts<'a>(facts: &Facts<'a>, node: &'a NodeProto) -> Vec<(&'a str,
 }
 
 /// With `z` for the source, the parts must be `a z.re + b z.im` and `c z.re + d z.im`.
-fn steps_from<'a>(source: &str, parts: &[Vec<Term<'a>>; 2]) -> Option<Vec<Step<'a>>> {
+fn steps_from<'a>(source: &str, parts: &[Vec<Term<'a>>; 2]) -> Option<Vec<Action<'a>>> {
     let mut matrix = [[None; 2]; 2];
     for (row, terms) in matrix.iter_mut().zip(parts) {
         for &Term { is_negated, leaves: [first, second] } in terms {
@@ -84,9 +84,9 @@ fn steps_from<'a>(source: &str, parts: &[Vec<Term<'a>>; 2]) -> Option<Vec<Step<'
     if matrix == [[one, None], [None, one]] {
         Some(Vec::new())
     } else if matrix == [[one, None], [None, negated(one)]] {
-        Some(vec![Step::Conjugate])
+        Some(vec![Action::Conjugate])
     } else {
-        (a == d && b == negated(c)).then(|| vec![Step::Product(Weights::of([a, c]))])
+        (a == d && b == negated(c)).then(|| vec![Action::Product(Weights::of([a, c]))])
     }
 }
 
@@ -100,7 +100,7 @@ fn terms<'a>(facts: &Facts<'a>, name: &'a str, has_tail: bool, depth: usize) -> 
         if let Some(part) = part(facts, name, has_tail) {
             return Some(only(part));
         }
-        let (op, node) = facts.made_by(name).filter(|_| depth < MOST_DEPTH)?;
+        let (op, node) = facts.made_by(name).filter(|_| depth < MAX_DEPTH)?;
         let input = |at, has_tail| Some(terms(facts, node.input_at(at)?, has_tail, depth + 1));
         match op {
             "Neg" => Some(negated(input(0, has_tail)?)),
@@ -123,7 +123,7 @@ fn terms<'a>(facts: &Facts<'a>, name: &'a str, has_tail: bool, depth: usize) -> 
             _ => None,
         }
     };
-    let expanded = expanded().filter(|terms| terms.len() <= MOST_TERMS);
+    let expanded = expanded().filter(|terms| terms.len() <= MAX_TERMS);
     expanded.unwrap_or_else(|| only(Leaf::Other { name, has_tail }))
 }
 
@@ -216,7 +216,7 @@ impl<'a> Weights<'a> {
             let own = |axis: &Option<usize>| (axis.as_ref()? + own_rank - 1).checked_sub(rank);
             let sources =
                 axes.iter().map(own).skip_while(Option::is_none).chain([Some(own_rank - 1)]);
-            if let Some(view) = View::new(own_rank, sources) {
+            if let Some(view) = UnitAxes::new(own_rank, sources) {
                 return Some(Operand::Value { name: name.into(), view });
             }
         }

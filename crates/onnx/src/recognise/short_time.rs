@@ -4,13 +4,13 @@ use dftops_core::operator::{Length, Node, ShortTime};
 use dftops_core::{Direction, Padding};
 
 use super::Operand;
-use super::chain::{Draft, length};
+use super::action::Action;
 use super::declined::{Declined, MISSHAPEN, require};
 use super::envelope::{Division, Envelope};
 use super::fft::Passes;
-use super::fusion::View;
-use super::overlap::{Frames, MOST_FRAME_LEN};
-use super::step::Step;
+use super::fusion::UnitAxes;
+use super::gathering::{Draft, length};
+use super::overlap::{Frames, MAX_FRAME_LEN};
 use super::track::{Axis, AxisId, Track};
 use crate::facts::{Factor, Sym};
 
@@ -47,7 +47,7 @@ impl<'a> Analysis<'a> {
         require(is_last, "the samples are not the input's last axis")?;
         require(window_fits, "the window is not proven to have a frame's length")?;
         require(pad_len <= frame_len / 2, "the padding is over half a frame")?;
-        require(frame_len <= MOST_FRAME_LEN, LONG_FRAME)?;
+        require(frame_len <= MAX_FRAME_LEN, LONG_FRAME)?;
 
         track.axes[frames] = Axis::new((&samples.len - &frame[0]).over(hop_len as i64) + 1);
         let bins = track.new_axis(frame[0].bins());
@@ -69,7 +69,7 @@ impl<'a> Analysis<'a> {
         let frame_len = self.node.frame_len;
         let (scaling, gain) = track.scaling(Direction::Forward, &[&(frame_len as i64).into()])?;
         let (perm, output_view) = track.output(&[&signal[..], &[self.bins]].concat(), true)?;
-        let given = |name: &str| Operand::Value { name: name.into(), view: View::whole(1) };
+        let given = |name: &str| Operand::Value { name: name.into(), view: UnitAxes::whole(1) };
         Ok(Draft {
             node: Node::ShortTime(ShortTime { scaling, gain, perm, ..self.node.clone() }),
             inputs: vec![track.input(&signal)?, self.window.map_or_else(|| ones(frame_len), given)],
@@ -103,7 +103,7 @@ impl Synthesis {
             return Err("an inverse STFT starts with an inverse transform of one axis");
         };
         let frame_len =
-            super::fixed(frame_len).filter(|&len| len <= MOST_FRAME_LEN).ok_or(LONG_FRAME)?;
+            super::fixed(frame_len).filter(|&len| len <= MAX_FRAME_LEN).ok_or(LONG_FRAME)?;
         let given = track.input_dims[*bins].size().map(|given| given == frame_len / 2 + 1);
         let has_all_bins = given.or(passes.resizes.then_some(false));
         Ok(Self {
@@ -118,20 +118,20 @@ impl Synthesis {
         })
     }
 
-    pub fn then(mut self, track: &mut Track, step: &Step) -> Result<Self, Declined> {
+    pub fn then(mut self, track: &mut Track, action: &Action) -> Result<Self, Declined> {
         let is_whole = track.axes.iter().all(Axis::is_untouched);
-        match (step, self.frames, &self.added) {
-            (Step::Multiply(window), None, _) if is_whole && self.window.is_none() => {
+        match (action, self.frames, &self.added) {
+            (Action::Multiply(window), None, _) if is_whole && self.window.is_none() => {
                 let window = self.read_window(track, window);
                 self.window =
                     Some(window.ok_or("the factor is no window: it varies from frame to frame")?);
             }
-            (&Step::Merge(position), None, _) if is_whole => {
+            (&Action::Merge(position), None, _) if is_whole => {
                 require(track.position(self.bins) == Some(position + 1), NO_OVERLAP_ADD)?;
                 track.order.remove(position + 1);
                 self.frames = Some(track.order[position]);
             }
-            (Step::Scatter(node), Some(frames), None)
+            (Action::Scatter(node), Some(frames), None)
                 if is_whole && track.position(frames) == Some(0) =>
             {
                 let count = track.axes[frames].len.clone();
@@ -141,15 +141,15 @@ impl Synthesis {
                 self.added = Some(added);
                 self.is_torchs = true;
             }
-            (Step::Fold(folding), None, _) if is_whole => {
+            (Action::Fold(folding), None, _) if is_whole => {
                 let &[batch, bins, frames] = &track.order[..] else { return Err(MISSHAPEN) };
                 require(bins == self.bins && folding.frames.len == self.frame_len, NO_OVERLAP_ADD)?;
                 track.axes[frames] = Axis::new(folding.frames.total());
                 track.order = vec![batch, frames];
-                track.follow(&Step::Rearrange(folding.axes.clone()))?;
+                track.follow(&Action::Rearrange(folding.axes.clone()))?;
                 (self.frames, self.added) = (Some(frames), Some(folding.frames.clone()));
             }
-            (Step::Divide(divisor), Some(frames), Some(added)) if self.division.is_none() => {
+            (Action::Divide(divisor), Some(frames), Some(added)) if self.division.is_none() => {
                 let flat = vec![Factor::from(1.0); self.frame_len];
                 let taps = self.window.as_ref().map_or(&flat, |window| &window.1);
                 let division = Envelope::new(track, frames, added, taps)
@@ -174,9 +174,10 @@ impl Synthesis {
         let taps: Vec<_> = taps.collect::<Option<_>>()?;
         let operand = match taps.iter().map(Factor::known).collect() {
             Some(values) => Operand::Constant { shape: vec![self.frame_len], values },
-            None => {
-                Operand::Value { name: name.into(), view: View::new(dims.len(), [Some(along)])? }
-            }
+            None => Operand::Value {
+                name: name.into(),
+                view: UnitAxes::new(dims.len(), [Some(along)])?,
+            },
         };
         Some((operand, taps))
     }

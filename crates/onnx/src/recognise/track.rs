@@ -1,11 +1,11 @@
-//! Follows a tensor's axes through the steps that only move, cut, pad or scale it.
+//! Follows a tensor's axes through the actions that only move, cut, pad or scale it.
 
 use dftops_core::{DType, Direction, Gain, Padding, Scaling, norm_power};
 
 use super::Operand;
+use super::action::Action;
 use super::declined::{Declined, MISSHAPEN, require};
-use super::fusion::View;
-use super::step::Step;
+use super::fusion::UnitAxes;
 use crate::facts::{Factor, Facts, Sym};
 use crate::proto::Type;
 
@@ -61,7 +61,7 @@ pub struct Track<'a> {
     pub input_dims: &'a [Sym],
     pub axes: Vec<Axis>,
     pub order: Vec<AxisId>,
-    /// The axis of real and imaginary parts, once a step has shown which it is.
+    /// The axis of real and imaginary parts, once an action has shown which it is.
     pub parts: Option<AxisId>,
     pub is_input_real: bool,
     /// The tensor is this times the unscaled sums,
@@ -91,12 +91,12 @@ impl<'a> Track<'a> {
         })
     }
 
-    /// For a step that only moves, cuts, pads or scales.
-    pub fn follow(&mut self, step: &Step) -> Result<(), Declined> {
+    /// For an action that only moves, cuts, pads or scales.
+    pub fn follow(&mut self, action: &Action) -> Result<(), Declined> {
         const MIXED_PADDING: Declined =
             "an axis is padded at both ends, and also cut or padded again";
-        match step {
-            Step::Rearrange(sources) => {
+        match action {
+            Action::Rearrange(sources) => {
                 let old = std::mem::take(&mut self.order);
                 for source in sources {
                     let id = source
@@ -104,7 +104,7 @@ impl<'a> Track<'a> {
                     self.order.push(id.ok_or(MISSHAPEN)?);
                 }
             }
-            Step::Cast(to) => {
+            Action::Cast(to) => {
                 let own = self.facts.element_type(self.input).ok_or("the type is not known")?;
                 // Arithmetic on 16-bit numbers is in float32 anyway.
                 let widens = *to == Type::F32 && matches!(own, Type::F16 | Type::BF16);
@@ -112,8 +112,8 @@ impl<'a> Track<'a> {
                 self.was_widened |= *to != own;
                 self.element = Some(*to);
             }
-            Step::Scale(factor) => self.factor = self.factor.times(factor),
-            Step::Crop { axis, start, end, len } => {
+            Action::Scale(factor) => self.factor = self.factor.times(factor),
+            Action::Crop { axis, start, end, len } => {
                 let axis = self.axis_at(*axis)?;
                 if !start.is(0) || *len != axis.len {
                     require(axis.border.is_none(), MIXED_PADDING)?;
@@ -122,7 +122,7 @@ impl<'a> Track<'a> {
                     axis.end = Some(end.clone());
                 }
             }
-            Step::Pad { axis, before, after, padding } => {
+            Action::Pad { axis, before, after, padding } => {
                 let axis = self.axis_at(*axis)?;
                 require(axis.border.is_none(), MIXED_PADDING)?;
                 if before.is(0) && *padding == Padding::Zeros {
@@ -135,11 +135,11 @@ impl<'a> Track<'a> {
                     (axis.len, axis.border) = (&axis.len + before + after, Some((width, *padding)));
                 }
             }
-            Step::Conjugate => {
+            Action::Conjugate => {
                 require(self.is_complex()?, NO_PARTS)?;
                 self.is_conjugated ^= true;
             }
-            Step::Complexify => {
+            Action::Complexify => {
                 require(self.parts.is_none(), "a real result is made complex again")?;
                 self.is_complex()?;
                 self.set_complex(true)?;
@@ -220,7 +220,7 @@ impl<'a> Track<'a> {
     /// The input, with these of its axes and any imaginary part.
     pub fn input(&self, axes: &[AxisId]) -> Result<Operand, Declined> {
         let kept = axes.iter().copied().chain(self.parts.filter(|_| !self.is_input_real));
-        let view = View::new(self.input_dims.len(), kept.map(Some)).ok_or(UNIT_AXES)?;
+        let view = UnitAxes::new(self.input_dims.len(), kept.map(Some)).ok_or(UNIT_AXES)?;
         Ok(Operand::Value { name: self.input.into(), view })
     }
 
@@ -229,7 +229,7 @@ impl<'a> Track<'a> {
         &self,
         made: &[AxisId],
         is_complex: bool,
-    ) -> Result<(Vec<usize>, View), Declined> {
+    ) -> Result<(Vec<usize>, UnitAxes), Declined> {
         let index = |id: &AxisId| made.iter().position(|each| each == id);
         let mut perm: Vec<_> = self.order.iter().filter_map(index).collect();
         for dropped in (0..made.len()).filter(|&at| self.position(made[at]).is_none()) {
@@ -238,7 +238,7 @@ impl<'a> Track<'a> {
         let permuted: Vec<_> =
             perm.iter().map(|&at| made[at]).chain(self.parts.filter(|_| is_complex)).collect();
         let sources = self.order.iter().map(|id| permuted.iter().position(|each| each == id));
-        Ok((perm, View::new(permuted.len(), sources).ok_or(NO_PARTS)?))
+        Ok((perm, UnitAxes::new(permuted.len(), sources).ok_or(NO_PARTS)?))
     }
 
     pub fn dtype(&self) -> Option<DType> {

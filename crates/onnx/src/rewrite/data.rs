@@ -102,7 +102,7 @@ pub fn embed_data(model: &mut ModelProto, folder: &Folder) -> Result<(), Error> 
             return Ok(());
         };
         total_bytes += piece.size_bytes;
-        if total_bytes > ModelProto::MOST_BYTES {
+        if total_bytes > ModelProto::MAX_BYTES {
             return Err(Error::TooLarge);
         }
         let mut bytes = Vec::with_capacity(piece.size_bytes as usize);

@@ -9,10 +9,10 @@ use super::writer::{Len, Wire, Writer};
 use super::{Report, Target};
 use crate::facts::Facts;
 use crate::proto::NodeProto;
-use crate::recognise::{self, Fusion, Left, Operand, Size, View};
+use crate::recognise::{self, Fusion, Left, Operand, Size, UnitAxes};
 
 /// Up to this many numbers, a node more would save little.
-const MOST_STORED_AS_COMPLEX: usize = 512;
+const MAX_STORED_AS_COMPLEX: usize = 512;
 
 pub fn fuse(writer: &Writer, target: Target, spared: &[String], report: &mut Report) -> Edits {
     let (facts, mut edits) = (writer.facts, Edits::default());
@@ -93,7 +93,7 @@ fn write(writer: &Writer, fusion: &Fusion, target: Target) -> Wire {
 fn constant(writer: &Writer, dtype: DType, shape: &[usize], values: &[f64]) -> Wire {
     let is_real = || values.iter().skip(1).step_by(2).all(|&im| im == 0.0);
     match shape {
-        [gains @ .., 2] if values.len() > MOST_STORED_AS_COMPLEX && is_real() => {
+        [gains @ .., 2] if values.len() > MAX_STORED_AS_COMPLEX && is_real() => {
             let real =
                 writer.reals(dtype, &[gains, &[1]].concat(), values.iter().copied().step_by(2));
             writer.pad(real, (gains.len(), shape.len()), [0, 1].map(Len::Known), "constant")
@@ -102,7 +102,7 @@ fn constant(writer: &Writer, dtype: DType, shape: &[usize], values: &[f64]) -> W
     }
 }
 
-fn viewed(writer: &Writer, input: Wire, view: &View) -> Wire {
+fn viewed(writer: &Writer, input: Wire, view: &UnitAxes) -> Wire {
     writer.over_axes(
         "Unsqueeze",
         writer.over_axes("Squeeze", input, &view.dropped()),

@@ -12,9 +12,9 @@ use crate::proto::{
 };
 
 /// How many nodes the calls may turn into.
-const MOST_NODES: usize = 1 << 20;
+const MAX_NODES: usize = 1 << 20;
 /// Of calls and subgraphs, one inside another. A function that calls itself ends here.
-const MOST_DEPTH: usize = 128;
+const MAX_DEPTH: usize = 128;
 
 type Key = [String; 3];
 
@@ -86,12 +86,12 @@ impl Inliner {
                 graph.node.push(node);
                 continue;
             };
-            let body = Call { node: &node, function, prefix: self.names.fresh("") }.body();
+            let body = FunctionCall { node: &node, function, prefix: self.names.fresh("") }.body();
             self.node_count += body.all_nodes().count();
             self.size_bytes += body.compute_size();
-            if self.node_count > MOST_NODES
-                || self.size_bytes > ModelProto::MOST_BYTES
-                || depth + nesting(&body) > MOST_DEPTH
+            if self.node_count > MAX_NODES
+                || self.size_bytes > ModelProto::MAX_BYTES
+                || depth + nesting(&body) > MAX_DEPTH
             {
                 return Err(Error::TooManyCalls);
             }
@@ -108,14 +108,14 @@ fn nesting(graph: &GraphProto) -> usize {
     1 + graph.node.iter().flat_map(NodeProto::subgraphs).map(nesting).max().unwrap_or(0)
 }
 
-struct Call<'a> {
+struct FunctionCall<'a> {
     node: &'a NodeProto,
     function: &'a FunctionProto,
     /// Of the body's own names.
     prefix: String,
 }
 
-impl Call<'_> {
+impl FunctionCall<'_> {
     fn body(&self) -> GraphProto {
         let is_local = |info: &&ValueInfoProto| self.outer_name(info.name()).is_none();
         let mut body = GraphProto {

@@ -29,11 +29,11 @@ use crate::proto::{self, ModelProto, NodeProto, Type};
 use crate::recognise;
 
 /// The first in which `Pad` and `Slice` take inputs, and `Range` exists.
-const LEAST_OPSET: i64 = 11;
+const MIN_OPSET: i64 = 11;
 /// For a model that has only our nodes, and so need not name a version of ONNX's.
 const USUAL_OPSET: i64 = 17;
 /// An odd STFT becomes an odd DFT, and that a plain one.
-const MOST_SIMPLIFICATIONS: usize = 2;
+const MAX_SIMPLIFICATIONS: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
@@ -66,7 +66,7 @@ pub enum Error {
     )]
     Float64(String),
     #[error(
-        "its opset is {0}, and a portable model needs {LEAST_OPSET} or later; convert it with onnx.version_converter"
+        "its opset is {0}, and a portable model needs {MIN_OPSET} or later; convert it with onnx.version_converter"
     )]
     OldOpset(i64),
     #[error(
@@ -152,11 +152,11 @@ pub fn mend(model: &mut ModelProto, setting: &Setting) -> Result<Report, Error> 
     report.repaired.extend(inlined.iter().map(|name| format!("the function {name:?} is inlined")));
 
     let context = setting.context(model);
-    if context.opset >= LEAST_OPSET && repair::has_complex_constants(model) {
+    if context.opset >= MIN_OPSET && repair::has_complex_constants(model) {
         pass::run(model, context, |writer| repair::split_complex_constants(writer, &mut report))?;
     }
     let has_transform = model.graph.all_nodes().any(NodeProto::is_spectral);
-    if context.opset >= LEAST_OPSET && model.graph.all_nodes().any(recognise::hints_at_phase) {
+    if context.opset >= MIN_OPSET && model.graph.all_nodes().any(recognise::hints_at_phase) {
         pass::run(model, context, |writer| {
             Ok(repair::mend_phases(writer, has_transform, &mut report))
         })?;
@@ -168,7 +168,7 @@ pub fn mend(model: &mut ModelProto, setting: &Setting) -> Result<Report, Error> 
 pub fn rewrite(model: &mut ModelProto, target: Target, setting: &Setting) -> Result<Report, Error> {
     let mut report = mend(model, setting)?;
     let (context, mut is_changed) = (setting.context(model), report.is_changed);
-    if context.opset >= LEAST_OPSET {
+    if context.opset >= MIN_OPSET {
         is_changed |= fuse_all(model, target, setting, &mut report)?;
     }
     is_changed |=
@@ -220,7 +220,7 @@ fn fuse_all(
         pass::run(model, context, |writer| Ok(fuse::fuse(writer, target, &setting.spared, report)))
     };
     let mut is_changed = fuse(model)?;
-    for _ in 0..MOST_SIMPLIFICATIONS {
+    for _ in 0..MAX_SIMPLIFICATIONS {
         let simplify = |writer: &Writer| {
             replace_each(writer, |_, node| {
                 Ok(if setting.spares(node) { None } else { simplify::simplified(writer, node) })

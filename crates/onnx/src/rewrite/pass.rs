@@ -19,10 +19,10 @@ pub struct Edits {
     pub initializers: Vec<TensorProto>,
 }
 
-struct Plan {
+struct NestedEdits {
     edits: Edits,
     /// Of the subgraphs, in the order of their nodes.
-    inner: Vec<Plan>,
+    inner: Vec<NestedEdits>,
 }
 
 /// `pass` sees each graph before those inside it. Tells whether it changed anything.
@@ -32,7 +32,7 @@ pub fn run(
     mut pass: impl FnMut(&Writer) -> Result<Edits, Error>,
 ) -> Result<bool, Error> {
     let names = Names::new(model);
-    let plan = Plan::new(&Facts::new(&model.graph, context, None), &names, &mut pass)?;
+    let plan = NestedEdits::new(&Facts::new(&model.graph, context, None), &names, &mut pass)?;
     Ok(plan.apply(model.graph.mut_or_insert_default(), context, &names))
 }
 
@@ -52,7 +52,7 @@ pub fn replace_each(
     Ok(edits)
 }
 
-impl Plan {
+impl NestedEdits {
     fn new(
         facts: &Facts,
         names: &Names,

@@ -31,12 +31,12 @@ pub struct Writer<'a> {
     nodes: RefCell<Vec<NodeProto>>,
     constants: RefCell<HashMap<Constant, Wire>>,
     named: RefCell<HashMap<String, Wire>>,
-    results: RefCell<HashMap<Call, Wire>>,
+    results: RefCell<HashMap<NodeKey, Wire>>,
     lengths: RefCell<BTreeMap<Sym, Len>>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-struct Call {
+struct NodeKey {
     /// With its attributes.
     op: String,
     inputs: Vec<Wire>,
@@ -111,7 +111,7 @@ impl<'a> Writer<'a> {
     }
 
     pub fn op_with(&self, op: &str, inputs: &[Wire], attributes: &[(&str, Attribute)]) -> Wire {
-        let call = Call { op: format!("{op}{attributes:?}"), inputs: inputs.into() };
+        let call = NodeKey { op: format!("{op}{attributes:?}"), inputs: inputs.into() };
         let write = || self.add(self.node(op, inputs, attributes));
         *self.results.borrow_mut().entry(call).or_insert_with(write)
     }

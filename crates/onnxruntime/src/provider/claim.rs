@@ -18,10 +18,10 @@ pub struct Claim {
     /// The only value of theirs that anything else reads.
     pub output: String,
     /// The host only logs a failure to claim, so a faulty node is claimed, and fails to compile.
-    pub work: Result<Work>,
+    pub computation: Result<Computation>,
 }
 
-pub enum Work {
+pub enum Computation {
     Fused(Fused),
     Phase(Phase),
     Standard(Standard),
@@ -43,12 +43,12 @@ pub fn all(graph: &GraphProto, opset: i64) -> Vec<Claim> {
     let phases = phases.into_iter().map(|(phase, nodes)| Claim {
         nodes,
         output: phase.output.clone(),
-        work: Ok(Work::Phase(phase)),
+        computation: Ok(Computation::Phase(phase)),
     });
     let fused = fusions.into_iter().map(|fusion| Claim {
         nodes: fusion.replaced.clone(),
         output: fusion.output.clone(),
-        work: Ok(Work::Fused(Fused::new(fusion))),
+        computation: Ok(Computation::Fused(Fused::new(fusion))),
     });
     let mut claims: Vec<_> = fused.chain(phases).collect();
     let taken: HashSet<_> = claims.iter().flat_map(|claim| claim.nodes.clone()).collect();
@@ -59,15 +59,15 @@ pub fn all(graph: &GraphProto, opset: i64) -> Vec<Claim> {
 }
 
 fn alone(position: usize, node: &NodeProto, opset: i64) -> Option<Claim> {
-    let work = match node.supplied() {
-        Some(Ok(contrib)) => Ok(Work::Contrib { node: contrib, inputs: node.input.clone() }),
+    let computation = match node.supplied() {
+        Some(Ok(contrib)) => Ok(Computation::Contrib { node: contrib, inputs: node.input.clone() }),
         Some(Err(error)) => Err(Failure::invalid(error).within(node.label(position))),
-        None => Ok(Work::Standard(Standard::new(node, opset)?)),
+        None => Ok(Computation::Standard(Standard::new(node, opset)?)),
     };
-    Some(Claim { nodes: vec![position], output: node.output.first()?.clone(), work })
+    Some(Claim { nodes: vec![position], output: node.output.first()?.clone(), computation })
 }
 
-impl Work {
+impl Computation {
     pub fn run(&self, context: &Context, given: &Inputs) -> Result<()> {
         match self {
             Self::Fused(chain) => chain.run(context, given),

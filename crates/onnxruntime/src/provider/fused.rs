@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use dftops_onnx::recognise::{Fusion, Operand, View};
+use dftops_onnx::recognise::{Fusion, Operand, UnitAxes};
 
 use super::inputs::Inputs;
 use crate::host::{Context, Failure, Result, Tensor};
@@ -53,7 +53,7 @@ impl Fused {
     }
 }
 
-fn viewed(view: &View, shape: &[usize]) -> Result<Vec<usize>> {
+fn viewed(view: &UnitAxes, shape: &[usize]) -> Result<Vec<usize>> {
     let unfit = || Failure::invalid(format!("the shape {shape:?} is not what the model declares"));
     view.shape(shape).ok_or_else(unfit)
 }

@@ -13,7 +13,7 @@ use crate::host::{Api, HostAttribute, Result, Tensor, TensorInfo, ask, call, fun
 
 /// The recogniser needs the values of some large constants: windows, filters, zeros and indices.
 /// Those that other operators read are a model's weights, and are not copied.
-fn most_copied_elements(reader: &NodeProto) -> i64 {
+fn max_copied_elements(reader: &NodeProto) -> i64 {
     match reader.op_type() {
         "Concat" | "Div" | "Mul" | "STFT" | "ScatterND" | "Slice" => 1 << 24,
         _ => 1 << 12,
@@ -65,10 +65,10 @@ impl Reader {
                 for attribute in list!(api, node, Node_GetNumAttributes, Node_GetAttributes) {
                     proto.node[position].attribute.push(self.attribute(attribute)?);
                 }
-                let most_elements = most_copied_elements(&proto.node[position]);
+                let max_elements = max_copied_elements(&proto.node[position]);
                 for input in list!(api, node, Node_GetNumInputs, Node_GetInputs) {
                     if !input.is_null() && seen.insert(input) {
-                        self.add_source(&mut proto, input, most_elements)?;
+                        self.add_source(&mut proto, input, max_elements)?;
                     }
                 }
                 for output in list!(api, node, Node_GetNumOutputs, Node_GetOutputs) {
@@ -147,7 +147,7 @@ impl Reader {
         self,
         graph: &mut GraphProto,
         value: *const OrtValueInfo,
-        most_elements: i64,
+        max_elements: i64,
     ) -> Result<()> {
         let Self(api) = self;
         // SAFETY: the graph owns an initializer's value.
@@ -157,7 +157,7 @@ impl Reader {
             let dims = shape.and_then(|each| each.shape.as_mut()).map(|shape| &mut shape.dim);
             if ask!(api, ValueInfo_IsConstantInitializer(value))? {
                 let lens = dims.into_iter().flatten().map(|dim| dim.dim_value());
-                if lens.fold(1, i64::saturating_mul) <= most_elements {
+                if lens.fold(1, i64::saturating_mul) <= max_elements {
                     let data: *const OrtValue = ask!(api, ValueInfo_GetInitializerValue(value))?;
                     if !data.is_null() {
                         graph.initializer.push(self.constant(declared.name(), data)?);

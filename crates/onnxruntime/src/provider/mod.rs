@@ -20,7 +20,7 @@ use ort_sys::{OrtGraph, OrtKernelContext, OrtNode, OrtStatusPtr};
 
 use crate::host::{Api, Context, Failure, Options, Result};
 use abi::{KernelTable, ProviderApi, ProviderTable, SupportInfo, VERSION};
-use claim::Work;
+use claim::Computation;
 pub use factory::{create_factories, release_factory};
 use graph::{Graph, Reader};
 use inputs::Inputs;
@@ -35,7 +35,7 @@ struct Provider {
     api: Api,
     options: Options,
     /// What was claimed of the latest graph, by the name of its output.
-    claimed: Mutex<HashMap<String, Result<Work>>>,
+    claimed: Mutex<HashMap<String, Result<Computation>>>,
 }
 
 impl Provider {
@@ -51,7 +51,7 @@ impl Provider {
         Self { table, api, options, claimed: Mutex::default() }
     }
 
-    fn claimed(&self) -> MutexGuard<'_, HashMap<String, Result<Work>>> {
+    fn claimed(&self) -> MutexGuard<'_, HashMap<String, Result<Computation>>> {
         self.claimed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -75,7 +75,7 @@ impl Provider {
             let nodes: Vec<_> = claim.nodes.iter().map(|&position| nodes[position]).collect();
             // SAFETY: the nodes are this graph's, and the host copies the list.
             unsafe { self.api.check(fuse(support, nodes.as_ptr(), nodes.len(), ptr::null()))? };
-            claimed.insert(claim.output, claim.work);
+            claimed.insert(claim.output, claim.computation);
         }
         Ok(())
     }
@@ -85,13 +85,18 @@ impl Provider {
     unsafe fn kernel(&self, fused: *const OrtNode) -> Result<Kernel> {
         // SAFETY: the caller's word.
         let node = unsafe { Reader(self.api).signature(fused)? };
-        let work = match &node.output[..] {
+        let computation = match &node.output[..] {
             [output] => self.claimed().remove(output),
             _ => None,
         };
         let unclaimed = || Failure::other(format!("no transform makes {:?}", node.output));
         let table = KernelTable { version: VERSION, create_state, compute, release_state };
-        Ok(Kernel { table, api: self.api, work: work.ok_or_else(unclaimed)??, inputs: node.input })
+        Ok(Kernel {
+            table,
+            api: self.api,
+            computation: computation.ok_or_else(unclaimed)??,
+            inputs: node.input,
+        })
     }
 }
 
@@ -145,7 +150,7 @@ unsafe extern "system" fn release_kernels(
 struct Kernel {
     table: KernelTable,
     api: Api,
-    work: Work,
+    computation: Computation,
     /// The names of the node's inputs, in the host's order.
     inputs: Vec<String>,
 }
@@ -172,6 +177,8 @@ unsafe extern "system" fn compute(
     // SAFETY: the context is lent for this call, and our device's memory is the CPU's.
     let context = unsafe { Context::new(kernel.api, context) };
     kernel.api.guarded(|| {
-        kernel.work.run(&context, &Inputs { names: &kernel.inputs, tensors: context.inputs()? })
+        kernel
+            .computation
+            .run(&context, &Inputs { names: &kernel.inputs, tensors: context.inputs()? })
     })
 }

@@ -6,13 +6,13 @@ use dftops_kernel::{Expr, Kernel, MAX_INPUTS};
 
 use super::link::{Action, Code, Instruction};
 use crate::Error;
-use crate::operators::{Body, Operands};
+use crate::onnx_ops::{Body, Operands};
 
 /// Bounds a kernel's registers, and the time that fusing takes.
 const MAX_FUSED_SIZE: usize = 96;
 
 /// Elementwise steps as one expression.
-struct Chain {
+struct FusedSteps {
     expr: Expr,
     /// The slots of its inputs.
     reads: Vec<usize>,
@@ -30,10 +30,10 @@ pub(super) fn fuse(code: &mut Code, inputs: usize) -> Result<(), Error> {
     }
     code.outputs.iter().for_each(|&slot| _ = readers[slot].insert(usize::MAX));
 
-    let mut chains = HashMap::<usize, Chain>::new();
+    let mut chains = HashMap::<usize, FusedSteps>::new();
     for (position, step) in code.instructions.iter().enumerate() {
         let chain =
-            Chain::of(code, inputs, position).map_err(|error| error.in_step(&step.label))?;
+            FusedSteps::of(code, inputs, position).map_err(|error| error.in_step(&step.label))?;
         let (Some(mut chain), &[Some(output)]) = (chain, &step.outputs[..]) else { continue };
         while let Some((slot, joined)) = chain.reads.iter().find_map(|&slot| {
             let is_ours = readers[slot].iter().all(|reader| chain.steps.contains(reader));
@@ -78,7 +78,7 @@ fn input_for(reads: &mut Vec<usize>, slot: usize) -> Expr {
     Expr::input(reads.iter().take_while(|&&read| read != slot).count())
 }
 
-impl Chain {
+impl FusedSteps {
     /// The step at `position` alone, with scalar constants written in.
     fn of(code: &Code, inputs: usize, position: usize) -> Result<Option<Self>, Error> {
         let (step, mut reads) = (&code.instructions[position], Vec::new());

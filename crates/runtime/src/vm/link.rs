@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use dftops_kernel::Kernel;
 
 use super::fuse::fuse;
-use crate::operators::{self, Attributes, Body, Operator};
+use crate::onnx_ops::{self, Attributes, Body, Operator};
 use crate::program::Step;
 use crate::{Device, Error, Function, Program, Tensor, registry};
 
@@ -49,7 +49,7 @@ impl Action {
 
     /// An operator is called directly, unless another function has taken its name.
     fn named(name: &str, find: Finder) -> Result<Option<Self>, Error> {
-        Ok(match (find(name)?.or_else(|| registry::get(name)), operators::find(name)) {
+        Ok(match (find(name)?.or_else(|| registry::get(name)), onnx_ops::find(name)) {
             (Some(function), Some(operator)) if function == operator.function() => {
                 Some(Self::Operator(operator))
             }

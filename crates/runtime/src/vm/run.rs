@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use super::link::{Action, Code, Finder, Instruction};
 use crate::fallback::{on_device_or_host, warn_once};
-use crate::operators::{Arguments, Body};
+use crate::onnx_ops::{Arguments, Body};
 use crate::program::Input;
 use crate::{DataType, Device, Error, Named, Program, Tensor, Value, ops};
 
@@ -24,13 +24,13 @@ pub(super) struct Linked {
 
 /// A slot's tensor during a run.
 #[derive(Clone)]
-enum Held<'a> {
+enum SlotValue<'a> {
     Nothing,
     Constant(&'a Tensor, &'a OnceLock<Tensor>),
     Made(Tensor),
 }
 
-impl Held<'_> {
+impl SlotValue<'_> {
     fn tensor(&self) -> Option<&Tensor> {
         match self {
             Self::Nothing => None,
@@ -94,9 +94,9 @@ impl Linked {
             let failed = |error: Error| error.in_step(&instruction.label);
             let (outputs, device) = self.execute(instruction, &slots).await.map_err(failed)?;
             for (slot, output) in instruction.assign(outputs).map_err(failed)? {
-                slots[slot] = Held::Made(output);
+                slots[slot] = SlotValue::Made(output);
             }
-            instruction.last_uses.iter().for_each(|&slot| slots[slot] = Held::Nothing);
+            instruction.last_uses.iter().for_each(|&slot| slots[slot] = SlotValue::Nothing);
             observer(instruction, &device).await.map_err(failed)?;
         }
         let mut outputs = Vec::new();
@@ -112,7 +112,7 @@ impl Linked {
     }
 
     /// The inputs have the first slots.
-    async fn starting_slots(&self, given: &Named) -> Result<Vec<Held<'_>>, Error> {
+    async fn starting_slots(&self, given: &Named) -> Result<Vec<SlotValue<'_>>, Error> {
         if let Some(name) = given.keys().find(|&name| self.inputs.iter().all(|it| it.name != *name))
         {
             let names: Vec<_> = self.inputs.iter().map(|input| &input.name).collect();
@@ -120,7 +120,9 @@ impl Linked {
         }
         let constants = self.code.slots.iter().zip(&self.uploads);
         let mut slots: Vec<_> = constants
-            .map(|(it, upload)| it.as_ref().map_or(Held::Nothing, |it| Held::Constant(it, upload)))
+            .map(|(it, upload)| {
+                it.as_ref().map_or(SlotValue::Nothing, |it| SlotValue::Constant(it, upload))
+            })
             .collect();
         for (input, slot) in self.inputs.iter().zip(&mut slots) {
             let tensor = given.get(&input.name);
@@ -129,7 +131,7 @@ impl Linked {
             )?;
             if let Some(tensor) = tensor {
                 let stays = tensor.device().is_host() && !self.is_for_device(tensor);
-                *slot = Held::Made(if stays {
+                *slot = SlotValue::Made(if stays {
                     tensor.clone()
                 } else {
                     tensor.to_async(&self.device).await?
@@ -148,7 +150,7 @@ impl Linked {
     async fn execute(
         &self,
         step: &Instruction,
-        slots: &[Held<'_>],
+        slots: &[SlotValue<'_>],
     ) -> Result<(Vec<Tensor>, Device), Error> {
         let data = step.inputs.iter().take(step.action.data_inputs()).flatten();
         let data: Vec<_> = data.filter_map(|&slot| slots[slot].tensor()).collect();
@@ -173,7 +175,7 @@ impl Linked {
 }
 
 impl Instruction {
-    async fn run_on(&self, device: &Device, slots: &[Held<'_>]) -> Result<Vec<Tensor>, Error> {
+    async fn run_on(&self, device: &Device, slots: &[SlotValue<'_>]) -> Result<Vec<Tensor>, Error> {
         let (host, mut inputs) = (Device::host(), Vec::with_capacity(self.inputs.len()));
         for (position, slot) in self.inputs.iter().enumerate() {
             let place = match self.action.body() {
@@ -182,7 +184,7 @@ impl Instruction {
                 Some(Body::Like(_)) => None,
                 _ => Some(&host),
             };
-            inputs.push(slot.map_or(&Held::Nothing, |slot| &slots[slot]).on(place).await?);
+            inputs.push(slot.map_or(&SlotValue::Nothing, |slot| &slots[slot]).on(place).await?);
         }
         self.apply(&inputs).await
     }

@@ -5,7 +5,7 @@
 use bytemuck::{Pod, Zeroable};
 use dftops_core::view;
 
-use super::pass::{Held, Pass, PassKind, Strided};
+use super::pass::{Array, KeptPoints, Pass, PassKind};
 
 /// For [`Axis::own_images`], along an axis that has no say in which bins are real.
 const ANY_INDEX: [i32; 2] = [-1; 2];
@@ -74,7 +74,7 @@ pub fn encode(pass: &Pass, [input_bytes, operand_bytes, output_bytes]: [usize; 3
     };
     let axes = axes(pass, operand);
     // `gap` is the distance, in points of the line, between the points of a column.
-    let side = |array: &Strided, offset_bytes: usize, held: Held, conjugates, gap: usize| {
+    let side = |array: &Array, offset_bytes: usize, held: KeptPoints, conjugates, gap: usize| {
         let mut batch = pass.lines.batch().filter(|&(_, len)| len > 1);
         let step = stride(array, along).abs();
         let is_finest =
@@ -109,7 +109,7 @@ pub fn encode(pass: &Pass, [input_bytes, operand_bytes, output_bytes]: [usize; 3
 }
 
 /// What the columns are numbered over, with neighbours in the input first.
-fn axes(pass: &Pass, operand: &Strided) -> Vec<Axis> {
+fn axes(pass: &Pass, operand: &Array) -> Vec<Axis> {
     let (input, output) = (&pass.load.array, &pass.store.array);
     let own_images = |axis| {
         let indices = pass.store.real_bins.as_ref().and_then(|bins| bins.indices.get(&axis));
@@ -140,7 +140,7 @@ fn axes(pass: &Pass, operand: &Strided) -> Vec<Axis> {
 }
 
 /// In real numbers.
-fn stride(array: &Strided, axis: Option<usize>) -> i32 {
+fn stride(array: &Array, axis: Option<usize>) -> i32 {
     axis.map_or(0, |axis| (array.strides_elems[axis] * array.element.scalars() as isize) as i32)
 }
 

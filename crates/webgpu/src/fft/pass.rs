@@ -41,14 +41,14 @@ pub enum PassKind {
 /// The steps happen in the order of the fields.
 #[derive(Clone, Debug)]
 pub struct Load {
-    pub array: Strided,
+    pub array: Array,
     /// The others are zero.
-    pub held: Held,
+    pub held: KeptPoints,
     pub scale: f64,
     /// If present, the lines are frames of the array's signals, and the operand is the window.
     pub framing: Option<Framing>,
     /// What the array is multiplied by.
-    pub operand: Option<Strided>,
+    pub operand: Option<Array>,
     pub conjugates_operand: bool,
     /// Whether the second half of a line is the conjugated mirror image of the first.
     pub mirrors: bool,
@@ -64,8 +64,8 @@ pub struct Store {
     pub scale: f64,
     pub real_bins: Option<RealBins>,
     /// The others are dropped.
-    pub held: Held,
-    pub array: Strided,
+    pub held: KeptPoints,
+    pub array: Array,
 }
 
 /// The bins of a real signal whose imaginary part is set to `zero`.
@@ -77,7 +77,7 @@ pub struct RealBins {
 }
 
 #[derive(Clone, Debug)]
-pub struct Strided {
+pub struct Array {
     pub start: Start,
     pub element: Element,
     /// For each axis of [`Lines::shape`].
@@ -86,7 +86,7 @@ pub struct Strided {
 
 /// Which points of a line an array holds, side by side: the first and the last few of `len`.
 #[derive(Clone, Copy, Debug)]
-pub struct Held {
+pub struct KeptPoints {
     pub len: usize,
     pub ends: Modes,
 }
@@ -146,7 +146,7 @@ impl Lines {
 }
 
 impl Load {
-    pub fn new(array: Strided, held: Held) -> Self {
+    pub fn new(array: Array, held: KeptPoints) -> Self {
         Self {
             array,
             held,
@@ -162,7 +162,7 @@ impl Load {
 }
 
 impl Store {
-    pub fn new(array: Strided, held: Held) -> Self {
+    pub fn new(array: Array, held: KeptPoints) -> Self {
         Self { factors: None, conjugates: false, scale: 1.0, real_bins: None, held, array }
     }
 
@@ -172,14 +172,14 @@ impl Store {
     }
 }
 
-impl From<&Region> for Strided {
+impl From<&Region> for Array {
     fn from(Region { start, view }: &Region) -> Self {
         let strides_elems = view.axes.iter().map(|axis| axis.stride_elems).collect();
         Self { start: *start, element: view.element, strides_elems }
     }
 }
 
-impl Held {
+impl KeptPoints {
     /// What a view holds of a line of `len` points. A onesided view is shorter than its line.
     pub fn of(axis: ViewAxis, len: usize) -> Self {
         Self { len, ends: axis.kept() }

@@ -4,7 +4,7 @@ use dftops_core::stage::{Fourier, OverlapAdd, Pointwise, Region, Stage, Tensor, 
 use dftops_core::view::{Framing, View};
 use dftops_core::{Call, DType, Direction, Element, Kind, Layout};
 
-use super::pass::{Held, Lines, Load, Pass, PassKind, RealBins, Store, Strided, THREADS};
+use super::pass::{Array, KeptPoints, Lines, Load, Pass, PassKind, RealBins, Store, THREADS};
 use super::shader::radices;
 use super::tables::Table;
 use crate::{Error, Limits};
@@ -44,7 +44,7 @@ impl Planner<'_> {
             [Stage::Zeros(target)] => {
                 // A pass must bind something to read, though this one reads none of it.
                 let nothing = Region::new(Tensor::Input, target.view.clone());
-                self.pointwise(Load::new((&nothing).into(), Held::first(0, 1)), target)
+                self.pointwise(Load::new((&nothing).into(), KeptPoints::first(0, 1)), target)
             }
             [Stage::Pointwise(stage)] => self.pointwise(product(stage), &stage.target),
             [Stage::Fourier(stage)] => self.transform(stage, source_of(stage)),
@@ -61,15 +61,16 @@ impl Planner<'_> {
 
     fn pointwise(&mut self, load: Load, target: &Region) -> Result<(), Error> {
         let lines = Lines { shape: target.view.shape(), axis: None };
-        self.sweep(lines, load, Store::new(target.into(), Held::all(1)))
+        self.sweep(lines, load, Store::new(target.into(), KeptPoints::all(1)))
     }
 
     fn overlap_add(&mut self, stage: &OverlapAdd) {
         let (shape, samples) = (stage.target.view.shape(), stage.framing.samples);
         let axis = shape.len() - 1;
-        let mut frames = Load::new((&stage.source).into(), Held::all(stage.framing.frame_len));
+        let mut frames =
+            Load::new((&stage.source).into(), KeptPoints::all(stage.framing.frame_len));
         frames.array.strides_elems.remove(axis);
-        let store = Store::new((&stage.target).into(), Held::all(samples));
+        let store = Store::new((&stage.target).into(), KeptPoints::all(samples));
         self.plan.passes.push(Pass {
             lines: Lines::along(&shape, axis, samples),
             kind: PassKind::Overlap { divides_by_envelope: stage.divides_by_envelope },
@@ -91,12 +92,12 @@ impl Planner<'_> {
         load.scale = stage.scale.before;
         for (position, &axis) in axes.iter().enumerate() {
             let (is_last, len) = (position + 1 == axes.len(), stage.signal_len(axis));
-            load.held = Held::of(source.axes[axis], len);
+            load.held = KeptPoints::of(source.axes[axis], len);
             load.mirrors = is_last && stage.kind == Kind::ComplexToReal;
             load.conjugates = conjugates;
 
             shape[axis] = target.axes[axis].held();
-            let kept = Held::of(target.axes[axis], len);
+            let kept = KeptPoints::of(target.axes[axis], len);
             let store = match is_last {
                 true => Store {
                     scale: stage.scale.after,
@@ -126,7 +127,7 @@ impl Planner<'_> {
         for radix in parts {
             let store = match done * radix == len {
                 true => store.clone(),
-                false => self.scratch(&lines.shape, Held::all(len))?,
+                false => self.scratch(&lines.shape, KeptPoints::all(len))?,
             };
             let columns_per_group =
                 1 << (TILE_POINTS.min(capacity) / radix).clamp(1, THREADS).ilog2();
@@ -143,7 +144,7 @@ impl Planner<'_> {
     fn bluestein(&mut self, lines: Lines, load: Load, store: Store) -> Result<(), Error> {
         let (len, axis) = (lines.len(), lines.axis.expect("a single point has radices"));
         let padded = Lines::along(&lines.shape, axis, Table::convolution_len(len));
-        let scratch = self.scratch(&padded.shape, Held::all(padded.len()))?;
+        let scratch = self.scratch(&padded.shape, KeptPoints::all(padded.len()))?;
         let product = scratch.reloaded();
         self.sweep(
             padded.clone(),
@@ -155,7 +156,7 @@ impl Planner<'_> {
     }
 
     /// A store to a new temporary.
-    fn scratch(&mut self, shape: &[usize], held: Held) -> Result<Store, Error> {
+    fn scratch(&mut self, shape: &[usize], held: KeptPoints) -> Result<Store, Error> {
         let (layout, sizes) = (Layout::dense(POINT, shape)?, &mut self.plan.temporary_bytes);
         self.limits.check_buffer(layout.span_bytes().len())?;
         let region = Region::new(Tensor::Temporary(sizes.len()), View::whole(&layout));
@@ -166,14 +167,14 @@ impl Planner<'_> {
 
 fn product(stage: &Pointwise) -> Load {
     Load {
-        operand: stage.factors.as_ref().map(Strided::from),
+        operand: stage.factors.as_ref().map(Array::from),
         conjugates_operand: stage.conjugates,
-        ..Load::new((&stage.source).into(), Held::all(1))
+        ..Load::new((&stage.source).into(), KeptPoints::all(1))
     }
 }
 
 fn source_of(stage: &Fourier) -> Load {
-    let load = Load::new((&stage.source).into(), Held::all(1));
+    let load = Load::new((&stage.source).into(), KeptPoints::all(1));
     match stage.source.view.framing.as_ref().zip(stage.window.as_ref()) {
         Some((framing, window)) => framed(load, framing, window),
         None => load,
@@ -192,7 +193,7 @@ fn real_bins(stage: &Fourier) -> Option<RealBins> {
 }
 
 fn framed(load: Load, framing: &Framing, window: &Region) -> Load {
-    let mut window = Strided::from(window);
+    let mut window = Array::from(window);
     window.strides_elems.splice(..0, vec![0; load.array.strides_elems.len() - 1]);
     Load { framing: Some(framing.clone()), operand: Some(window), ..load }
 }

@@ -15,7 +15,7 @@ use crate::rewrite::writer::{Len, Wire};
 /// `r` is a multiple of this, which suits hosts' matrix products,
 const RADIX_STEP: usize = 8;
 /// and at most this multiple. TensorRT computes shapes from vectors of up to 64 numbers.
-const MOST_STEPS: usize = 64;
+const MAX_STEPS: usize = 64;
 
 pub struct Convolution<'a> {
     roots: Roots<'a>,
@@ -28,7 +28,7 @@ impl<'a> Convolution<'a> {
     /// One of at least `least` entries.
     pub fn new(roots: Roots<'a>, least: Len) -> Self {
         let writer = roots.writer;
-        let cubes = (1..MOST_STEPS).map(|steps| (steps * RADIX_STEP).pow(3));
+        let cubes = (1..MAX_STEPS).map(|steps| (steps * RADIX_STEP).pow(3));
         let passed = match least {
             Len::Known(least) => Len::Known(cubes.filter(|&cube| least > cube).count()),
             Len::Free(least) => {

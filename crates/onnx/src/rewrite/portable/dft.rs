@@ -4,21 +4,21 @@ use dftops_core::dim::{Algebra, Op};
 
 use super::convolution::Convolution;
 use super::planes::Planes;
-use super::roots::{MOST_STORED, Picks, Roots};
+use super::roots::{MAX_STORED, Picks, Roots};
 use crate::rewrite::writer::{Len, Wire};
 
 /// The longest transform of a known length that is one product with a square matrix.
-const MOST_RADIX: usize = MOST_STORED.isqrt();
+const MAX_RADIX: usize = MAX_STORED.isqrt();
 /// A longer transform is not factored: its chirp would square places beyond int64.
-const MOST_FACTORED: usize = 1 << 31;
+const MAX_FACTORED: usize = 1 << 31;
 /// The longest side of a matrix that the graph builds for a free length. Longer sums lose accuracy, and
 /// in ONNX Runtime on a CPU the convolution wins from about here even for large batches.
-const MOST_SIDE: usize = 1024;
+const MAX_SIDE: usize = 1024;
 /// As the end of a slice, this is the end of any axis.
 const END: usize = i32::MAX as usize;
 
 #[derive(Clone, Copy)]
-pub struct Dft<'a> {
+pub struct MatrixDft<'a> {
     pub roots: Roots<'a>,
     /// Of the planes.
     pub rank: usize,
@@ -28,15 +28,15 @@ pub struct Dft<'a> {
     pub reads_half: bool,
 }
 
-impl Dft<'_> {
+impl MatrixDft<'_> {
     /// The input holds the entries `from` of `len`, and the others are zero. The result holds `to`.
     pub fn apply(self, input: Planes, from: Picks, len: Len, to: Picks) -> Planes {
         let writer = self.roots.writer;
         let counts = [from, to].map(|picks| writer.known(picks.count(writer)));
-        let is_small = matches!(counts, [Some(a), Some(b)] if a.saturating_mul(b) <= MOST_STORED);
+        let is_small = matches!(counts, [Some(a), Some(b)] if a.saturating_mul(b) <= MAX_STORED);
         let result = match len {
             _ if is_small => self.by_matrix(input, from, len, to),
-            Len::Known(whole) if whole > MOST_RADIX && whole <= MOST_FACTORED => {
+            Len::Known(whole) if whole > MAX_RADIX && whole <= MAX_FACTORED => {
                 self.by_factors(input, from, whole, to)
             }
             Len::Known(_) => self.by_matrix(input, from, len, to),
@@ -82,14 +82,14 @@ impl Dft<'_> {
             return result.map(|plane| writer.over_axes("Squeeze", plane, &[0]));
         }
         let counts = [from, to].map(|picks| picks.count(writer));
-        if counts.into_iter().filter_map(|count| writer.known(count)).any(|count| count > MOST_SIDE)
+        if counts.into_iter().filter_map(|count| writer.known(count)).any(|count| count > MAX_SIDE)
         {
             return self.by_chirp(input, from, len, to);
         }
         let Len::Free(longest) = writer.apply(Op::Max, counts[0], counts[1]) else {
             return self.by_matrix(input, from, len, to);
         };
-        let is_long = writer.op("Greater", &[longest, writer.ints(&[MOST_SIDE as i64])]);
+        let is_long = writer.op("Greater", &[longest, writer.ints(&[MAX_SIDE as i64])]);
         let either = |short: usize, long: usize| {
             let [short, long] = [short, long].map(|len| writer.ints(&[len as i64]));
             Len::Free(writer.op("Where", &[is_long, long, short]))
@@ -107,7 +107,7 @@ impl Dft<'_> {
             let input = input.map(|plane| writer.slices(plane, &spans));
             method(self, input, from, len, to).map(|plane| writer.reshape(plane, 1, &dims))
         };
-        let short = share(either(END, 0), either(MOST_SIDE, 1), Self::by_matrix);
+        let short = share(either(END, 0), either(MAX_SIDE, 1), Self::by_matrix);
         let long = share(either(0, END), either(1, END), Self::by_chirp);
         let both = |short, long| writer.concat(&[short, long], 0);
         Planes { re: both(short.re, long.re), im: short.im.zip(long.im).map(|(a, b)| both(a, b)) }
@@ -139,7 +139,7 @@ impl Dft<'_> {
     /// By Cooley and Tukey: with `len = a b`, sample `b i + j` goes into bin `k + a l`.
     fn whole(self, input: Planes, len: usize) -> Planes {
         let (writer, all) = (self.roots.writer, |count| Picks::first(Len::Known(count)));
-        if len <= MOST_RADIX {
+        if len <= MAX_RADIX {
             return self.by_matrix(input, all(len), Len::Known(len), all(len));
         }
         let Some(a) = radix(len) else {
@@ -197,14 +197,14 @@ impl Dft<'_> {
 
 /// Whether a sum for each of so many modes is cheaper than a whole transform.
 pub fn is_few(count: Len) -> bool {
-    matches!(count, Len::Known(..=MOST_RADIX))
+    matches!(count, Len::Known(..=MAX_RADIX))
 }
 
 /// The factor that splits `len` into the fewest and most even levels.
 fn radix(len: usize) -> Option<usize> {
-    let even = (len as f64).powf(1.0 / f64::from((len - 1).ilog(MOST_RADIX) + 1));
+    let even = (len as f64).powf(1.0 / f64::from((len - 1).ilog(MAX_RADIX) + 1));
     let distance = |radix: usize| (radix as f64 / even).ln().abs();
-    (2..=MOST_RADIX)
+    (2..=MAX_RADIX)
         .filter(|&radix| len.is_multiple_of(radix))
         .min_by(|&a, &b| distance(a).total_cmp(&distance(b)))
 }

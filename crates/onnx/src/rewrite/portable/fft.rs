@@ -4,7 +4,7 @@ use dftops_core::dim::{Algebra, Op};
 use dftops_core::operator::{self, Fft, FftAxis, Filter};
 use dftops_core::{DType, Direction, Gain, Kind, Scaling, norm_power, shape};
 
-use super::dft::{Dft, is_few};
+use super::dft::{MatrixDft, is_few};
 use super::planes::Planes;
 use super::roots::{Picks, Roots};
 use super::scale::{Scale, product};
@@ -170,7 +170,7 @@ impl Signal<'_> {
 
         let roots = Roots { writer, dtype: self.dtype, direction: fft.direction };
         let reads_half = is_half && fft.kind() == Kind::ComplexToReal;
-        let dft = Dft { roots, rank, factor, reads_half };
+        let dft = MatrixDft { roots, rank, factor, reads_half };
         self.planes = dft.apply(self.planes, from, len, few.unwrap_or(to));
         if few.is_some() {
             self.planes =

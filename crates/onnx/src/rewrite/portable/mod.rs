@@ -21,7 +21,7 @@ pub use settle::settle_lengths;
 use undeclared::{Merged, Storage, implied_rank};
 
 use super::writer::{Len, Wire, Writer};
-use super::{Error, LEAST_OPSET, Report};
+use super::{Error, MIN_OPSET, Report};
 use crate::proto::{self, NodeProto};
 
 /// Of one of our nodes.
@@ -32,7 +32,7 @@ pub fn lowered(
     report: &mut Report,
 ) -> Result<Wire, Error> {
     let facts = writer.facts;
-    if facts.context.opset < LEAST_OPSET {
+    if facts.context.opset < MIN_OPSET {
         return Err(Error::OldOpset(facts.context.opset));
     }
     let refused = |reason: proto::Error| Error::Node { node: node.label(position), reason };

@@ -5,7 +5,7 @@
 
 use dftops_core::dim::{Algebra, Op};
 
-use super::dft::Dft;
+use super::dft::MatrixDft;
 use super::planes::Planes;
 use super::roots::Picks;
 use crate::rewrite::writer::{Len, Wire};
@@ -13,7 +13,7 @@ use crate::rewrite::writer::{Len, Wire};
 /// Blocks are at most this long, unless there would be more than this many.
 const BLOCK: usize = 256;
 
-impl Dft<'_> {
+impl MatrixDft<'_> {
     pub fn onto_few(self, input: Planes, samples: Len, len: Len, modes: Picks) -> Planes {
         let (writer, last) = (self.roots.writer, self.rank - 1);
         let [count, size] = self.blocks(samples);

@@ -9,7 +9,7 @@ use super::planes::Planes;
 use crate::rewrite::writer::{Len, Wire, Writer};
 
 /// A larger table is computed by the graph, and hosts fold that as they load it.
-pub const MOST_STORED: usize = 1 << 14;
+pub const MAX_STORED: usize = 1 << 14;
 
 /// Some samples or bins of an axis: the first `low`, and then the last `high`. Only a known `low` is
 /// followed by any.
@@ -46,7 +46,7 @@ impl Picks {
 
     /// Whether each is its own mirror image in a spectrum of `len` bins, as 1 or 0.
     pub fn own_mirrors(self, writer: &Writer, len: Len, dtype: DType) -> Wire {
-        if let (Len::Known(count @ ..=MOST_STORED), Some(places), Len::Known(len @ 1..)) =
+        if let (Len::Known(count @ ..=MAX_STORED), Some(places), Len::Known(len @ 1..)) =
             (self.count(writer), self.listed(), len)
         {
             let is_own = |place: i64| (2 * place.unsigned_abs()).is_multiple_of(len as u64);
@@ -72,7 +72,7 @@ impl Roots<'_> {
         let stored = || {
             let [height, width] = [rows, columns].map(|picks| writer.known(picks.count(writer)));
             let (shape, len) = ([height?, width?], writer.known(len)?.max(1) as i64);
-            (shape[0].max(1).checked_mul(shape[1].max(1))? <= MOST_STORED).then_some(())?;
+            (shape[0].max(1).checked_mul(shape[1].max(1))? <= MAX_STORED).then_some(())?;
             let columns: Vec<_> = columns.listed()?.collect();
             let powers = rows
                 .listed()?

@@ -3,7 +3,7 @@
 use dftops_core::operator::{Fft, Node};
 use dftops_core::{DType, Direction};
 
-use crate::facts::{Facts, MOST_RANK};
+use crate::facts::{Facts, MAX_RANK};
 use crate::proto::{NodeProto, Type};
 use crate::rewrite::writer::{Len, Wire, Writer};
 
@@ -101,7 +101,7 @@ impl Merged {
             Node::Product(_) => return None,
         };
         let (least, most) = (*axes.iter().min()?, *axes.iter().max()?);
-        (least.unsigned_abs().max(most.unsigned_abs()) < MOST_RANK).then_some(())?;
+        (least.unsigned_abs().max(most.unsigned_abs()) < MAX_RANK).then_some(())?;
         let (head, tail) = match (least < 0, most < 0) {
             (false, _) => (most as usize + 1, parts),
             (true, true) => (0, least.unsigned_abs() + parts),

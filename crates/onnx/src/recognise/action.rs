@@ -1,4 +1,4 @@
-//! What nodes compute, as steps that each make one tensor of another.
+//! What nodes compute, as actions that each make one tensor of another.
 
 use dftops_core::operator::{Fft, Node};
 use dftops_core::{Direction, Padding, Scaling};
@@ -9,7 +9,7 @@ use crate::facts::{Dft, Factor, Facts, Sym, aligned, axis_in};
 use crate::proto::{NodeProto, Type};
 
 #[derive(Clone)]
-pub enum Step<'a> {
+pub enum Action<'a> {
     /// For each axis, the one that it was, or `None` for a new axis of 1.
     Rearrange(Vec<Option<usize>>),
     /// This axis and the next become one.
@@ -46,19 +46,19 @@ pub enum Step<'a> {
     Fold(Folding),
 }
 
-impl Step<'_> {
+impl Action<'_> {
     pub fn is_transform(&self) -> bool {
         matches!(self, Self::Dft(..) | Self::Stft { .. })
     }
 
-    /// Whether a user would want to know why a chain ends before it.
+    /// Whether a user would want to know why a fusion ends before it.
     pub fn is_costly(&self) -> bool {
         self.is_transform() || matches!(self, Self::Scatter(_) | Self::Fold(_))
     }
 
-    /// Whether a chain may have it before its first transform.
+    /// Whether a fusion may have it before its first transform.
     pub fn may_lead(&self) -> bool {
-        use Step::*;
+        use Action::*;
         matches!(
             self,
             Rearrange(_) | Cast(_) | Scale(_) | Crop { .. } | Pad { .. } | Conjugate | Complexify
@@ -78,77 +78,77 @@ impl Step<'_> {
 #[derive(Clone)]
 pub struct Link<'a> {
     pub source: &'a str,
-    pub steps: Vec<Step<'a>>,
+    pub actions: Vec<Action<'a>>,
     pub target: &'a str,
 }
 
 /// Each way to read a node's output as made of one other value.
 pub fn links<'a>(facts: &Facts<'a>, node: &'a NodeProto) -> Vec<Link<'a>> {
     let [target] = &node.output[..] else { return Vec::new() };
-    let from = |position, steps: Option<Vec<_>>| node.input_at(position).zip(steps);
+    let from = |position, actions: Option<Vec<_>>| node.input_at(position).zip(actions);
     let ways = match (node.standard_op(), node.supplied()) {
         (Some("Mul"), _) => [0, 1].map(|at| from(at, product_step(facts, node, at))).into(),
         (Some("Concat"), _) => product::joined_parts(facts, node).into_iter().map(Some).collect(),
         (Some("ScatterND"), _) => {
-            vec![from(2, node.is_adding_scatter().then(|| vec![Step::Scatter(node)]))]
+            vec![from(2, node.is_adding_scatter().then(|| vec![Action::Scatter(node)]))]
         }
         (Some(op), _) => vec![from(0, standard_steps(facts, op, node))],
         (_, Some(Ok(Node::Contrib(contrib)))) => {
             vec![from(0, contrib_steps(facts, node, &contrib.into()))]
         }
         (_, Some(Ok(Node::Product(product)))) if !product.conjugates => {
-            let by = |at| Some(vec![Step::Product(Weights::Whole(node.input_at(at)?))]);
+            let by = |at| Some(vec![Action::Product(Weights::Whole(node.input_at(at)?))]);
             vec![from(0, by(1)), from(1, by(0))]
         }
         _ => Vec::new(),
     };
-    ways.into_iter().flatten().map(|(source, steps)| Link { source, steps, target }).collect()
+    ways.into_iter().flatten().map(|(source, actions)| Link { source, actions, target }).collect()
 }
 
-fn standard_steps<'a>(facts: &Facts<'a>, op: &str, node: &'a NodeProto) -> Option<Vec<Step<'a>>> {
+fn standard_steps<'a>(facts: &Facts<'a>, op: &str, node: &'a NodeProto) -> Option<Vec<Action<'a>>> {
     let (from, to) = (facts.dims(node.input_at(0)?)?, facts.dims(&node.output[0])?);
     Some(match op {
         "Reshape" | "Flatten" | "Expand" => {
             let merging = |axis: usize| {
                 let merged = [&from[..axis], &[&from[axis] * &from[axis + 1]], &from[axis + 2..]];
-                Some(vec![Step::Merge(axis), Step::Rearrange(aligned(&merged.concat(), to)?)])
+                Some(vec![Action::Merge(axis), Action::Rearrange(aligned(&merged.concat(), to)?)])
             };
             match aligned(from, to) {
-                Some(sources) => vec![Step::Rearrange(sources)],
+                Some(sources) => vec![Action::Rearrange(sources)],
                 None if op == "Expand" => return None,
                 None => (0..from.len().saturating_sub(1)).find_map(merging)?,
             }
         }
-        "Cast" | "CastLike" => vec![Step::Cast(facts.element_type(&node.output[0])?)],
-        "Neg" => vec![Step::Scale((-1.0).into())],
+        "Cast" | "CastLike" => vec![Action::Cast(facts.element_type(&node.output[0])?)],
+        "Neg" => vec![Action::Scale((-1.0).into())],
         "Div" if from == to => {
             let divisor = node.input_at(1)?;
-            let scale = |divisor: Factor| Step::Scale(divisor.reciprocal());
-            vec![facts.real(divisor).map_or(Step::Divide(divisor), scale)]
+            let scale = |divisor: Factor| Action::Scale(divisor.reciprocal());
+            vec![facts.real(divisor).map_or(Action::Divide(divisor), scale)]
         }
         "Slice" => {
             let crops = facts.spans(node)?.into_iter().map(|span| {
                 let (axis, start, end, len) = (span.axis, span.start, span.end, span.len);
-                (span.step == 1).then_some(Step::Crop { axis, start, end, len })
+                (span.step == 1).then_some(Action::Crop { axis, start, end, len })
             });
             crops.collect::<Option<_>>()?
         }
         // Of an axis of 1, whose only index is 0.
         "Gather" if to.len() + 1 == from.len() => {
             let axis = axis_in(node.int("axis").unwrap_or(0), from.len())?;
-            vec![from[axis].is(1).then(|| Step::without_axis(from.len(), axis))?]
+            vec![from[axis].is(1).then(|| Action::without_axis(from.len(), axis))?]
         }
         "Pad" => pad_steps(facts, node, from)?,
-        "DFT" => vec![Step::Dft(facts.dft(node)?, Scaling::Backward)],
+        "DFT" => vec![Action::Dft(facts.dft(node)?, Scaling::Backward)],
         "STFT" if node.int("onesided") != Some(0) => {
             let (frame_len, hop_len) = facts.framing(node)?;
             let [frame_len, hop_len] = [frame_len, hop_len].map(|len| super::fixed(&len));
             let stft =
-                Step::Stft { frame_len: frame_len?, hop_len: hop_len?, window: node.input_at(2) };
-            (from.len() == 2).then(|| Step::new_last_axis(2)).into_iter().chain([stft]).collect()
+                Action::Stft { frame_len: frame_len?, hop_len: hop_len?, window: node.input_at(2) };
+            (from.len() == 2).then(|| Action::new_last_axis(2)).into_iter().chain([stft]).collect()
         }
-        "Col2Im" => vec![Step::Fold(Folding::of(facts, node)?)],
-        _ => vec![Step::Rearrange(facts.rearrangement(node)?)],
+        "Col2Im" => vec![Action::Fold(Folding::of(facts, node)?)],
+        _ => vec![Action::Rearrange(facts.rearrangement(node)?)],
     })
 }
 
@@ -157,7 +157,7 @@ fn product_step<'a>(
     facts: &Facts<'a>,
     node: &'a NodeProto,
     position: usize,
-) -> Option<Vec<Step<'a>>> {
+) -> Option<Vec<Action<'a>>> {
     let (dims, other) = (facts.dims(node.input_at(position)?)?, node.input_at(1 - position)?);
     if dims != facts.dims(&node.output[0])? {
         return None;
@@ -170,13 +170,13 @@ fn product_step<'a>(
         Some(is_pair && part(0)? == 1.0.into() && part(1)? == (-1.0).into())
     };
     Some(vec![match facts.real(other) {
-        Some(factor) => Step::Scale(factor),
-        None if is_conjugation() == Some(true) => Step::Conjugate,
-        None => Step::Multiply(other),
+        Some(factor) => Action::Scale(factor),
+        None if is_conjugation() == Some(true) => Action::Conjugate,
+        None => Action::Multiply(other),
     }])
 }
 
-fn pad_steps<'a>(facts: &Facts<'a>, node: &NodeProto, dims: &[Sym]) -> Option<Vec<Step<'a>>> {
+fn pad_steps<'a>(facts: &Facts<'a>, node: &NodeProto, dims: &[Sym]) -> Option<Vec<Action<'a>>> {
     let adds_zeros = node.input_at(2).is_none_or(|value| facts.is_zero(value))
         && node.find("value").is_none_or(|value| value.f() == 0.0);
     let padding = match node.text("mode").unwrap_or("constant") {
@@ -185,32 +185,32 @@ fn pad_steps<'a>(facts: &Facts<'a>, node: &NodeProto, dims: &[Sym]) -> Option<Ve
         _ => return None,
     };
     let pads = facts.pads(node)?.into_iter().enumerate();
-    let steps = pads.filter(|(_, pads)| !pads.iter().all(|pad| pad.is(0))).map(
+    let actions = pads.filter(|(_, pads)| !pads.iter().all(|pad| pad.is(0))).map(
         |(axis, [before, after])| {
             let is_last_unit = axis + 1 == dims.len() && dims[axis].is(1);
             if is_last_unit && before.is(0) && after.is(1) && padding == Padding::Zeros {
-                return Step::Complexify;
+                return Action::Complexify;
             }
-            Step::Pad { axis, before, after, padding }
+            Action::Pad { axis, before, after, padding }
         },
     );
-    Some(steps.collect())
+    Some(actions.collect())
 }
 
-fn contrib_steps<'a>(facts: &Facts<'a>, node: &NodeProto, fft: &Fft) -> Option<Vec<Step<'a>>> {
+fn contrib_steps<'a>(facts: &Facts<'a>, node: &NodeProto, fft: &Fft) -> Option<Vec<Action<'a>>> {
     let is_inverse = fft.direction == Direction::Inverse;
     let rank = facts.rank(node.input_at(0)?)?.checked_sub(is_inverse.into())?;
     // In the inverse's order, which ends with the onesided axis.
-    let mut steps = Vec::new();
+    let mut actions = Vec::new();
     for axis in &fft.axes {
         let (axis, is_onesided) = (axis_in(axis.axis as i64, rank)?, axis.axis == -1);
-        steps.push(Step::Dft(Dft { axis, length: None, is_inverse, is_onesided }, fft.scaling));
+        actions.push(Action::Dft(Dft { axis, length: None, is_inverse, is_onesided }, fft.scaling));
     }
     if is_inverse {
-        steps.push(Step::without_axis(rank + 1, rank));
+        actions.push(Action::without_axis(rank + 1, rank));
     } else {
-        steps.push(Step::new_last_axis(rank));
-        steps.reverse();
+        actions.push(Action::new_last_axis(rank));
+        actions.reverse();
     }
-    Some(steps)
+    Some(actions)
 }

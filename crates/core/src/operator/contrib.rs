@@ -1,10 +1,10 @@
 //! The operators `com.microsoft::Rfft` and `Irfft`: their attributes, and the inputs that they
-//! take. Beyond that, each is a [`crate::operator::Fft`].
+//! take. Beyond that, each is a [`super::Fft`].
 
 use crate::dim::{Algebra, Numbers};
 use crate::{Direction, Kind, Problem, Scaling, Transform};
 
-/// The attributes' names, in the order of [`Node::attributes`].
+/// The attributes' names, in the order of [`Contrib::attributes`].
 pub const ATTRIBUTES: [&str; 3] = ["normalized", "onesided", "signal_ndim"];
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,24 +25,18 @@ pub enum Error {
     Transform(#[from] crate::Error),
 }
 
+/// `Rfft` or `Irfft`, with its checked attributes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Operator {
-    Rfft,
-    Irfft,
+pub struct Contrib {
+    pub(super) direction: Direction,
+    pub(super) signal_ndim: usize,
+    pub(super) scaling: Scaling,
 }
 
-/// An operator with its checked attributes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Node {
-    operator: Operator,
-    signal_ndim: usize,
-    scaling: Scaling,
-}
-
-impl Node {
+impl Contrib {
     /// The operator with the default attributes.
-    pub fn new(operator: Operator) -> Self {
-        Self { operator, signal_ndim: 1, scaling: Scaling::Backward }
+    pub fn new(direction: Direction) -> Self {
+        Self { direction, signal_ndim: 1, scaling: Scaling::Backward }
     }
 
     pub(crate) fn set(&mut self, attribute: &str, value: i64) -> Result<(), Error> {
@@ -64,28 +58,17 @@ impl Node {
         [(self.scaling == Scaling::Ortho).into(), 1, self.signal_ndim as i32]
     }
 
-    pub(crate) fn operator(&self) -> Operator {
-        self.operator
-    }
-
     pub fn problem(&self, input_shape: &[usize]) -> Result<Problem, Error> {
         Ok(self.transform().problem(self.elements(&Numbers, input_shape)?)?)
     }
 
-    pub(crate) fn signal_ndim(&self) -> usize {
-        self.signal_ndim
-    }
-
-    pub(crate) fn scaling(&self) -> Scaling {
-        self.scaling
-    }
-
     fn transform(&self) -> Transform {
-        let (kind, direction) = match self.operator {
-            Operator::Rfft => (Kind::RealToComplex, Direction::Forward),
-            Operator::Irfft => (Kind::ComplexToReal, Direction::Inverse),
+        let kind = match self.direction {
+            Direction::Forward => Kind::RealToComplex,
+            Direction::Inverse => Kind::ComplexToReal,
         };
-        Transform::new(kind, direction, -(self.signal_ndim as isize)..0).with_scaling(self.scaling)
+        Transform::new(kind, self.direction, -(self.signal_ndim as isize)..0)
+            .with_scaling(self.scaling)
     }
 
     /// Checks the input's shape, and gives it with a complex number as one element.
@@ -95,13 +78,13 @@ impl Node {
         input: &'a [A::Dim],
     ) -> Result<&'a [A::Dim], Error> {
         let (signal_ndim, rank) = (self.signal_ndim, input.len());
-        let needed = signal_ndim + usize::from(self.operator == Operator::Irfft);
+        let needed = signal_ndim + usize::from(self.direction == Direction::Inverse);
         if rank < needed {
             return Err(Error::Rank { signal_ndim, needed, rank });
         }
-        match self.operator {
-            Operator::Rfft => Ok(input),
-            Operator::Irfft => match algebra.known(input[rank - 1]) {
+        match self.direction {
+            Direction::Forward => Ok(input),
+            Direction::Inverse => match algebra.known(input[rank - 1]) {
                 None | Some(2) => Ok(&input[..rank - 1]),
                 Some(len) => Err(Error::Components(len)),
             },
@@ -114,8 +97,8 @@ mod tests {
     use super::*;
     use crate::{DType, operator};
 
-    fn planar_shape(operator: Operator, input: &[usize]) -> Result<Vec<usize>, operator::Error> {
-        let mut node = Node::new(operator);
+    fn planar_shape(direction: Direction, input: &[usize]) -> Result<Vec<usize>, operator::Error> {
+        let mut node = Contrib::new(direction);
         node.set("signal_ndim", 2).unwrap();
         let node = operator::Node::Contrib(node);
         let shape = node.output_dims(&Numbers, &[input], &[]);
@@ -125,20 +108,20 @@ mod tests {
 
     #[test]
     fn complex_tensors_end_in_an_axis_of_two() {
-        assert_eq!(planar_shape(Operator::Rfft, &[3, 4, 7]), Ok(vec![3, 4, 4, 2]));
-        assert_eq!(planar_shape(Operator::Irfft, &[4, 4, 2]), Ok(vec![4, 6]));
-        assert_eq!(planar_shape(Operator::Irfft, &[4, 4, 3]), Err(Error::Components(3).into()));
+        assert_eq!(planar_shape(Direction::Forward, &[3, 4, 7]), Ok(vec![3, 4, 4, 2]));
+        assert_eq!(planar_shape(Direction::Inverse, &[4, 4, 2]), Ok(vec![4, 6]));
+        assert_eq!(planar_shape(Direction::Inverse, &[4, 4, 3]), Err(Error::Components(3).into()));
     }
 
     #[test]
     fn the_input_must_have_the_signal_axes() {
         let refusal = Error::Rank { signal_ndim: 2, needed: 3, rank: 2 };
-        assert_eq!(planar_shape(Operator::Irfft, &[4, 2]), Err(refusal.into()));
+        assert_eq!(planar_shape(Direction::Inverse, &[4, 2]), Err(refusal.into()));
     }
 
     #[test]
     fn meaningless_attributes_are_refused_and_change_nothing() {
-        let mut node = Node::new(Operator::Rfft);
+        let mut node = Contrib::new(Direction::Forward);
         assert_eq!(node.set("normalized", 2), Err(Error::Normalized(2)));
         assert_eq!(node.set("onesided", 0), Err(Error::Onesided(0)));
         assert_eq!(node.set("signal_ndim", 0), Err(Error::SignalNdim(0)));

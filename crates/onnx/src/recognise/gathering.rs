@@ -1,14 +1,14 @@
-//! Gathers steps into one node, for as long as a node can do them all.
+//! Gathers actions into one node, for as long as a node can do them all.
 
 use dftops_core::operator::{Length, Node};
 
 use super::Operand;
+use super::action::Action;
 use super::declined::{Declined, require};
 use super::fft::{Filtered, Passes};
-use super::fusion::View;
+use super::fusion::UnitAxes;
 use super::product::Weights;
 use super::short_time::{Analysis, Synthesis};
-use super::step::Step;
 use super::track::Track;
 use crate::facts::{Facts, Sym};
 
@@ -17,15 +17,15 @@ pub struct Draft {
     pub node: Node,
     pub inputs: Vec<Operand>,
     pub lengths: Vec<Sym>,
-    pub output_view: View,
+    pub output_view: UnitAxes,
 }
 
-pub struct Chain<'a> {
+pub struct Gathering<'a> {
     track: Track<'a>,
     gathered: Gathered<'a>,
 }
 
-/// The node that the steps so far make.
+/// The node that the actions so far make.
 enum Gathered<'a> {
     Nothing,
     Fft(Passes),
@@ -34,7 +34,7 @@ enum Gathered<'a> {
     Istft(Synthesis),
 }
 
-impl<'a> Chain<'a> {
+impl<'a> Gathering<'a> {
     pub fn new(facts: &'a Facts<'a>, input: &'a str) -> Result<Self, Declined> {
         Ok(Self {
             track: Track::new(facts, input).ok_or("the rank is not known")?,
@@ -42,33 +42,33 @@ impl<'a> Chain<'a> {
         })
     }
 
-    pub fn then(self, step: &Step<'a>) -> Result<Self, Declined> {
+    pub fn then(self, action: &Action<'a>) -> Result<Self, Declined> {
         let Self { mut track, gathered } = self;
-        let gathered = match (gathered, step) {
-            (gathered, step) if step.may_lead() => track.follow(step).map(|()| gathered)?,
-            (Gathered::Nothing, Step::Dft(dft, scaling)) => {
+        let gathered = match (gathered, action) {
+            (gathered, action) if action.may_lead() => track.follow(action).map(|()| gathered)?,
+            (Gathered::Nothing, Action::Dft(dft, scaling)) => {
                 Gathered::Fft(Passes::default().then(&mut track, dft, *scaling)?)
             }
-            (Gathered::Fft(passes), Step::Dft(dft, scaling)) => {
+            (Gathered::Fft(passes), Action::Dft(dft, scaling)) => {
                 Gathered::Fft(passes.then(&mut track, dft, *scaling)?)
             }
-            (Gathered::Fft(passes), Step::Product(weights)) => {
+            (Gathered::Fft(passes), Action::Product(weights)) => {
                 Gathered::Filter(Filtered::new(&mut track, passes, *weights)?)
             }
-            (Gathered::Fft(passes), Step::Multiply(gains)) if !passes.has_real_output() => {
+            (Gathered::Fft(passes), Action::Multiply(gains)) if !passes.has_real_output() => {
                 Gathered::Filter(Filtered::new(&mut track, passes, Weights::real(gains))?)
             }
-            (Gathered::Filter(filter), Step::Dft(dft, scaling)) => {
+            (Gathered::Filter(filter), Action::Dft(dft, scaling)) => {
                 Gathered::Filter(filter.then(&mut track, dft, *scaling)?)
             }
-            (Gathered::Nothing, &Step::Stft { frame_len, hop_len, window }) => {
+            (Gathered::Nothing, &Action::Stft { frame_len, hop_len, window }) => {
                 Gathered::Stft(Analysis::new(&mut track, frame_len, hop_len, window)?)
             }
-            (Gathered::Fft(passes), step) if passes.has_real_output() => {
-                Gathered::Istft(Synthesis::new(&track, &passes)?.then(&mut track, step)?)
+            (Gathered::Fft(passes), action) if passes.has_real_output() => {
+                Gathered::Istft(Synthesis::new(&track, &passes)?.then(&mut track, action)?)
             }
-            (Gathered::Istft(synthesis), step) => {
-                Gathered::Istft(synthesis.then(&mut track, step)?)
+            (Gathered::Istft(synthesis), action) => {
+                Gathered::Istft(synthesis.then(&mut track, action)?)
             }
             _ => return Err("no one operator of ours does both"),
         };
