@@ -1,5 +1,7 @@
-"""Compares the public interfaces with their snapshots in tests/api, or with --write records them.
+"""Compares the promised interfaces with their snapshots in tests/api, or with --write records them.
 
+A snapshot holds what the manual and its references show a program how to call. It leaves out the
+variants of Rust's errors, and the traits and methods that only the language or a derive brings.
 It needs the wheel installed, `cargo doc -p dftops` and `scripts/build-web`.
 """
 
@@ -16,7 +18,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 MODULES = ["", ".fft", ".onnxruntime", ".rpc", ".runtime", ".runtime.ops", ".runtime.sampling"]
 OTHER_CRATES_TYPES = {"struct.Complex", "struct.bf16", "struct.f16"}
-HIDDEN = {"__dict__", "__doc__", "__module__", "__new__", "__init__", "__weakref__"}
+HIDDEN = set(dir(object)) | {"__dict__", "__module__", "__weakref__"}
+PROMISED_TRAITS = r"(?:Add|Sub|Mul|Div|Neg|Default|FromStr|Number|Scalar|From<(?!Error>))"
 
 
 def one_line(code: str) -> str:
@@ -71,18 +74,17 @@ def rust() -> Iterator[str]:
     """From rustdoc's pages, since its JSON needs a nightly compiler."""
     folder = ROOT / "target/doc/dftops"
     for page in sorted(folder.rglob("*.*.html")):
-        if page.stem in OTHER_CRATES_TYPES:
-            yield page.stem
+        name = page.relative_to(folder).with_suffix("")
+        if page.stem in OTHER_CRATES_TYPES or page.stem.endswith("Error"):
+            yield str(name)
             continue
         own = re.split('id="(?:synthetic|blanket)-implementations"', page.read_text())[0]
-        inherent, _, traits = own.partition('id="trait-implementations"')
-        found = re.findall(
-            r'class="(?:rust item-decl|code-header)">(.*?)</(?:pre|h\d)>', inherent, re.S
-        )
-        found += re.findall(r'<h3 class="code-header">(.*?)</h3>', traits, re.S)
+        found = re.findall(r'class="(?:rust item-decl|code-header)">(.*?)</(?:pre|h\d)>', own, re.S)
         for code in found:
             plain = html.unescape(re.sub("<summary.*?</summary>|<.*?>", "", code))
-            yield f"{page.relative_to(folder).with_suffix('')}: {one_line(without_comments(plain))}"
+            line = one_line(without_comments(plain))
+            if re.match(rf"(#\[\w+\])*pub |impl(<\w+>)? {PROMISED_TRAITS}", line):
+                yield f"{name}: {line}"
 
 
 def typescript() -> Iterator[str]:
