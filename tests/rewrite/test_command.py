@@ -1,5 +1,6 @@
 """`dftops rewrite`, and the files that it reads and writes."""
 
+import os
 import shutil
 
 import dftops as dftops_package
@@ -60,6 +61,13 @@ def test_external_data_stays_external_and_reachable(case, tmp_path):
         assert "ScatterND" not in operators(model)
         assert any(each.external_data for each in model.graph.initializer) == (case == "afno")
     assert before == {path: path.read_bytes() for path in before}
+
+
+def test_a_pipe_gets_no_model_whose_data_would_be_missing(tmp_path):
+    source = save_apart("afno", tmp_path / "a")
+    os.mkfifo(tmp_path / "pipe")
+    assert "name a file" in rewrite(source, tmp_path / "pipe", status=2).stderr
+    rewrite(source, os.devnull)
 
 
 def save_affine(path, scale, shift):
