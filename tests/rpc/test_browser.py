@@ -44,9 +44,9 @@ def open_page(cleanup, tmp_path):
     return start
 
 
-@pytest.mark.parametrize(("query", "device"), [("", "webgpu"), ("?device=cpu", "cpu")])
-def test_the_page_computes_frees_and_is_missed(proxy, open_page, query, device):
-    kill_browser = open_page(proxy.address.replace("#", f"{query}#"), WEBGPU)
+@pytest.mark.parametrize("device", ["webgpu", "cpu"])
+def test_the_page_computes_frees_and_is_missed(proxy, open_page, device):
+    kill_browser = open_page(proxy.address.replace("#", f"?device={device}#"), WEBGPU)
     with rpc.connect(proxy.address, timeout=120) as remote:
         assert remote.device.startswith(f"{device}, ")
         for workload in workloads.ALL:

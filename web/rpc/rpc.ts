@@ -18,7 +18,8 @@ function stop(error: unknown): void {
 }
 
 function openDevice(): Device | Promise<Device> {
-  if (new URLSearchParams(location.search).get("device") === "cpu") return Device.cpu();
+  const kind = new URLSearchParams(location.search).get("device");
+  if (kind === "cpu" || kind === "webgpu") return Device[kind]();
   return Device.best((reason) => {
     show("note", `This runs on WebAssembly, as ${reason}.`);
   });

@@ -31,23 +31,28 @@ export class Device {
     return Device.wrap(core().Device.cpu());
   }
 
-  /** The best WebGPU adapter, or else an error. After the device is lost, this opens a new one. */
+  /**
+   * The best WebGPU adapter, even one that runs in software, or else an error. After the device is
+   * lost, this opens a new one.
+   */
   static async webgpu(): Promise<Device> {
-    if (!(globalThis as { navigator?: { gpu?: object } }).navigator?.gpu) {
+    if (!browserGpu()) {
       throw new DftopsError("device", "there is no WebGPU here; a page needs HTTPS or localhost");
     }
     return Device.wrap(await core().Device.webgpu());
   }
 
-  /** WebGPU if it can be had. If not, the CPU, and `onFallback` or else the console is told why. */
+  /** WebGPU if it has a real GPU. If not, the CPU, and `onFallback` or else the console is told why. */
   static async best(onFallback: (reason: string) => void = warnOfFallback): Promise<Device> {
+    const cpu = Device.cpu();
+    let reason = "the WebGPU adapter here runs in software, which is slower than WebAssembly";
     try {
-      return await Device.webgpu();
+      if (!(await hasSoftwareAdapter())) return await Device.webgpu();
     } catch (error) {
-      const cpu = Device.cpu();
-      onFallback(error instanceof Error ? error.message : String(error));
-      return cpu;
+      reason = error instanceof Error ? error.message : String(error);
     }
+    onFallback(reason);
+    return cpu;
   }
 
   /** @internal */
@@ -77,6 +82,17 @@ export class Device {
   toString(): string {
     return this.raw.description();
   }
+}
+
+/** Node has no `navigator.gpu`, and before version 21 no `navigator`. */
+function browserGpu(): GPU | undefined {
+  return (globalThis as { navigator?: { gpu?: GPU } }).navigator?.gpu;
+}
+
+/** It asks for the adapter that `Device.webgpu()` would get. */
+async function hasSoftwareAdapter(): Promise<boolean> {
+  const adapter = await browserGpu()?.requestAdapter({ powerPreference: "high-performance" });
+  return adapter?.info.isFallbackAdapter === true;
 }
 
 function warnOfFallback(reason: string): void {

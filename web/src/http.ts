@@ -15,22 +15,55 @@ export async function download(
   onProgress: (loadedBytes: number) => void,
 ): Promise<Uint8Array<ArrayBuffer>> {
   const response = await fetched(url, { cache: "no-store", signal });
+  return readBody(url, response, { expectedBytes: sizeBytes, signal }, (loadedBytes) => {
+    if (loadedBytes > sizeBytes) {
+      throw failed(url, `it has more than the ${String(sizeBytes)} bytes that are listed`);
+    }
+    onProgress(loadedBytes);
+  });
+}
+
+interface Reading {
+  /** A guess, which saves copying when it is right. */
+  expectedBytes: number;
+  /** What comes after this many bytes is not read. */
+  limitBytes?: number;
+  signal: AbortSignal | undefined;
+}
+
+export async function readBody(
+  url: URL,
+  response: Response,
+  { expectedBytes, limitBytes = Infinity, signal }: Reading,
+  onProgress: (loadedBytes: number) => void,
+): Promise<Uint8Array<ArrayBuffer>> {
   const reader = (response.body ?? new Blob().stream()).getReader();
-  const bytes = new Uint8Array(sizeBytes);
+  let bytes = new Uint8Array(expectedBytes);
   let loadedBytes = 0;
   try {
-    for (;;) {
-      const { value: chunk } = await overNetwork(url, reader.read(), signal);
-      if (!chunk) return bytes.subarray(0, loadedBytes);
-      if (loadedBytes + chunk.length > sizeBytes) {
-        throw failed(url, `it has more than the ${String(sizeBytes)} bytes that are listed`);
+    while (loadedBytes < limitBytes) {
+      const { value } = await overNetwork(url, reader.read(), signal);
+      if (!value) break;
+      const chunk = value.subarray(0, limitBytes - loadedBytes);
+      if (loadedBytes + chunk.length > bytes.length) {
+        const earlier = bytes;
+        bytes = new Uint8Array(2 * loadedBytes + chunk.length);
+        bytes.set(earlier.subarray(0, loadedBytes));
       }
       bytes.set(chunk, loadedBytes);
       onProgress((loadedBytes += chunk.length));
     }
+    return bytes.subarray(0, loadedBytes);
   } finally {
     reader.cancel().catch(() => undefined);
   }
+}
+
+/** The URL of a file that `owner` names by a path, or `undefined` if that leads out of its folder. */
+export function beside(owner: URL | string, path: string): URL | undefined {
+  if (!URL.canParse(".", owner)) return undefined;
+  const url = new URL(path.split("/").map(encodeURIComponent).join("/"), owner);
+  return url.href.startsWith(new URL(".", owner).href) ? url : undefined;
 }
 
 /** The browser's own error does not name the file. */

@@ -5,19 +5,9 @@ import { core } from "./core.js";
 import { Device } from "./device.js";
 import { DftopsError } from "./error.js";
 import type * as binding from "./generated/binding.js";
-import { download, fetched } from "./http.js";
+import { FETCH_OPTIONS, keep, openStore, type FetchOptions } from "./fetching.js";
+import { beside, download, fetched } from "./http.js";
 import { Tensor } from "./tensor.js";
-import type { Progress } from "./vm.js";
-
-export interface FetchOptions {
-  /** The CPU by default. */
-  device?: Device;
-  /** Counts bytes. */
-  onProgress?: Progress;
-  signal?: AbortSignal;
-  /** Where the browser's Cache API keeps shards: `"dftops"` by default, and nowhere if `null`. */
-  cacheName?: string | null;
-}
 
 /** Disposing of it disposes of the tensors that are in it then. */
 export interface TensorCache extends Disposable {
@@ -41,8 +31,8 @@ export async function fetchTensorCache(
   url: URL | string,
   options: FetchOptions = {},
 ): Promise<TensorCache> {
-  checkOptions(options, ["device", "onProgress", "signal", "cacheName"]);
-  const { onProgress, signal, cacheName = "dftops" } = options;
+  checkOptions(options, FETCH_OPTIONS);
+  const { onProgress, signal, cacheName } = options;
   const device = Device.unwrap(options.device);
   const href = new Request(url).url;
   const response = await fetched(href, { cache: "no-cache", signal });
@@ -78,18 +68,9 @@ export async function fetchTensorCache(
   return { tensors, metadata, dispose, [Symbol.dispose]: dispose };
 }
 
-/** There is none in Node, on a page that is not secure, or where storage is forbidden. */
-async function openStore(name: string | null): Promise<Cache | undefined> {
-  try {
-    return name === null ? undefined : await caches.open(name);
-  } catch {
-    return undefined;
-  }
-}
-
 function locate(shard: binding.Shard, manifestUrl: string): URL {
-  const url = new URL(shard.path().split("/").map(encodeURIComponent).join("/"), manifestUrl);
-  if (url.href.startsWith(new URL(".", manifestUrl).href)) return url;
+  const url = beside(manifestUrl, shard.path());
+  if (url) return url;
   throw new DftopsError("value", `the shard "${shard.path()}" is outside the manifest's folder`);
 }
 
@@ -108,9 +89,7 @@ async function load(shard: binding.Shard, route: Route): Promise<Map<string, bin
   const bytes = await download(url, shard.size_bytes(), signal, onProgress);
   try {
     const tensors = shard.tensors(bytes, device);
-    await store?.put(url, new Response(bytes)).catch((error: unknown) => {
-      console.warn(`dftops could not store ${url.href}: ${String(error)}`);
-    });
+    await keep(store, url, bytes);
     return tensors;
   } catch (error) {
     if (error instanceof DftopsError) error.message = `${url.href}: ${error.message}`;

@@ -1,6 +1,7 @@
 import { bytesOf } from "./checks.js";
 import { core } from "./core.js";
 import { Device } from "./device.js";
+import { DftopsError } from "./error.js";
 import type * as binding from "./generated/binding.js";
 import { Handle } from "./handle.js";
 import { Tensor } from "./tensor.js";
@@ -16,7 +17,20 @@ export class Vm extends Handle<binding.Vm> {
 
   /** Reads an ONNX model that holds all its weights, for `device` or else the CPU. */
   static fromOnnx(bytes: ArrayBuffer | ArrayBufferView, device?: Device): Vm {
-    return new Vm(core().Vm.from_onnx(bytesOf(bytes), Device.unwrap(device)));
+    const model = new (core().OnnxModel)(bytesOf(bytes));
+    try {
+      const [location] = model.data_files().keys();
+      if (location === undefined) return Vm.fromModel(model, Device.unwrap(device));
+      const advice = "load it with fetchOnnx(url), which fetches that file too";
+      throw new DftopsError("value", `the model has weights in the file "${location}"; ${advice}`);
+    } finally {
+      model.free();
+    }
+  }
+
+  /** @internal */
+  static fromModel(model: binding.OnnxModel, device: binding.Device): Vm {
+    return new Vm(core().Vm.from_onnx(model, device));
   }
 
   get inputNames(): string[] {

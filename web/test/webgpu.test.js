@@ -19,12 +19,29 @@ testIn([node, withoutWebGpu], "without WebGPU, the CPU is taken and that is said
   assert.match(refusal, /^device: .*no WebGPU/);
 });
 
-test("with WebGPU, it is taken", async () => {
-  const got = await wasm.run(async ({ Device }) => {
-    const devices = await Promise.all([Device.best(), Device.webgpu()]);
-    return [devices[0].kind, devices[0] === devices[1]];
-  });
-  assert.deepEqual(got, ["webgpu", true]);
+function claimHardware() {
+  const { prototype } = globalThis.GPUAdapterInfo;
+  Object.defineProperty(prototype, "isFallbackAdapter", { get: () => false });
+}
+
+async function bestAndWebGpu({ Device }) {
+  const reasons = [];
+  const [best, webgpu] = await Promise.all([
+    Device.best((reason) => reasons.push(reason)),
+    Device.webgpu(),
+  ]);
+  return [best.kind, best === webgpu, webgpu.kind, reasons.join()];
+}
+
+test("a GPU is the best device", async () => {
+  const page = await openPage("cpu", { before: claimHardware });
+  assert.deepEqual(await page.run(bestAndWebGpu), ["webgpu", true, "webgpu", ""]);
+});
+
+test("a software adapter is taken only by name", async () => {
+  const [best, , webgpu, reason] = await wasm.run(bestAndWebGpu);
+  assert.deepEqual([best, webgpu], ["cpu", "webgpu"]);
+  assert.match(reason, /runs in software/);
 });
 
 /** Notes what the package asks of the browser. */

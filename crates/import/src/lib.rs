@@ -8,5 +8,5 @@ mod program;
 mod tensor;
 
 pub use error::Error;
-pub use program::{program_of, read_program};
+pub use program::{program_of, program_of_model, read_program};
 pub use tensor::tensor_of;

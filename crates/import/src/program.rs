@@ -20,7 +20,11 @@ pub fn read_program(bytes: &[u8], folder: Option<&Path>) -> Result<Program, Erro
 
 /// As [`read_program`], for a caller that knows the model's own file.
 pub fn program_of(bytes: Vec<u8>, folder: Option<&Folder>) -> Result<Program, Error> {
-    let mut model = ModelProto::parse(bytes)?;
+    program_of_model(ModelProto::parse(bytes)?, folder)
+}
+
+/// As [`program_of`], for a model that is already parsed.
+pub fn program_of_model(mut model: ModelProto, folder: Option<&Folder>) -> Result<Program, Error> {
     rewrite(&mut model, Target::OnnxRuntime, &Setting::of(folder))?;
     import(&model, folder)
 }

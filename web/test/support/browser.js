@@ -9,13 +9,21 @@ import { chromium } from "playwright-core";
 
 export const ROOT = new URL("../../../", import.meta.url);
 
-const TYPES = { ".html": "text/html", ".js": "text/javascript", ".wasm": "application/wasm" };
+const TYPES = {
+  ".html": "text/html",
+  ".css": "text/css",
+  ".svg": "image/svg+xml",
+  ".js": "text/javascript",
+  ".wasm": "application/wasm",
+};
+
+const SOFTWARE_WEBGPU = ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader"];
 
 /** Serves the repository, and before it `routes`: a map from a path to a handler. */
 export async function serve(routes = new Map()) {
   const server = createServer(async (request, response) => {
     const { pathname } = new URL(request.url, "http://127.0.0.1");
-    if (routes.has(pathname)) return routes.get(pathname)(response);
+    if (routes.has(pathname)) return routes.get(pathname)(response, request);
     const headers = { "content-type": TYPES[extname(pathname)] ?? "text/html" };
     const body = pathname === "/" ? "" : readFile(new URL(`.${pathname}`, ROOT));
     await Promise.resolve(body).then(
@@ -28,11 +36,11 @@ export async function serve(routes = new Map()) {
   return `http://127.0.0.1:${server.address().port}`;
 }
 
-/** With no GPU, the flag gives an adapter that runs on the CPU, and without it there is none. */
+/** The adapter runs on the CPU, even on a machine with a GPU. */
 export async function launch({ hasWebGpu = true } = {}) {
   const browser = await chromium.launch({
     executablePath: process.env.CHROMIUM ?? String(execFileSync("which", ["chromium"])).trim(),
-    args: ["--disable-quic", hasWebGpu ? "--enable-unsafe-webgpu" : "--disable-gpu"],
+    args: ["--disable-quic", ...(hasWebGpu ? SOFTWARE_WEBGPU : ["--disable-gpu"])],
   });
   after(() => browser.close());
   return browser;

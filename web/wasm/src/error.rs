@@ -45,6 +45,12 @@ impl From<dftops_import::Error> for Thrown {
     }
 }
 
+impl From<dftops_onnx::proto::Error> for Thrown {
+    fn from(error: dftops_onnx::proto::Error) -> Self {
+        dftops_import::Error::from(error).into()
+    }
+}
+
 impl From<Thrown> for JsValue {
     fn from(thrown: Thrown) -> Self {
         thrown.0

@@ -8,6 +8,7 @@ mod error;
 mod function;
 mod generator;
 mod module;
+mod onnx_model;
 mod rpc;
 mod tensor;
 mod tensor_cache;

@@ -6,6 +6,7 @@ use wasm_bindgen::prelude::*;
 
 use crate::device::Device;
 use crate::error::Thrown;
+use crate::onnx_model::OnnxModel;
 use crate::promise;
 use crate::tensor::Tensor;
 
@@ -14,8 +15,10 @@ pub struct Vm(runtime::Vm);
 
 #[wasm_bindgen]
 impl Vm {
-    pub fn from_onnx(bytes: &[u8], device: &Device) -> Result<Self, Thrown> {
-        Ok(Self(runtime::Vm::new(&dftops_import::read_program(bytes, None)?, &device.0)?))
+    /// It leaves `model` empty, so that the weights are not held twice.
+    pub fn from_onnx(model: &mut OnnxModel, device: &Device) -> Result<Self, Thrown> {
+        let program = dftops_import::program_of_model(std::mem::take(&mut model.0), None)?;
+        Ok(Self(runtime::Vm::new(&program, &device.0)?))
     }
 
     pub fn input_names(&self) -> Vec<String> {
