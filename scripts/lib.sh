@@ -139,7 +139,7 @@ debug_plugin() {
 # Lists the Python sources whose types cannot be checked without PyTorch.
 sources_with_torch() {
     grep -rlE --include='*.py' '^\s*(import|from) (torch|dftops\.torch|blocks)\b' \
-        python benches examples scripts
+        python benches examples scripts web/demo
 }
 
 # crate_source NAME VERSION: prints the folder of a crate that is wanted for its files alone.

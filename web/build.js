@@ -2,6 +2,7 @@
 
 import { cpSync, mkdirSync } from "node:fs";
 import { build } from "esbuild";
+import { buildDemo } from "./demo/build.js";
 
 const common = { bundle: true, format: "esm", target: "es2022", logLevel: "warning" };
 
@@ -11,9 +12,7 @@ cpSync("../LICENSE", "dist/LICENSE");
 mkdirSync("dist/types/generated", { recursive: true });
 cpSync("src/generated/binding.d.ts", "dist/types/generated/binding.d.ts");
 
-// A page finds the package by its import map.
-await build({ ...common, entryPoints: ["demo/demo.ts"], outdir: "dist", external: ["dftops"] });
-cpSync("demo/index.html", "dist/index.html");
+await buildDemo(common);
 
 // The page that `dftops rpc` serves.
 await build({ ...common, entryPoints: ["rpc/rpc.ts"], outdir: "dist" });
