@@ -12,7 +12,7 @@ const PAGES = {
     title: "Paint a noise out of a sound",
     hint: "Paint over a noise to remove it, then play the result. Or drop in your own sound.",
     accept: "audio/*",
-    method: `An <a href="model.onnx" download>ONNX model</a>, exported from <code>torch.stft</code>
+    method: `An ONNX model, exported from <code>torch.stft</code>
       and <code>torch.istft</code>, does the work in this page.`,
   },
   "image.html": {
