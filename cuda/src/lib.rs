@@ -30,3 +30,4 @@ pub use jobs::Jobs;
 pub use library::{Library, file_holding, loaded_files, package_folders};
 pub use limits::Limits;
 pub use plan::{Declined, KernelSummary, PassSummary, Plan, Strategy};
+pub use tiled::Tuning;

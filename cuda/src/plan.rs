@@ -6,7 +6,7 @@ use dftops_core::view::View;
 
 use crate::executable::warn_of_failure;
 use crate::job::JobKind;
-use crate::{Context, Error, Job, Library, Limits, cufft, tiled};
+use crate::{Context, Error, Job, Library, Limits, Tuning, cufft, tiled};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Strategy {
@@ -130,11 +130,22 @@ pub struct KernelSummary {
 
 impl Plan {
     pub fn new(job: &Job, strategy: Strategy, limits: Limits) -> Result<Self, Declined> {
+        Self::tuned(job, strategy, Tuning::DEFAULT, limits)
+    }
+
+    pub fn tuned(
+        job: &Job,
+        strategy: Strategy,
+        tuning: Tuning,
+        limits: Limits,
+    ) -> Result<Self, Declined> {
         let steps = match strategy {
             _ if job.work == JobKind::Zeros => Steps::Zeros,
             _ if job.work == JobKind::Product => Steps::Product,
-            Strategy::OnePass => Steps::Tiled(tiled::Chain::one_pass(job, limits)?.into()),
-            Strategy::MultiPass => Steps::Tiled(tiled::Chain::multi_pass(job, limits)?.into()),
+            Strategy::OnePass => Steps::Tiled(tiled::Chain::one_pass(job, limits, tuning)?.into()),
+            Strategy::MultiPass => {
+                Steps::Tiled(tiled::Chain::multi_pass(job, limits, tuning)?.into())
+            }
             Strategy::Cufft => cufft::accepts(job).map(|()| Steps::Cufft)?,
         };
         Ok(Self { job: job.clone(), strategy, limits, steps })

@@ -10,7 +10,7 @@ use dftops_core::{DType, Element};
 
 use super::pass::{End, Pass, Slot};
 use super::tile::{self, Part, Tile};
-use super::{COMPLEX_BYTES, radices};
+use super::{COMPLEX_BYTES, Tuning, radices};
 use crate::driver::Launch;
 use crate::job::JobKind;
 use crate::workspace::WORKSPACE_ALIGNMENT;
@@ -25,13 +25,13 @@ pub(crate) struct Chain {
 }
 
 impl Chain {
-    pub fn one_pass(job: &Job, limits: Limits) -> Result<Self, Declined> {
-        let planner = Planner::new(job, limits)?;
+    pub fn one_pass(job: &Job, limits: Limits, tuning: Tuning) -> Result<Self, Declined> {
+        let planner = Planner::new(job, limits, tuning)?;
         planner.chain(&[planner.whole_axes()])
     }
 
-    pub fn multi_pass(job: &Job, limits: Limits) -> Result<Self, Declined> {
-        let planner = Planner::new(job, limits)?;
+    pub fn multi_pass(job: &Job, limits: Limits, tuning: Tuning) -> Result<Self, Declined> {
+        let planner = Planner::new(job, limits, tuning)?;
         planner.chain(&planner.groups()?)
     }
 
@@ -55,12 +55,13 @@ impl Chain {
 struct Planner<'a> {
     job: &'a Job,
     limits: Limits,
+    tuning: Tuning,
     signal: &'a View,
     spectrum: &'a View,
 }
 
 impl<'a> Planner<'a> {
-    fn new(job: &'a Job, limits: Limits) -> Result<Self, Declined> {
+    fn new(job: &'a Job, limits: Limits, tuning: Tuning) -> Result<Self, Declined> {
         if job.arithmetic() == DType::F64 {
             return Err(Declined::Double);
         } else if limits.architecture < 75 {
@@ -77,7 +78,7 @@ impl<'a> Planner<'a> {
             (JobKind::Filter, Some(weights)) => (&job.input, weights),
             _ => (&job.input, &job.output),
         };
-        Ok(Self { job, limits, signal, spectrum })
+        Ok(Self { job, limits, tuning, signal, spectrum })
     }
 
     /// The onesided axis first, as it halves the data. Then the others, from the innermost.
@@ -102,7 +103,9 @@ impl<'a> Planner<'a> {
                 && latest[0].is_whole()
             {
                 let grown = [latest.as_slice(), &[part]].concat();
-                let fits = |tile: Tile| tile.dense_bytes() <= tile::comfortable_bytes(self.limits);
+                let fits = |tile: Tile| {
+                    tile.dense_bytes() <= tile::comfortable_bytes(self.limits, self.tuning)
+                };
                 if part.len == 1 || self.tile(earlier, &grown).is_ok_and(fits) {
                     groups = [earlier, &[grown]].concat();
                     continue;
@@ -111,7 +114,10 @@ impl<'a> Planner<'a> {
             if self.tile(&groups, &[part]).is_ok() {
                 groups.push(vec![part]);
             } else {
-                groups.extend(part.split(tile::longest_factor(self.limits)).map(|part| vec![part]));
+                groups.extend(
+                    part.split(tile::longest_factor(self.limits, self.tuning))
+                        .map(|part| vec![part]),
+                );
             }
         }
         if groups.len() < 2 { Err(Declined::NothingToSplit) } else { Ok(groups) }
@@ -121,7 +127,7 @@ impl<'a> Planner<'a> {
     fn tile(&self, earlier: &[Vec<Part>], parts: &[Part]) -> Result<Tile, Declined> {
         let before = self.view_after(earlier);
         let after = self.view_after(&[earlier, &[parts.to_vec()]].concat());
-        Tile::new(self.job, parts, [&before, &after], self.limits)
+        Tile::new(self.job, parts, [&before, &after], self.limits, self.tuning)
     }
 
     /// The data between passes: the signal, the spectrum, or a dense buffer in the output's order.

@@ -15,10 +15,12 @@ mod source;
 mod steps;
 mod tables;
 mod tile;
+mod tuning;
 
 pub(crate) use chain::{Chain, MAX_SAMPLES};
 pub(crate) use radices::MAX_PRIME;
 pub(crate) use runner::Runner;
+pub use tuning::Tuning;
 
 /// The size of a value in shared memory, in the tables, and between passes.
 const COMPLEX_BYTES: usize = 8;

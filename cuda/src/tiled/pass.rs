@@ -8,14 +8,12 @@ use super::steps::{self, Step};
 use super::tables::Tables;
 use super::tile::{Side, Tile};
 use crate::job::JobKind;
-use crate::{Job, KernelSummary, Limits, PassSummary};
+use crate::{Job, KernelSummary, Limits, PassSummary, Tuning};
 
 const WARP: usize = 32;
 /// With 512 threads each may have 128 registers, which the largest butterfly needs.
 const MAX_THREADS: usize = 512;
 const MIN_THREADS: usize = 64;
-/// The threads that a multiprocessor's 65536 registers hold, at a usual 80 each.
-const RESIDENT_THREADS: usize = 800;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Slot {
@@ -119,12 +117,13 @@ impl Pass {
     }
 }
 
-/// About one thread for each 8 to 16 values, but few enough that registers leave room for as many
+/// About as many threads as the tuning asks for, but few enough that registers leave room for as many
 /// `resident` blocks as shared memory does: one block loads while another computes. Of those
 /// numbers, it is the one that leaves the fewest threads idle in the last round of each step.
 fn threads(tile: &Tile, steps: &[Step], resident: usize) -> usize {
-    let room = (RESIDENT_THREADS / resident.min(3) / WARP * WARP).min(MAX_THREADS);
-    let most = (tile.values() / 8).next_multiple_of(WARP).clamp(MIN_THREADS, room);
+    let Tuning { resident_threads, thread_values, .. } = tile.tuning;
+    let room = (resident_threads / resident.min(3) / WARP * WARP).min(MAX_THREADS);
+    let most = (tile.values() / thread_values).next_multiple_of(WARP).clamp(MIN_THREADS, room);
     let slots = |threads: usize| -> usize {
         let each = steps.iter().map(|step| step.items(tile));
         each.map(|items| items.next_multiple_of(threads) * tile.values() / items).sum()

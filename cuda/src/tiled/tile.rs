@@ -7,25 +7,22 @@ use std::ops::Range;
 
 use dftops_core::view::View;
 
-use super::{COMPLEX_BYTES, radices};
+use super::{COMPLEX_BYTES, Tuning, radices};
 use crate::{Declined, Job, Limits};
 
 /// Memory is fetched in sectors, which a run of neighbouring threads must fill.
 pub(super) const SECTOR_BYTES: usize = 32;
 /// A warp's access is fastest when it covers whole lines.
 const LINE_BYTES: usize = 128;
-/// Small signals share a tile up to this many values. Chosen by reasoning, not by timing: 16 KiB
-/// gives 128 to 256 threads a butterfly each, and leaves room for many blocks on a multiprocessor.
-const TARGET_VALUES: usize = 2048;
 
-/// The size up to which a tile grows by choice. Two such blocks fit on the larger GPUs.
-pub(super) fn comfortable_bytes(limits: Limits) -> usize {
-    limits.shared_bytes.min(100 * 1024)
+/// The size up to which a tile grows by choice.
+pub(super) fn comfortable_bytes(limits: Limits, tuning: Tuning) -> usize {
+    limits.shared_bytes.min(tuning.tile_kib * 1024)
 }
 
 /// The longest factor of a split axis: one that leaves room for a line's worth of lanes.
-pub(super) fn longest_factor(limits: Limits) -> usize {
-    comfortable_bytes(limits) / LINE_BYTES
+pub(super) fn longest_factor(limits: Limits, tuning: Tuning) -> usize {
+    comfortable_bytes(limits, tuning) / LINE_BYTES
 }
 
 /// The factor of an axis that one pass transforms. Earlier passes have done `before`.
@@ -119,6 +116,7 @@ pub(super) struct Tile {
     pub inner: usize,
     pub axes: Vec<TileAxis>,
     pub cut: Option<Cut>,
+    pub tuning: Tuning,
 }
 
 impl Tile {
@@ -128,8 +126,9 @@ impl Tile {
         parts: &[Part],
         views: [&View; 2],
         limits: Limits,
+        tuning: Tuning,
     ) -> Result<Self, Declined> {
-        let mut tile = Self { dims: Vec::new(), inner: 0, axes: Vec::new(), cut: None };
+        let mut tile = Self { dims: Vec::new(), inner: 0, axes: Vec::new(), cut: None, tuning };
         for &part in parts {
             let is_onesided = job.is_real && part.axis + 1 == job.input.axes.len();
             tile.add_axis(part, is_onesided && part.is_whole() && part.len.is_multiple_of(2));
@@ -176,7 +175,7 @@ impl Tile {
     fn add_axis(&mut self, part: Part, is_packed: bool) {
         let step = if is_packed { 2 } else { 1 };
         let (first, mut done) = (self.dims.len(), 1);
-        for len in radices::balanced(part.len / step, radices::MAX_RADIX) {
+        for len in radices::balanced(part.len / step, self.tuning.radix) {
             let weights = [part.len / done / len * part.after, part.before * done * part.after];
             self.dims.push(Dim {
                 len,
@@ -216,8 +215,11 @@ impl Tile {
             return Err(Declined::TileTooLarge { signals: fewest, needed_bytes, limit_bytes });
         }
         let power_within = |count: usize| 1 << count.max(1).ilog2();
-        let wanted = lanes_for(LINE_BYTES).max(power_within(TARGET_VALUES / self.values()));
-        Ok(wanted.min(power_within(comfortable_bytes(limits) / signal_bytes)).max(fewest))
+        let Tuning { run_bytes, tile_values, .. } = self.tuning;
+        let wanted = lanes_for(run_bytes).max(power_within(tile_values / self.values()));
+        Ok(wanted
+            .min(power_within(comfortable_bytes(limits, self.tuning) / signal_bytes))
+            .max(fewest))
     }
 
     /// Takes `others` as lanes, in order, until there are enough. The rest number the blocks.
