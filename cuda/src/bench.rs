@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::cufft::Pipeline;
+use crate::cufft::Bare;
 use crate::executable::warn_of_failure;
 use crate::{Buffer, Buffers, DevicePtr, Error, Executable, Job, Plan, Strategy, Stream};
 
@@ -47,7 +47,8 @@ pub fn race(stream: &Stream, job: &Job, rounds: usize) -> Result<Race, Error> {
         }
     }
     let has_cufft = executables.iter().any(|executable| executable.strategy() == Strategy::Cufft);
-    let bare = has_cufft.then(|| Pipeline::new(context, job)).transpose()?;
+    let bare = has_cufft.then(|| Bare::new(context, job)).transpose()?;
+    let bare_workspace = filled(bare.as_ref().map_or(1, Bare::workspace_bytes))?;
 
     let mut race = Race {
         strategies: executables.iter().map(|one| (one.strategy(), Duration::MAX)).collect(),
@@ -65,9 +66,9 @@ pub fn race(stream: &Stream, job: &Job, rounds: usize) -> Result<Race, Error> {
         }
         if let (Some(bare), Some(best)) = (&bare, &mut race.bare_cufft) {
             // Zeros are a Hermitian spectrum, which the bare inverse transform needs.
-            workspace.fill(stream, 0)?;
+            bare_workspace.fill(stream, 0)?;
             // SAFETY: as above.
-            time(best, &mut || unsafe { bare.run_bare(job, workspace.start(), stream.as_ref()) })?;
+            time(best, &mut || unsafe { bare.run(bare_workspace.start(), stream.as_ref()) })?;
         }
         time(&mut race.copy, &mut || copy_from.copy_to(&copy_to, stream))?;
     }

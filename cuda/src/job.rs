@@ -168,6 +168,16 @@ impl Job {
         self.has_frames.then(|| self.batch.len() - 1)
     }
 
+    /// The axis of the frames that are cut from an input. It has no stride, so a part of it has no
+    /// address of its own.
+    pub(crate) fn framed_axis(&self) -> Option<usize> {
+        self.frame_axis().filter(|_| self.input.framing.is_some())
+    }
+
+    pub(crate) fn weights(&self) -> Option<&View> {
+        self.operand.as_ref().filter(|_| self.work == JobKind::Filter)
+    }
+
     pub(crate) fn scale(&self) -> f64 {
         f64::from_bits(self.scale_bits)
     }
@@ -225,10 +235,17 @@ impl Job {
 
     /// The same job on another number of entries of the first axis.
     pub(crate) fn with_outer_len(&self, len: usize) -> Self {
+        self.with_batch(&[len])
+    }
+
+    /// The same job, with these lengths for its first batch axes. The strides stay.
+    pub(crate) fn with_batch(&self, lens: &[usize]) -> Self {
         let mut job = self.clone();
-        job.batch[0] = len;
+        job.batch[..lens.len()].copy_from_slice(lens);
         for view in job.batched_views() {
-            view.axes[0] = ViewAxis::whole(len, view.axes[0].stride_elems);
+            for (axis, &len) in view.axes.iter_mut().zip(lens) {
+                *axis = ViewAxis::whole(len, axis.stride_elems);
+            }
         }
         job
     }

@@ -142,11 +142,42 @@ fn a_strategy_says_why_it_declines() {
 #[test]
 fn a_smaller_shape_never_needs_more_workspace() {
     let workspace = |shape: [usize; 3]| job(&shape, &[1, 2], DType::F32).workspace_bytes();
-    for shape in (0..9 * 9 * 9).map(|flat| [flat / 81, flat / 9 % 9, flat % 9]) {
+    let lens = [0, 1, 2, 3, 4, 7, 8, 90, 720, 1024, 1025, 5000];
+    let count = lens.len() - 1;
+    for at in
+        (0..count.pow(3)).map(|flat| [flat / count / count, flat / count % count, flat % count])
+    {
         for axis in 0..3 {
+            let shape = at.map(|at| lens[at]);
             let mut larger = shape;
-            larger[axis] += 1;
+            larger[axis] = lens[at[axis] + 1];
             assert!(workspace(shape) <= workspace(larger), "{shape:?} and {larger:?}");
+        }
+    }
+}
+
+/// An engine has the workspace that the release which built it asked for.
+#[test]
+fn no_shape_needs_more_workspace_than_the_first_release_gave_it() {
+    for [batch, height, width] in
+        [[1, 1, 4], [3, 14, 14], [768, 90, 180], [1, 720, 1440], [20, 720, 1440]]
+    {
+        let spectra = batch * if width > 1024 { 4 } else { 3 };
+        let given = 8 * height * (spectra * (width / 2 + 1) + 8 * width) + (1 << 20);
+        assert!(job(&[batch, height, width], &[1, 2], DType::F32).workspace_bytes() <= given);
+    }
+}
+
+#[test]
+fn two_passes_take_any_batch_in_chunks_of_the_same_kernels() {
+    let shapes: [&[usize]; 5] =
+        [&[720, 1440], &[90, 180, 768], &[720, 1440, 20], &[256, 256, 1000], &[2048, 2048, 64]];
+    for shape in shapes {
+        let [one, many] =
+            [1, 37].map(|batch| ours(&[&[batch], shape].concat(), &[1, 2], 90).unwrap().passes());
+        for (one, many) in one.into_iter().zip(many) {
+            assert!(many.description.ends_with("chunks"), "{}", many.description);
+            assert_eq!(one.kernel.unwrap().source, many.kernel.unwrap().source);
         }
     }
 }

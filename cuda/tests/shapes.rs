@@ -4,7 +4,7 @@ mod common;
 
 use common::{Case, dense, limits};
 use dftops_core::{DType, Direction, Kind, Modes, Padding, SpectralFilter, Stft, Transform};
-use dftops_cuda::{Executable, Executables, Limits, Plan, Strategy};
+use dftops_cuda::{Executable, Executables, Limits, Plan, Strategy, Tuning};
 
 fn rfft(axes: &[isize]) -> Transform {
     Transform::new(Kind::RealToComplex, Direction::Forward, axes.to_vec())
@@ -68,6 +68,26 @@ fn a_long_axis_is_split_into_two_or_three_passes() {
         for case in round_trip(shape, axes, DType::F32) {
             case.check_strategy(Strategy::MultiPass, small);
         }
+    }
+}
+
+/// The lengths are such that a last chunk overlaps the one before it.
+#[test]
+#[ignore = "needs a GPU, or scripts/on-stand-in"]
+fn several_passes_take_the_batch_in_chunks_along_any_of_its_axes() {
+    let small = Limits { shared_bytes: 4 << 10, ..limits() };
+    let (stft, dtype) = (Stft::new(1400, 500).with_padding(Padding::Reflect), DType::F32);
+    let [.., planes] = round_trip(&[67, 6, 10], &[1, 2], dtype);
+    let framed = [
+        Case::stft(stft, &[3, 2000], 1400, dtype, &mut dense),
+        Case::istft(stft, &[2, 5, 701], 1400, None, dtype, &mut dense),
+    ];
+    let channels_last = round_trip(&[3, 6, 10, 75], &[1, 2], dtype);
+    for case in channels_last.into_iter().chain(framed).chain([planes]) {
+        let tuning = Tuning::DEFAULT.with_chunk_kib(8);
+        let plan = Plan::tuned(&case.job, Strategy::MultiPass, tuning, small).unwrap();
+        assert!(plan.passes()[0].description.ends_with("chunks"), "{}", case.name);
+        case.check_plan(&plan);
     }
 }
 

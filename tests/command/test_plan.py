@@ -32,6 +32,14 @@ def test_the_other_strategies_say_why_they_declined():
     assert plan("--shape", "8x131", "--device", "sm_90")["strategy"] == "cufft"
 
 
+@pytest.mark.parametrize(
+    ("shape", "megabytes"), [("768x90x180", 64), ("76800x90x180", 64), ("20x720x1440", 128)]
+)
+def test_the_workspace_stops_growing_with_the_batch(shape, megabytes):
+    report = plan("--shape", shape, "--axes", "1,2", "--device", "sm_90")
+    assert 0 < report["workspace_bytes"] <= megabytes * 10**6
+
+
 def test_the_environment_forces_a_strategy():
     assert plan(*LAMA, "--device", "sm_90", DFTOPS_STRATEGY="cufft")["strategy"] == "cufft"
 

@@ -65,6 +65,21 @@ TEST(a_warmed_up_shape_is_captured_and_replayed) {
     }
 }
 
+// Just over one chunk, so that a second stream takes half.
+TEST(a_batch_in_chunks_is_captured_and_replayed) {
+    Shape const shape{21000, 2, 32, 2};
+    Values const fields{{"axes", {1, 2}}};
+    auto engine =
+        Engine::build({"Fft", fields, shape, shape, DataType::kFLOAT, Generation::V3, MULTI_PASS});
+    Execution execution(*engine);
+    Bindings const bindings(*engine, shape);
+    CHECK(execution.layer->change_shape(engine->describe(shape)));
+    long const forks = stand_in_count("forks"), before = slow_calls();
+    Graph const graph(execution, bindings);
+    CHECK(stand_in_count("forks") == forks + 1 && slow_calls() == before);
+    graph.check_replay(1);
+}
+
 TEST(an_unplanned_shape_under_capture_asks_for_a_warm_up) {
     for (unsigned flags : {CU_STREAM_DEFAULT, CU_STREAM_NON_BLOCKING}) {
         auto engine = inverse_engine(CUFFT);

@@ -41,7 +41,8 @@ struct Inverse {
         long long len = 4;
         size_t size;
         return CUFFT(cufftMakePlanMany64)(plan, 1, &len, nullptr, 1, 1, nullptr, 1, 1, CUFFT_C2R, 1,
-                                          &size) == CUFFT_SUCCESS;
+                                          &size) == CUFFT_SUCCESS &&
+               cuStreamSynchronize(nullptr) == CUDA_SUCCESS;
     }
     bool run(Memory const& to, std::vector<float> const& spectrum = {1, 0, 0, 0, 0, 0}) {
         input.write(stream, floats(spectrum));

@@ -25,6 +25,8 @@ struct Plan {
     size_t batch = 0, work_bytes = 0;
     void* work_area = nullptr;
     CUstream stream = nullptr;
+    // As in the real one, planning uploads them on the legacy stream.
+    std::shared_ptr<bool> has_tables = std::make_shared<bool>();
 
     bool is_double() const { return type == CUFFT_D2Z || type == CUFFT_Z2D || type == CUFFT_Z2Z; }
     bool reads_real() const { return type == CUFFT_R2C || type == CUFFT_D2Z; }
@@ -136,6 +138,7 @@ cufftResult execute(char const* function, cufftHandle handle, cufftType type, vo
         }
         enqueue(plan.stream, [=, alive = std::weak_ptr(plans[handle])] {
             require(!alive.expired(), CUDA_ERROR_ILLEGAL_ADDRESS, "a graph runs a destroyed plan");
+            require(*plan.has_tables, CUDA_ERROR_ILLEGAL_ADDRESS, "a plan runs before its upload");
             transform(plan, static_cast<Real*>(in), static_cast<Real*>(out), sign);
             std::memset(plan.work_area, 0xff, plan.work_bytes);
             if (plan.writes_real()) std::memset(in, 0xff, plan.side_bytes(false));
@@ -201,6 +204,7 @@ cufftResult cufftMakePlanMany64(cufftHandle handle, int rank, long long* lengths
         plan.type = type, plan.batch = batch, plan.lengths.assign(lengths, lengths + rank);
         size_t const worst_bytes = 8 * batch * plan.rows() * plan.width() * 2 * plan.scalar_bytes();
         *work_bytes = plan.work_bytes = are_smooth ? plan.side_bytes(false) : worst_bytes;
+        enqueue(nullptr, [has_tables = plan.has_tables] { *has_tables = true; });
         count("allocations");
     });
 }

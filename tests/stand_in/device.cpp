@@ -166,6 +166,7 @@ void enqueue(CUstream stream, Work work) {
     stream = resolve(stream);
     require(stream->context == current_context(), CUDA_ERROR_INVALID_HANDLE,
             "the stream is not of the current context");
+    if (stream->leader) stream = stream->leader;
     if (stream->capture) {
         require(!stream->capture->is_broken, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED,
                 "the capture is broken");
@@ -175,8 +176,15 @@ void enqueue(CUstream stream, Work work) {
     stream->pending.push_back(std::move(work));
 }
 
+void check_joined(CUstream stream) {
+    bool is_joined = stream->leader == nullptr;
+    for (CUstream other : streams()) is_joined &= other->leader != stream;
+    require(is_joined, CUDA_ERROR_STREAM_CAPTURE_UNJOINED, "a stream was forked and not joined");
+}
+
 void finish(CUstream stream) {
     stream = resolve(stream);
+    check_joined(stream);
     count("waits");
     if (stream->capture) stream->capture->is_broken = true;
     require(!stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "a wait during a capture");

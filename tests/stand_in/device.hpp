@@ -43,6 +43,8 @@ struct CUstream_st {
     bool is_blocking;
     std::deque<stand_in::Work> pending;
     std::optional<stand_in::Capture> capture;
+    // Between a fork and its join, work goes to the stream that this one was forked from.
+    CUstream_st* leader = nullptr;
 };
 
 struct CUctx_st {
@@ -84,6 +86,7 @@ Range check_memory(CUcontext context, void const* start, size_t size_bytes);
 std::vector<CUstream>& streams();
 CUstream resolve(CUstream stream);
 void enqueue(CUstream stream, Work work);
+void check_joined(CUstream stream);
 void finish(CUstream stream);
 void finish_all(CUcontext context);
 

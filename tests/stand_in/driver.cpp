@@ -11,6 +11,7 @@ using namespace stand_in;
 
 struct CUevent_st {
     bool is_done = false;
+    CUstream stream = nullptr;
 };
 
 struct CUgraph_st {
@@ -158,7 +159,17 @@ CUresult cuEventDestroy(CUevent event) {
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
-    ENTRY(enqueue(stream, [=] { event->is_done = true; }));
+    ENTRY(enqueue(stream, [=] { event->is_done = true; }); event->stream = resolve(stream));
+}
+
+// Only for a fork and its join. The two streams' work is then interleaved, as it was enqueued.
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
+    return entry(__func__, [&] {
+        require(event->stream, CUDA_ERROR_INVALID_HANDLE, "the event was never recorded");
+        bool const joins = event->stream->leader == resolve(stream);
+        (joins ? event->stream : resolve(stream))->leader = joins ? nullptr : event->stream;
+        count("forks", !joins);
+    });
 }
 
 // Always 1 ms, so that no time can be taken from a stand-in.
@@ -192,6 +203,7 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
     return entry(__func__, [&] {
         require(resolve(stream)->capture.has_value(), CUDA_ERROR_ILLEGAL_STATE, "not capturing");
+        check_joined(stream);
         Capture capture = std::move(*stream->capture);
         stream->capture.reset();
         *graph = nullptr;

@@ -43,6 +43,9 @@ struct Report {
     strategy: String,
     passes: Vec<Pass>,
     bytes_moved: usize,
+    /// What a call on a GPU is given, whichever strategy runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    workspace_bytes: Option<usize>,
     /// The strategies that were not chosen.
     others: Vec<Other>,
 }
@@ -103,6 +106,7 @@ impl Report {
         Self {
             strategy: strategy.into(),
             bytes_moved: bytes.fold(0, usize::saturating_add),
+            workspace_bytes: None,
             passes,
             others,
         }
@@ -131,7 +135,8 @@ fn for_gpu(call: &Call, limits: Limits, compiles: bool) -> Result<Report> {
     let plan = chosen.with_context(|| reasons.join("; "))?;
     let architecture = compiles.then_some(limits.architecture);
     let passes = plan.passes().into_iter().map(|pass| gpu_pass(pass, architecture));
-    Ok(Report::new(plan.strategy().name(), passes.collect::<Result<_>>()?, others))
+    let report = Report::new(plan.strategy().name(), passes.collect::<Result<_>>()?, others);
+    Ok(Report { workspace_bytes: Some(job.workspace_bytes()), ..report })
 }
 
 fn gpu_pass(pass: PassSummary, compile_for: Option<u32>) -> Result<Pass> {
@@ -185,6 +190,9 @@ fn megabytes(bytes: usize) -> String {
 fn print(workload: &Workload, report: &Report) {
     say!("transform   {workload}");
     say!("strategy    {}, moving {}", report.strategy, megabytes(report.bytes_moved));
+    if let Some(bytes) = report.workspace_bytes {
+        say!("workspace   {}", megabytes(bytes));
+    }
     let detail = |text: String| say!("{:12}{text}", "");
     for (pass, number) in report.passes.iter().zip(1..) {
         say!("pass {number:<7}{}", pass.description.replace('\n', &format!("\n{:12}", "")));

@@ -62,6 +62,8 @@ impl Handle {
                 shape.batch as i64,
                 &mut handle.work_bytes,
             ))?;
+            // Planning uploads tables on the legacy stream, which a non-blocking one does not follow.
+            context.wait_for_legacy_stream()?;
             Ok(handle)
         }
     }
@@ -70,8 +72,9 @@ impl Handle {
         self.kind
     }
 
-    pub fn work_bytes(&self) -> usize {
-        self.work_bytes
+    /// The work area that serves each of them in turn.
+    pub fn most_work_bytes(handles: &[Self]) -> usize {
+        handles.iter().map(|handle| handle.work_bytes).max().unwrap_or(0)
     }
 
     /// # Safety

@@ -3,11 +3,13 @@
 //! A side that is in that form already is not copied, unless it has a factor. Nor may the input of
 //! cuFFT's complex-to-real transform stay: it is overwritten, and must be Hermitian.
 
+mod bare;
 mod handle;
 mod real_bins;
 
 use std::sync::Arc;
 
+pub(crate) use bare::Bare;
 use dftops_core::view::View;
 use dftops_core::{DType, Element, Scale};
 use handle::{Handle, Shape, Type};
@@ -139,6 +141,31 @@ impl Form {
         let has_axes = !self.lengths.is_empty();
         wanted.into_iter().filter(move |&(is, _)| is && has_axes).map(|(_, kind)| kind)
     }
+
+    fn handles(&self, context: Context, job: &Job, batch: usize) -> Result<Vec<Handle>, Error> {
+        let shape =
+            Shape { lengths: &self.lengths, batch, is_double: job.arithmetic() == DType::F64 };
+        self.types(job.work).map(|kind| Handle::new(context, kind, shape)).collect()
+    }
+
+    /// The size of a buffer that cuFFT works from or to. A spectrum is the larger side.
+    fn slot_bytes(&self, chunk: usize) -> usize {
+        (chunk * self.spectrum.bytes()).next_multiple_of(WORKSPACE_ALIGNMENT)
+    }
+
+    /// Which of its two buffers the pipeline uses, if the batch is split or not.
+    fn used_slots(&self, job: &Job, is_split: bool) -> [bool; 2] {
+        let (first, last) = self.ends(job);
+        let drifts = |side: Side| is_split && !side.bytes().is_multiple_of(self.alignment_bytes());
+        let (reads, writes) =
+            (self.gathers(job) || drifts(first), self.scatters(job) || drifts(last));
+        if job.work == JobKind::Filter { [reads || writes, true] } else { [reads, writes] }
+    }
+
+    /// cuFFT wants even real data aligned as complex, which a chunk of odd signals may not be.
+    fn alignment_bytes(&self) -> usize {
+        self.spectrum.element.size_bytes()
+    }
 }
 
 pub(crate) struct Pipeline {
@@ -146,6 +173,8 @@ pub(crate) struct Pipeline {
     /// The number of signals that go through at once.
     chunk: usize,
     handles: Vec<Handle>,
+    /// Of the two buffers that cuFFT works between. One that is not used has no room.
+    slots_bytes: [usize; 2],
     staging: Arc<Staging>,
     input: Strided,
     output: Strided,
@@ -158,16 +187,16 @@ pub(crate) struct Pipeline {
 impl Pipeline {
     pub fn new(context: Context, job: &Job) -> Result<Self, Error> {
         let form = Form::of(job);
-        let (chunk, handles) = plan_within_workspace(context, job, &form)?;
+        let (chunk, slots_bytes, handles) = plan_within_workspace(context, job, &form)?;
         let window = job.operand.as_ref().filter(|_| job.input.framing.is_some());
-        let weights = job.operand.as_ref().filter(|_| job.work == JobKind::Filter);
         Ok(Self {
             chunk,
             handles,
+            slots_bytes,
             staging: Staging::load(context, job.arithmetic())?,
             input: Strided::new(&job.input, window)?,
             output: Strided::new(&job.output, None)?.with_positive_zeros(),
-            weights: weights.map(|weights| Strided::new(weights, None)).transpose()?,
+            weights: job.weights().map(|weights| Strided::new(weights, None)).transpose()?,
             real_bins: RealBins::of(job),
             gathers: form.gathers(job),
             scatters: form.scatters(job),
@@ -193,29 +222,10 @@ impl Pipeline {
         unsafe { real_bins.mend(&self.staging, buffers.output, stream) }
     }
 
-    /// cuFFT's own share of the work, on whatever the workspace holds: the benchmark's baseline.
-    ///
-    /// # Safety
-    /// As for [`Self::run`].
-    pub unsafe fn run_bare(
-        &self,
-        job: &Job,
-        workspace: DevicePtr,
-        stream: StreamRef<'_>,
-    ) -> Result<(), Error> {
-        let [mut from, mut to, work_area] = self.slots(workspace);
-        for handle in (0..job.signals().div_ceil(self.chunk)).flat_map(|_| &self.handles) {
-            // SAFETY: the caller's promise. The slots and the work area fit the workspace.
-            unsafe { handle.run(from, to, work_area, stream) }?;
-            (from, to) = (to, from);
-        }
-        Ok(())
-    }
-
     /// The two buffers that cuFFT works between, and its work area.
     fn slots(&self, workspace: DevicePtr) -> [DevicePtr; 3] {
-        let slot_bytes = slot_bytes(&self.form, self.chunk);
-        [0, 1, 2].map(|slot| workspace.aligned_up(WORKSPACE_ALIGNMENT).after(slot * slot_bytes))
+        let [first, second] = self.slots_bytes;
+        [0, first, first + second].map(|at| workspace.aligned_up(WORKSPACE_ALIGNMENT).after(at))
     }
 
     unsafe fn run_chunk(
@@ -231,11 +241,9 @@ impl Pipeline {
             element: side.element,
             range: first * side.elements..(first + self.chunk) * side.elements,
         };
-        // cuFFT wants even real data aligned as complex, which a chunk of odd signals may not be.
         let in_place = |start: DevicePtr, side: Side, is_copied: bool| {
             let start = start.after(first * side.bytes());
-            (!is_copied && start.is_aligned_to(self.form.spectrum.element.size_bytes()))
-                .then_some(start)
+            (!is_copied && start.is_aligned_to(self.form.alignment_bytes())).then_some(start)
         };
         let (input_side, output_side) = self.form.ends(job);
         let mut direct_input = in_place(buffers.input, input_side, self.gathers);
@@ -285,31 +293,34 @@ impl Pipeline {
     }
 }
 
-/// The size of each of the two buffers that cuFFT works between. A spectrum is the larger side.
-fn slot_bytes(form: &Form, chunk: usize) -> usize {
-    (chunk * form.spectrum.bytes()).next_multiple_of(WORKSPACE_ALIGNMENT)
-}
-
-/// Plans for the whole batch, and then for ever smaller even shares, until the work area fits.
+/// Plans for ever smaller even shares of the batch, until the work area fits. Gives the share, the
+/// sizes of the two buffers, and the plans.
 fn plan_within_workspace(
     context: Context,
     job: &Job,
     form: &Form,
-) -> Result<(usize, Vec<Handle>), Error> {
-    let (held_bytes, mut chunk) = (job.scratch_bytes(), job.signals());
+) -> Result<(usize, [usize; 2], Vec<Handle>), Error> {
+    let (held_bytes, signals) = (job.scratch_bytes(), job.signals());
+    let even = |most: usize| signals.div_ceil(signals.div_ceil(most.max(1)));
+    // Planning is slow, so the first try leaves room for the usual work area, of one spectrum. A
+    // transform that needs no buffer is tried whole, as it may need no work area either.
+    let mut chunk = match form.used_slots(job, false).into_iter().filter(|&is| is).count() {
+        0 => signals,
+        slots => even((held_bytes - 3 * WORKSPACE_ALIGNMENT) / (slots + 1) / form.spectrum.bytes()),
+    };
     loop {
-        let is_double = job.arithmetic() == DType::F64;
-        let shape = Shape { lengths: &form.lengths, batch: chunk, is_double };
-        let handles = form.types(job.work).map(|kind| Handle::new(context, kind, shape));
-        let handles: Vec<_> = handles.collect::<Result<_, _>>()?;
-        let work_bytes = handles.iter().map(Handle::work_bytes).max().unwrap_or(0);
-        let needed_bytes = WORKSPACE_ALIGNMENT + 2 * slot_bytes(form, chunk) + work_bytes;
+        let handles = form.handles(context, job, chunk)?;
+        let used = form.used_slots(job, chunk < signals);
+        let slots_bytes = used.map(|is_used| if is_used { form.slot_bytes(chunk) } else { 0 });
+        let needed_bytes = WORKSPACE_ALIGNMENT
+            + slots_bytes.iter().sum::<usize>()
+            + Handle::most_work_bytes(&handles);
         if needed_bytes <= held_bytes {
-            return Ok((chunk, handles));
+            return Ok((chunk, slots_bytes, handles));
         } else if chunk == 1 {
             return Err(Error::Workspace { needed_bytes, held_bytes });
         }
         let fitting = (chunk as f64 * held_bytes as f64 / needed_bytes as f64) as usize;
-        chunk = job.signals().div_ceil(job.signals().div_ceil(fitting.clamp(1, chunk - 1)));
+        chunk = even(fitting.min(chunk - 1));
     }
 }

@@ -7,10 +7,12 @@ mod context;
 mod gpu;
 mod memory;
 mod module;
+mod side_stream;
 mod stream;
 
 pub use context::Context;
 pub use gpu::Gpu;
 pub use memory::{Buffer, DevicePtr};
 pub use module::{Kernel, Launch, Module};
+pub(crate) use side_stream::SideStream;
 pub use stream::{Stream, StreamRef};

@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 use dftops_core::view::{View, ViewAxis};
 use dftops_core::{DType, Element};
 
+use super::chunks::{Chunks, chunk_of};
 use super::pass::{End, Pass, Slot};
 use super::tile::{self, Part, Tile};
 use super::{COMPLEX_BYTES, Tuning, radices};
@@ -20,36 +21,82 @@ use crate::{Declined, Job, Limits, PassSummary};
 pub(crate) const MAX_SAMPLES: usize = 1 << 24;
 
 pub(crate) struct Chain {
+    /// That of one chunk, which the passes are planned for.
     pub(super) job: Job,
     pub(super) passes: Vec<Pass>,
+    pub(super) chunks: Chunks,
+    /// Whether two chunks are under way at once, so that each fills the GPU as the other drains.
+    pub(super) overlaps_chunks: bool,
 }
 
 impl Chain {
     pub fn one_pass(job: &Job, limits: Limits, tuning: Tuning) -> Result<Self, Declined> {
         let planner = Planner::new(job, limits, tuning)?;
-        planner.chain(&[planner.whole_axes()])
+        Self::new(job, job.clone(), planner.passes(&[planner.whole_axes()])?)
     }
 
     pub fn multi_pass(job: &Job, limits: Limits, tuning: Tuning) -> Result<Self, Declined> {
-        let planner = Planner::new(job, limits, tuning)?;
-        planner.chain(&planner.groups()?)
+        let chunk = chunk_of(job, tuning, |part| {
+            let planner = Planner::new(part, limits, tuning)?;
+            let route = planner.route(&planner.groups()?);
+            Ok(workspace(route.iter().map(|(.., to)| to), part.batch[0]).0)
+        })?;
+        let planner = Planner::new(&chunk, limits, tuning)?;
+        let passes = planner.passes(&planner.groups()?)?;
+        Self::new(job, chunk, passes)
+    }
+
+    fn new(job: &Job, chunk: Job, passes: Vec<Pass>) -> Result<Self, Declined> {
+        let (outer_len, chunks) = (chunk.batch[0], Chunks::new(job, &chunk));
+        let blocks = passes.iter().map(|pass| pass.tile.blocks(outer_len)).max();
+        let needed_bytes = workspace(passes.iter().map(|pass| &pass.to), outer_len).0;
+        let held_bytes = job.scratch_bytes();
+        let overlaps_chunks = chunks.count() > 1 && needed_bytes <= held_bytes / 2;
+        match blocks {
+            Some(blocks) if blocks > Launch::MAX_BLOCKS => Err(Declined::TooManyBlocks(blocks)),
+            _ if needed_bytes > held_bytes => Err(Declined::Workspace { needed_bytes, held_bytes }),
+            _ => Ok(Self { job: chunk, passes, chunks, overlaps_chunks }),
+        }
     }
 
     /// The workspace that the passes use on `outer_len` entries of the first axis, and where its
     /// second buffer starts.
     pub(super) fn workspace(&self, outer_len: usize) -> (usize, usize) {
-        let slot_bytes = |slot| {
-            let ends = self.passes.iter().map(|pass| &pass.to).filter(|end| end.slot == slot);
-            let largest = ends.map(|end| end.view.axes[0].stride_elems as usize).max().unwrap_or(0);
-            (outer_len * largest * COMPLEX_BYTES).next_multiple_of(WORKSPACE_ALIGNMENT)
-        };
-        let [first, second] = [0, 1].map(|index| slot_bytes(Slot::Workspace(index)));
-        (WORKSPACE_ALIGNMENT + first + second, first)
+        workspace(self.passes.iter().map(|pass| &pass.to), outer_len)
     }
 
+    /// Each pass, over all chunks.
     pub fn summaries(&self) -> Vec<PassSummary> {
-        self.passes.iter().map(|pass| pass.summary(self.job.batch[0])).collect()
+        let count = self.chunks.count();
+        let each = self.passes.iter().map(|pass| {
+            let mut summary = pass.summary(self.job.batch[0]);
+            if count > 1 {
+                summary.description += &format!(", in {count} chunks");
+            }
+            let blocks = summary.kernel.as_mut().map(|kernel| &mut kernel.blocks);
+            for size in
+                [&mut summary.bytes_read, &mut summary.bytes_written].into_iter().chain(blocks)
+            {
+                *size = size.saturating_mul(count);
+            }
+            summary
+        });
+        each.collect()
     }
+}
+
+/// As [`Chain::workspace`], for the passes that write to `targets`.
+fn workspace<'a>(
+    targets: impl Iterator<Item = &'a End> + Clone,
+    outer_len: usize,
+) -> (usize, usize) {
+    let slot_bytes = |slot| {
+        let ends = targets.clone().filter(|end| end.slot == slot);
+        let largest = ends.map(|end| end.view.axes[0].stride_elems as usize).max().unwrap_or(0);
+        (outer_len * largest * COMPLEX_BYTES).next_multiple_of(WORKSPACE_ALIGNMENT)
+    };
+    let [first, second] = [0, 1].map(|index| slot_bytes(Slot::Workspace(index)));
+    (WORKSPACE_ALIGNMENT + first + second, first)
 }
 
 struct Planner<'a> {
@@ -163,7 +210,8 @@ impl<'a> Planner<'a> {
         self.job.output.axes[axis].stride_elems.unsigned_abs()
     }
 
-    fn chain(&self, groups: &[Vec<Part>]) -> Result<Chain, Declined> {
+    /// For each pass in turn: its group, its work, and where it writes.
+    fn route(&self, groups: &[Vec<Part>]) -> Vec<(usize, JobKind, End)> {
         let (job, last) = (self.job, groups.len() - 1);
         let forward =
             |groups: std::ops::Range<usize>| groups.map(|group| (group, JobKind::Forward));
@@ -177,27 +225,26 @@ impl<'a> Planner<'a> {
             _ => forward(0..last + 1).collect(),
         };
 
-        let mut passes: Vec<Pass> = Vec::new();
-        for (position, &(group, work)) in route.iter().enumerate() {
-            let input = End { slot: Slot::Input, view: job.input.clone() };
-            let from = passes.last().map_or(input, |pass| pass.to.clone());
+        let each = route.iter().enumerate().map(|(position, &(group, work))| {
             let to = if position + 1 == route.len() {
                 End { slot: Slot::Output, view: job.output.clone() }
             } else {
                 let done = group + usize::from(work == JobKind::Forward);
                 End { slot: Slot::Workspace(position % 2), view: self.view_after(&groups[..done]) }
             };
+            (group, work, to)
+        });
+        each.collect()
+    }
+
+    fn passes(&self, groups: &[Vec<Part>]) -> Result<Vec<Pass>, Declined> {
+        let (job, mut passes) = (self.job, Vec::<Pass>::new());
+        for (group, work, to) in self.route(groups) {
+            let input = End { slot: Slot::Input, view: job.input.clone() };
+            let from = passes.last().map_or(input, |pass| pass.to.clone());
             let tile = self.tile(&groups[..group], &groups[group])?;
             passes.push(Pass::new(job, work, tile, from, to, self.limits));
         }
-
-        let chain = Chain { job: job.clone(), passes };
-        let blocks = chain.passes.iter().map(|pass| pass.tile.blocks(job.batch[0])).max();
-        let (needed_bytes, held_bytes) = (chain.workspace(job.batch[0]).0, job.scratch_bytes());
-        match blocks {
-            Some(blocks) if blocks > Launch::MAX_BLOCKS => Err(Declined::TooManyBlocks(blocks)),
-            _ if needed_bytes > held_bytes => Err(Declined::Workspace { needed_bytes, held_bytes }),
-            _ => Ok(chain),
-        }
+        Ok(passes)
     }
 }

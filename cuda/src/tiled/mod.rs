@@ -7,6 +7,7 @@
 
 mod banks;
 mod chain;
+mod chunks;
 mod pass;
 mod proof;
 mod radices;

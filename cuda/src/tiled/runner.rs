@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use super::chain::Chain;
+use super::chunks::Chunks;
 use super::pass::Slot;
 use super::proof;
 use super::source::MAX_GIVEN;
-use crate::driver::{Kernel, Launch, Module};
+use crate::driver::{Kernel, Launch, Module, SideStream};
 use crate::workspace::WORKSPACE_ALIGNMENT;
 use crate::{Buffer, Buffers, Context, DevicePtr, Error, Stream, StreamRef, compiler};
 
@@ -78,13 +79,24 @@ pub(crate) struct Runner {
     program: Arc<Program>,
     launches: Vec<(Launch, [Slot; 2], [i64; MAX_GIVEN])>,
     second_buffer_at: usize,
+    chunks: Chunks,
+    /// For every second chunk, with where their share of the workspace starts.
+    side: Option<(SideStream, usize)>,
 }
 
 impl Runner {
     pub fn new(context: Context, architecture: u32, chain: &Chain) -> Result<Self, Error> {
-        Ok(Self::bind(Program::proven(context, architecture, chain)?, chain, chain.job.batch[0]))
+        let (program, outer_len) =
+            (Program::proven(context, architecture, chain)?, chain.job.batch[0]);
+        let side = chain.overlaps_chunks.then(|| SideStream::new(context)).transpose()?;
+        Ok(Self {
+            chunks: chain.chunks.clone(),
+            side: side.map(|side| (side, chain.workspace(outer_len).0)),
+            ..Self::bind(program, chain, outer_len)
+        })
     }
 
+    /// For a single chunk.
     fn bind(program: Arc<Program>, chain: &Chain, outer_len: usize) -> Self {
         let launches = chain.passes.iter().map(|pass| {
             let launch =
@@ -95,12 +107,46 @@ impl Runner {
             (launch, [pass.from.slot, pass.to.slot], given)
         });
         let second_buffer_at = chain.workspace(outer_len).1;
-        Self { program, launches: launches.collect(), second_buffer_at }
+        Self {
+            program,
+            launches: launches.collect(),
+            second_buffer_at,
+            chunks: Chunks::default(),
+            side: None,
+        }
     }
 
     /// # Safety
     /// As for [`crate::Executable::run`], with the context current.
     pub unsafe fn run(&self, buffers: Buffers, stream: StreamRef<'_>) -> Result<(), Error> {
+        // Each stream, with its own workspace, takes one chunk of each round.
+        let run_on = |streams: &[(StreamRef<'_>, DevicePtr)]| {
+            let count = self.chunks.count();
+            for first in (0..count).step_by(streams.len()) {
+                for pass in 0..self.launches.len() {
+                    for (number, &(stream, workspace)) in (first..count).zip(streams) {
+                        let chunk = self.chunks.buffers(number, Buffers { workspace, ..buffers });
+                        // SAFETY: the caller's promise. A chunk lies inside the job's tensors.
+                        unsafe { self.launch(pass, chunk, stream) }?;
+                    }
+                }
+            }
+            Ok(())
+        };
+        let main = (stream, buffers.workspace);
+        match &self.side {
+            None => run_on(&[main]),
+            Some((side, share_at)) => side
+                .beside(stream, |side| run_on(&[main, (side, buffers.workspace.after(*share_at))])),
+        }
+    }
+
+    unsafe fn launch(
+        &self,
+        pass: usize,
+        buffers: Buffers,
+        stream: StreamRef<'_>,
+    ) -> Result<(), Error> {
         let address = |slot| match slot {
             Slot::Input => buffers.input,
             Slot::Output => buffers.output,
@@ -110,19 +156,16 @@ impl Runner {
                 .aligned_up(WORKSPACE_ALIGNMENT)
                 .after(index * self.second_buffer_at),
         };
-        for ((kernel, tables), &(launch, [from, to], given)) in
-            self.program.kernels.iter().zip(&self.launches)
-        {
-            let arguments = Arguments {
-                input: address(from),
-                output: address(to),
-                operand: buffers.operand,
-                tables: tables.start(),
-                given,
-            };
-            // SAFETY: the caller's promise. The chain was checked to fit the job's workspace.
-            unsafe { kernel.launch(launch, &arguments, stream) }?;
-        }
-        Ok(())
+        let ((kernel, tables), (launch, [from, to], given)) =
+            (&self.program.kernels[pass], self.launches[pass]);
+        let arguments = Arguments {
+            input: address(from),
+            output: address(to),
+            operand: buffers.operand,
+            tables: tables.start(),
+            given,
+        };
+        // SAFETY: as for `run`. The chain was checked to fit the job's workspace.
+        unsafe { kernel.launch(launch, &arguments, stream) }
     }
 }

@@ -19,6 +19,9 @@ pub struct Tuning {
     pub(super) thread_values: usize,
     /// The threads that a multiprocessor's 65536 registers are to hold: 800 have 80 each.
     pub(super) resident_threads: usize,
+    /// Several passes take as much of the batch at once as puts this much between them. Two chunks
+    /// of 10 MiB are under way together, and fit the half of an H100's L2 that one block reaches.
+    pub(super) chunk_kib: usize,
 }
 
 /// One field of a [`Tuning`].
@@ -42,6 +45,7 @@ const KNOBS: &[Knob] = knobs![
     radix: [8, 10, 16, 20],
     thread_values: [4, 8, 16, 32],
     resident_threads: [512, 800, 1024, 1536],
+    chunk_kib: [2 << 10, 5 << 10, 10 << 10, 22 << 10],
 ];
 
 impl Tuning {
@@ -52,7 +56,13 @@ impl Tuning {
         radix: 20,
         thread_values: 8,
         resident_threads: 800,
+        chunk_kib: 10 << 10,
     };
+
+    /// For tests, whose tensors are smaller than any chunk that is worth trying.
+    pub fn with_chunk_kib(self, chunk_kib: usize) -> Self {
+        Self { chunk_kib, ..self }
+    }
 
     /// The tunings that differ from this one in one field.
     pub fn neighbours(self) -> impl Iterator<Item = Self> {
