@@ -167,13 +167,19 @@ build_stand_ins() {
     include=$(cuda_include)
     need g++ g++
     need make make
-    flock target make -s -j2 -C tests/stand_in OUT="$root/target/stand-in" CUDA_INCLUDE="$include" >&2
+    flock target make -s -j2 -C tests/stand_in OUT="$root/target/stand-in" CUDA_INCLUDE="$include" "$@" >&2
 }
 
 # `cargo test`, with each test program run on the stand-ins.
 test_on_stand_in() {
     build_stand_ins
     cargo_dev test --config "target.'cfg(unix)'.runner=['$root/scripts/on-stand-in']" "$@"
+}
+
+# The same, with the real compiler's machine code.
+test_on_machine_code() {
+    build_stand_ins machine-code
+    cargo_dev test --config "target.'cfg(unix)'.runner=['$root/scripts/on-stand-in','--machine-code']" "$@"
 }
 
 # Runs a program on the stand-ins, and fails on a bad access or a leak.

@@ -1,8 +1,6 @@
 // Runs a block's threads as fibers, and checks each of their accesses.
 //
-// Between two barriers the threads run one after another, in an order that keeps changing. A race
-// is found in any order: two threads touch a word of shared memory between the same two barriers,
-// and one of them writes.
+// Between two barriers the threads run one after another, in an order that keeps changing.
 
 #include "block.hpp"
 
@@ -12,22 +10,15 @@
 #include <numeric>
 #include <random>
 
-constexpr size_t MAX_SHARED_BYTES = 256 << 10;
+#include "races.hpp"
 
 // What a kernel declares as `extern __shared__`. The margin gives an overrun somewhere to land.
-alignas(16) char shared_memory[2 * MAX_SHARED_BYTES];
+alignas(16) char shared_memory[2 * stand_in::MAX_SHARED_BYTES];
 
 namespace stand_in {
 namespace {
 
-constexpr size_t MAX_THREADS = 1024, STACK_BYTES = 64 << 10, WORD_BYTES = 4;
-constexpr unsigned SEVERAL = ~0u;
-
-// The latest touches of a word. An interval is the time between two barriers.
-struct Word {
-    uint64_t write_interval, read_interval;
-    unsigned writer, reader;
-};
+constexpr size_t MAX_THREADS = 1024, STACK_BYTES = 64 << 10;
 
 struct Fiber {
     ucontext_t state;
@@ -37,11 +28,10 @@ struct Fiber {
 // One block runs at a time, under the driver's lock.
 char stacks[MAX_THREADS][STACK_BYTES];
 Fiber fibers[MAX_THREADS];
-Word words[MAX_SHARED_BYTES / WORD_BYTES];
 ucontext_t scheduler;
 Launch const* running;
 unsigned block, thread;
-uint64_t interval, first_interval;
+uint64_t interval;
 Range recent;
 std::optional<Refusal> fault;
 
@@ -51,40 +41,20 @@ std::optional<Refusal> fault;
     std::abort();
 }
 
-void check(bool holds, CUresult status, char const* reason) {
-    if (!holds) abandon({status, reason});
-}
-
-void touch_shared(size_t offset, size_t size, bool is_write) {
-    check(offset + size <= running->shared_bytes, CUDA_ERROR_ILLEGAL_ADDRESS,
-          "an access outside the block's shared memory");
-    for (size_t at = offset; at < offset + size; at += WORD_BYTES) {
-        Word& word = words[at / WORD_BYTES];
-        bool const was_written = word.write_interval == interval && word.writer != thread;
-        bool const was_read = word.read_interval == interval && word.reader != thread;
-        check(!was_written && !(is_write && was_read), CUDA_ERROR_LAUNCH_FAILED,
-              "a race in shared memory: a barrier is missing");
-        if (is_write) {
-            word.write_interval = interval, word.writer = thread;
-        } else {
-            check(word.write_interval >= first_interval, CUDA_ERROR_LAUNCH_FAILED,
-                  "a read of shared memory that is not yet written, or a barrier is missing");
-            word.read_interval = interval, word.reader = was_read ? SEVERAL : thread;
-        }
-    }
-}
-
-void touch(void const* start, size_t size, bool is_write) {
+void check(void const* start, size_t size, bool is_write) {
     if (Range{stacks[thread], stacks[thread] + STACK_BYTES}.holds(start, size)) return;
     if (Range{shared_memory, std::end(shared_memory)}.holds(start, size)) {
-        return touch_shared(static_cast<char const*>(start) - shared_memory, size, is_write);
+        return races.touch(thread, static_cast<char const*>(start) - shared_memory, size, is_write);
     }
     auto const& parameter = running->parameter;
     if (Range{parameter.data(), parameter.data() + parameter.size()}.holds(start, size)) return;
-    if (recent.holds(start, size)) return;
+    if (!recent.holds(start, size)) recent = check_memory(running->context, start, size);
+}
+
+// A kernel's frames cannot be unwound, so a fault leaves its fiber for good.
+void touch(void const* start, size_t size, bool is_write) {
     try {
-        recent = check_memory(running->context, start, size);
-        return;
+        return check(start, size, is_write);
     } catch (Refusal const& refusal) {
         fault = refusal;
     }
@@ -121,10 +91,11 @@ Coordinates grid_size() { return running->grid; }
 void barrier() { swapcontext(&fibers[thread].state, &scheduler); }
 
 void run_block(Launch const& launch, unsigned index) {
-    running = &launch, block = index, first_interval = interval + 1, recent = {}, fault = {};
+    running = &launch, block = index, recent = {}, fault = {};
+    races.begin_block(launch.shared_bytes);
     std::vector<unsigned> order(launch.block.x);
     for (unsigned number = 0; number < order.size(); ++number) start(number);
-    for (size_t done = 0; done < order.size();) {
+    for (size_t done = 0; done < order.size(); races.pass_barrier()) {
         ++interval;
         reorder(order);
         for (unsigned number : order) {

@@ -5,18 +5,22 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
+#include <fstream>
 #include <list>
 #include <memory>
 #include <regex>
 
 #include "block.hpp"
+#include "machine/machine.hpp"
 
 using namespace stand_in;
 
 struct CUfunc_st {
     CUmodule module;
     Kernel kernel;
+    std::shared_ptr<machine::Function const> machine_code;  // if there is no host build
     int shared_bytes = 48 << 10;
 };
 
@@ -26,12 +30,20 @@ struct CUmod_st {
     int file;  // Held open, since the loader tells libraries apart by their paths.
     std::string ptx;
     std::list<CUfunc_st> functions;
+    machine::Functions machine_code;
     std::shared_ptr<bool> is_loaded = std::make_shared<bool>(true);
 };
 
 namespace {
 
-// PTX stands for the source file that its first line names, as `make` compiled it for the host.
+void load_machine_code(CUmod_st& module, std::string_view cubin) {
+    require(module.context->architecture == 90, CUDA_ERROR_NO_BINARY_FOR_GPU,
+            "only an sm_90 runs machine code");
+    module.machine_code = machine::load(cubin);
+}
+
+// PTX stands for what `make` built under the name in its first line: that source compiled for the
+// host, or that PTX assembled by ptxas.
 void load_ptx(CUmod_st& module, char const* text) {
     module.ptx = text;
     std::smatch source, version, target;
@@ -44,14 +56,20 @@ void load_ptx(CUmod_st& module, char const* text) {
             "the PTX is too new for the first driver of CUDA 12");
     require(std::stoi(target[1]) <= module.context->architecture, CUDA_ERROR_INVALID_PTX,
             "the PTX is for a newer GPU");
-    module.library = dlopen((BUILD_DIR "/" + source[1].str() + ".so").c_str(), RTLD_NOW);
+    std::string const built = BUILD_DIR "/" + source[1].str();
+    if (!setting("STAND_IN_NVRTC").empty()) {
+        std::ifstream file(built + ".cubin", std::ios::binary);
+        return load_machine_code(module, std::string(std::istreambuf_iterator(file), {}));
+    }
+    module.library = dlopen((built + ".so").c_str(), RTLD_NOW);
     require(module.library, CUDA_ERROR_INVALID_PTX, "there is no host build of this PTX's source");
 }
 
 void load_cubin(CUmod_st& module, Elf64_Ehdr const* header) {
-    require(header->e_machine != EM_CUDA, CUDA_ERROR_INVALID_IMAGE,
-            "a real cubin needs a real GPU");
-    ssize_t const size = header->e_shoff + header->e_shnum * header->e_shentsize;
+    ssize_t const size = std::max(header->e_shoff + header->e_shnum * header->e_shentsize,
+                                  header->e_phoff + header->e_phnum * header->e_phentsize);
+    if (header->e_machine == EM_CUDA)
+        return load_machine_code(module, {reinterpret_cast<char const*>(header), size_t(size)});
     module.file = memfd_create("cubin", MFD_CLOEXEC);
     require(write(module.file, header, size) == size, CUDA_ERROR_OUT_OF_MEMORY, "no room");
     module.library = dlopen(("/proc/self/fd/" + std::to_string(module.file)).c_str(), RTLD_NOW);
@@ -62,12 +80,13 @@ void load_cubin(CUmod_st& module, Elf64_Ehdr const* header) {
 }
 
 // With STAND_IN_EDGE_BLOCKS=N, only the first and last N blocks of a grid run.
-void run_grid(Launch const& launch, unsigned edge) {
-    unsigned const blocks = launch.grid.x;
+std::vector<unsigned> blocks_to_run(unsigned blocks, unsigned edge) {
+    std::vector<unsigned> chosen;
     for (unsigned left = blocks; left > 0; --left) {
         if (edge > 0 && left > edge && left + edge <= blocks) left = edge;
-        run_block(launch, left - 1);
+        chosen.push_back(left - 1);
     }
+    return chosen;
 }
 
 }  // namespace
@@ -75,7 +94,7 @@ void run_grid(Launch const& launch, unsigned edge) {
 CUresult cuModuleLoadData(CUmodule* loaded, void const* image) {
     return entry(__func__, [&] {
         check_unsafe_call();
-        std::unique_ptr<CUmod_st> module(new CUmod_st{current_context(), nullptr, -1, {}, {}});
+        std::unique_ptr<CUmod_st> module(new CUmod_st{current_context(), nullptr, -1, {}, {}, {}});
         if (std::memcmp(image, ELFMAG, SELFMAG) == 0) {
             load_cubin(*module, static_cast<Elf64_Ehdr const*>(image));
         } else {
@@ -93,7 +112,7 @@ CUresult cuModuleUnload(CUmodule module) {
         require(module->context == current_context(), CUDA_ERROR_INVALID_CONTEXT, "wrong context");
         finish_all(module->context);
         *module->is_loaded = false;
-        dlclose(module->library);
+        if (module->library) dlclose(module->library);
         if (module->file >= 0) close(module->file);
         delete module;
         count("live objects", -1);
@@ -103,11 +122,18 @@ CUresult cuModuleUnload(CUmodule module) {
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, char const* name) {
     return entry(__func__, [&] {
         std::string const text = name;
+        if (module->library == nullptr) {
+            require(module->machine_code.count(text), CUDA_ERROR_NOT_FOUND, "no such kernel");
+            auto const& code = module->machine_code[text];
+            Kernel const sized{machine::parameter_bytes(*code), nullptr};
+            *function = &module->functions.emplace_back(CUfunc_st{module, sized, code});
+            return;
+        }
         auto* kernel = static_cast<Kernel*>(dlsym(module->library, (text + "_stand_in").c_str()));
         bool const is_in_ptx = module->ptx.find(".entry " + text + "(") != std::string::npos;
         require(kernel && (is_in_ptx || module->ptx.empty()), CUDA_ERROR_NOT_FOUND,
                 "no such kernel");
-        *function = &module->functions.emplace_back(CUfunc_st{module, *kernel});
+        *function = &module->functions.emplace_back(CUfunc_st{module, *kernel, {}});
     });
 }
 
@@ -139,9 +165,13 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                       {grid_x, 1, 1}, {block_x, 1, 1},
                       shared_bytes,   {parameter, parameter + function->kernel.parameter_bytes}};
         unsigned const edge = std::stoi(setting("STAND_IN_EDGE_BLOCKS", "0"));
-        enqueue(stream, [=, is_loaded = function->module->is_loaded] {
-            require(*is_loaded, CUDA_ERROR_ILLEGAL_ADDRESS, "a graph runs an unloaded kernel");
-            run_grid(launch, edge);
-        });
+        std::string const counts_path = setting("STAND_IN_COUNTS");
+        enqueue(
+            stream, [=, is_loaded = function->module->is_loaded, code = function->machine_code] {
+                require(*is_loaded, CUDA_ERROR_ILLEGAL_ADDRESS, "a graph runs an unloaded kernel");
+                auto const blocks = blocks_to_run(grid_x, edge);
+                if (code) return machine::run(*code, launch, blocks, counts_path);
+                for (unsigned index : blocks) run_block(launch, index);
+            });
     });
 }

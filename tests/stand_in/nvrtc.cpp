@@ -1,4 +1,5 @@
-// The stand-in for NVRTC, which compiles the same source for the host.
+// The stand-in for NVRTC, which compiles the same source for the host. If STAND_IN_NVRTC is the
+// path of a real NVRTC, it hands the source to that.
 //
 // STAND_IN_EDIT is a sed script to run over the source and its headers first: tests plant their
 // faults in kernels with it.
@@ -31,6 +32,21 @@ std::string contents(fs::path const& path) {
 nvrtcResult call(char const* function, std::function<void()> const& body) {
     return stand_in::entry(function, body) == CUDA_SUCCESS ? NVRTC_SUCCESS
                                                            : NVRTC_ERROR_INTERNAL_ERROR;
+}
+
+// A shell command that turns `source` into the file `cubin`.
+std::string compiler(std::string const& source, int architecture,
+                     std::vector<std::string> const& options) {
+    fs::path const real = stand_in::setting("STAND_IN_NVRTC");
+    if (real.empty()) {
+        return "'" SOURCE_DIR "/compile' " + source + " " + std::to_string(architecture) +
+               " cubin '" BUILD_DIR "/driver/libcuda.so.1'";
+    }
+    std::string command = "LD_LIBRARY_PATH='" + real.parent_path().string() +
+                          "' '" BUILD_DIR "/real_nvrtc' \"$STAND_IN_NVRTC\" " + source +
+                          " cubin -I.";
+    for (auto const& option : options) command += " '" + option + "'";
+    return command;
 }
 
 #define ENTRY(...) return call(__func__, [&] { __VA_ARGS__; })
@@ -66,10 +82,10 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count,
     std::string folder = fs::temp_directory_path() / "stand-in-XXXXXX";
     if (mkdtemp(folder.data()) == nullptr) return NVRTC_ERROR_INTERNAL_ERROR;
     for (auto const& [name, text] : program->files) std::ofstream(fs::path(folder) / name) << text;
-    std::string const command = "cd '" + folder +
-                                "' && sed -i -e \"$STAND_IN_EDIT\" * && '" SOURCE_DIR "/compile' " +
-                                program->files[0].first + " " + std::to_string(architecture) +
-                                " cubin '" BUILD_DIR "/driver/libcuda.so.1' 2>log";
+    std::string const command =
+        "cd '" + folder + "' && sed -i -e \"$STAND_IN_EDIT\" * && " +
+        compiler(program->files[0].first, architecture, {options, options + option_count}) +
+        " 2>log";
     bool const succeeded = std::system(command.c_str()) == 0;
     program->log = contents(fs::path(folder) / "log");
     program->cubin = contents(fs::path(folder) / "cubin");
