@@ -93,7 +93,7 @@ typedef struct DftopsPluginApi {
                              int32_t input_count, DftopsExprs const* shape_inputs,
                              int32_t shape_input_count, DftopsExprs* outputs, int32_t output_count,
                              DftopsExprBuilder* builder);
-    bool (*supports_format)(DftopsPlugin const* plugin, DftopsTensor const* first,
+    bool (*supports_format)(DftopsPlugin const* plugin, int32_t position, DftopsTensor const* first,
                             DftopsTensor const* candidate);
     int32_t (*configure)(DftopsPlugin const* plugin, DftopsTensorRange const* inputs,
                          int32_t input_count, DftopsTensorRange const* outputs,

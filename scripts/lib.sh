@@ -189,17 +189,18 @@ under_valgrind() {
         --leak-check=full --{show,errors-for}-leak-kinds=definite "$@"
 }
 
-# Builds target/plugin-host/10/host and 11/host. NVIDIA's headers ship in the crate trtx-sys, where
-# those of TensorRT-RTX 1.3 have the ABI of TensorRT 10.
+# build_plugin_hosts [FOLDER MAKE_ARGUMENT...]: builds plugin-host/10/host and 11/host in that folder,
+# or in target/. NVIDIA's headers ship in the crate trtx-sys, where those of TensorRT-RTX 1.3 have the
+# ABI of TensorRT 10.
 build_plugin_hosts() {
-    local headers include version
+    local headers include version out=${1:-$root/target}
     headers=$(crate_source trtx-sys 0.9.1)/TensorRT-Headers
     include=$(cuda_include)
-    build_stand_ins
+    build_stand_ins OUT="$out/stand-in" "${@:2}"
     for version in 10:TRT-RTX-1.3 11:TRT-Enterprise-11.4; do
-        make -s -j2 -C tests/plugin_host MAJOR="${version%:*}" OUT="$root/target/plugin-host/${version%:*}" \
+        make -s -j2 -C tests/plugin_host MAJOR="${version%:*}" OUT="$out/plugin-host/${version%:*}" \
             TENSORRT_INCLUDE="$headers/${version#*:}" CUDA_INCLUDE="$include" \
-            DRIVER="$root/target/stand-in/driver/libcuda.so.1" >&2
+            DRIVER="$out/stand-in/driver/libcuda.so.1" "${@:2}" >&2
     done
 }
 

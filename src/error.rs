@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use dftops_core::contrib;
-use dftops_core::operator::{self, Attribute, SHAPE_INPUTS_ATTRIBUTE};
+use dftops_core::operator::{self, Attribute, LENGTHS_IN_SHAPE_ATTRIBUTE};
 
 use crate::fields::FORMAT_VERSION;
 use crate::host::logger;
@@ -18,7 +18,7 @@ pub enum Error {
     )]
     FieldType { name: String, kind: i32, length: i32 },
     #[error(
-        "the engine stores this layer in format {0}, and this library reads format \
+        "the engine stores this layer in format {0}, and this library reads formats up to \
          {FORMAT_VERSION}; upgrade dftops, or build the engine again"
     )]
     FormatVersion(Attribute),
@@ -27,12 +27,10 @@ pub enum Error {
     #[error("the layer takes {needed} {what}(s), but was given {count}")]
     Arity { what: &'static str, needed: usize, count: i32 },
     #[error(
-        "the lengths must be a shape input: list that input in the node's attribute \
-         {SHAPE_INPUTS_ATTRIBUTE}, as `dftops rewrite --for tensorrt` does"
+        "the lengths must be the dimensions of an empty input, with {LENGTHS_IN_SHAPE_ATTRIBUTE}=1; \
+         run `dftops rewrite --for tensorrt` on the model"
     )]
     NoShapeInput,
-    #[error("the inputs have the TensorRT DataTypes {0:?}; cast them to one type")]
-    MixedDTypes(Vec<i32>),
     #[error("the output has the shape {got:?}, but these inputs give {needed:?}")]
     OutputShape { got: Vec<usize>, needed: Vec<usize> },
     #[error("TensorRT DataType {0} is not supported; cast the input to FP32, FP16 or BF16")]

@@ -7,14 +7,19 @@ use std::ffi::CString;
 use std::{iter, ptr};
 
 use dftops_core::contrib::ATTRIBUTES;
-use dftops_core::operator::{Attribute, AttributeKind, Node, Operator};
+use dftops_core::operator::{
+    self, Attribute, AttributeKind, LENGTHS_IN_SHAPE_ATTRIBUTE, Node, Operator,
+};
 
 use crate::error::Error;
 use crate::shim;
 pub use crate::shim::{DftopsField, DftopsFields};
 
 /// Every later release must read what this one stores: see `tests/plugin_host/test_formats.cpp`.
-pub const FORMAT_VERSION: i32 = 1;
+///
+/// Format 2 has the fields of format 1, and may have `lengths_in_shape`. Its engines have a smaller
+/// workspace, which a library of format 1 would overrun.
+pub const FORMAT_VERSION: i32 = 2;
 const VERSION_FIELD: &str = "format_version";
 
 // PluginFieldType
@@ -23,6 +28,35 @@ const FLOAT64: i32 = 2;
 const INT32: i32 = 5;
 const CHAR: i32 = 6;
 const INT64: i32 = 10;
+
+/// All that a plugin is created from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Attributes {
+    pub node: Node,
+    /// Whether the last input gives free lengths by its shape. Otherwise a shape input gives any.
+    pub lengths_in_shape: bool,
+}
+
+impl Attributes {
+    fn new(operator: Operator, given: Vec<(&str, Attribute)>) -> Result<Self, operator::Error> {
+        let name = LENGTHS_IN_SHAPE_ATTRIBUTE;
+        let is_in_shape = match given.iter().rfind(|entry| entry.0 == name).map(|entry| &entry.1) {
+            None | Some(Attribute::Int(0)) => false,
+            Some(Attribute::Int(1)) => true,
+            Some(got) => {
+                return Err(operator::Error::Attribute { name, got: got.clone(), needed: "0 or 1" });
+            }
+        };
+        let node = Node::new(operator, given)?;
+        Ok(Self { lengths_in_shape: is_in_shape && node.free_lengths() > 0, node })
+    }
+
+    pub fn named(&self) -> impl Iterator<Item = (&'static str, Attribute)> + use<> {
+        let in_shape =
+            self.lengths_in_shape.then_some((LENGTHS_IN_SHAPE_ATTRIBUTE, Attribute::Int(1)));
+        self.node.attributes().into_iter().chain(in_shape)
+    }
+}
 
 /// A `PluginFieldCollection`, with all that it points to.
 pub struct FieldList {
@@ -44,11 +78,14 @@ enum Data {
 impl FieldList {
     /// The fields that a creator asks the ONNX parser for.
     pub fn declared(operator: Operator) -> Self {
-        Self::new(operator.attributes().iter().map(|&(name, kind)| (name, Data::Declared(kind))))
+        let in_shape =
+            operator.takes_lengths().then_some(&(LENGTHS_IN_SHAPE_ATTRIBUTE, AttributeKind::Int));
+        let all = operator.attributes().iter().chain(in_shape);
+        Self::new(all.map(|&(name, kind)| (name, Data::Declared(kind))))
     }
 
-    pub fn saved(node: &Node) -> Self {
-        let attributes = node.attributes().into_iter().map(|(name, value)| (name, Data::of(value)));
+    pub fn saved(attributes: &Attributes) -> Self {
+        let attributes = attributes.named().map(|(name, value)| (name, Data::of(value)));
         Self::new(iter::once((VERSION_FIELD, Data::Narrow(vec![FORMAT_VERSION]))).chain(attributes))
     }
 
@@ -103,7 +140,10 @@ pub fn saved_bytes(node: &Node) -> Vec<u8> {
 ///
 /// # Safety
 /// `collection` is null or points to a well-formed `PluginFieldCollection`.
-pub unsafe fn parse(operator: Operator, collection: *const DftopsFields) -> Result<Node, Error> {
+pub unsafe fn parse(
+    operator: Operator,
+    collection: *const DftopsFields,
+) -> Result<Attributes, Error> {
     // SAFETY: the caller's promise covers the collection, its fields, their names and their data.
     unsafe {
         let fields = collection.as_ref().map_or(&[][..], |all| shim::slice(all.fields, all.count));
@@ -115,23 +155,23 @@ pub unsafe fn parse(operator: Operator, collection: *const DftopsFields) -> Resu
             check_version(value(field)?)?;
         }
         let values = attributes.iter().map(|(name, field)| Ok((&**name, value(field)?)));
-        Ok(Node::new(operator, values.collect::<Result<Vec<_>, Error>>()?)?)
+        Ok(Attributes::new(operator, values.collect::<Result<Vec<_>, Error>>()?)?)
     }
 }
 
 /// Reads what [`saved_bytes`] wrote.
-pub fn parse_bytes(operator: Operator, bytes: &[u8]) -> Result<Node, Error> {
+pub fn parse_bytes(operator: Operator, bytes: &[u8]) -> Result<Attributes, Error> {
     let (words, rest) = bytes.as_chunks();
     let mut values = words.iter().map(|&word| Attribute::Int(i32::from_le_bytes(word).into()));
     check_version(values.next().ok_or(Error::DamagedState(bytes.len()))?)?;
     if values.len() != ATTRIBUTES.len() || !rest.is_empty() {
         return Err(Error::DamagedState(bytes.len()));
     }
-    Ok(Node::new(operator, ATTRIBUTES.into_iter().zip(values))?)
+    Ok(Attributes::new(operator, ATTRIBUTES.into_iter().zip(values).collect())?)
 }
 
 fn check_version(version: Attribute) -> Result<(), Error> {
-    let is_known = version == Attribute::Int(FORMAT_VERSION.into());
+    let is_known = (1..=FORMAT_VERSION).any(|known| version == Attribute::Int(known.into()));
     if is_known { Ok(()) } else { Err(Error::FormatVersion(version)) }
 }
 

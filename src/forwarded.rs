@@ -7,11 +7,11 @@
 use std::ffi::{c_char, c_void};
 use std::ptr;
 
-use dftops_core::operator::{Node, Operator};
+use dftops_core::operator::Operator;
 use dftops_cuda::{Buffers, DevicePtr, StreamRef};
 
 use crate::error::{Error, guarded};
-use crate::fields;
+use crate::fields::{self, Attributes};
 use crate::plugin::Plugin;
 use crate::shim::{
     self, DftopsExprBuilder, DftopsExprs, DftopsFields, DftopsPlugin, DftopsPluginApi,
@@ -75,7 +75,7 @@ fn arrays<T>(
     (inputs, input_count): (*const T, i32),
     (outputs, output_count): (*const T, i32),
 ) -> Result<[*mut [T]; 2], Error> {
-    if plugin.takes_lengths() && usize::try_from(input_count) == Ok(plugin.input_count() + 1) {
+    if plugin.takes_shape_input() && usize::try_from(input_count) == Ok(plugin.input_count() + 1) {
         return Err(Error::NoShapeInput);
     }
     Ok([
@@ -87,7 +87,7 @@ fn arrays<T>(
 unsafe fn new_plugin(
     operator: *const c_char,
     layer: *const c_char,
-    parse: impl FnOnce(Operator) -> Result<Node, Error>,
+    parse: impl FnOnce(Operator) -> Result<Attributes, Error>,
 ) -> *mut DftopsPlugin {
     // SAFETY: the module's promise.
     let (name, layer) = unsafe { (shim::text(operator), shim::text(layer)) };
@@ -160,9 +160,10 @@ unsafe extern "C" fn output_dtypes(
 ) -> i32 {
     with_plugin!(plugin, -1, {
         let [inputs, outputs] = arrays(plugin, (inputs, input_count), (outputs, output_count))?;
-        let inputs = &*inputs;
-        (*outputs).fill(inputs[0]);
-        plugin.declare_dtypes(inputs).map(|()| 0)
+        // IPluginV2 cannot report a failure, so it is left the input's type.
+        (*outputs).fill((&*inputs)[0]);
+        (*outputs).fill(plugin.declare_dtypes(&*inputs)?);
+        Ok(0)
     })
 }
 
@@ -187,10 +188,11 @@ unsafe extern "C" fn output_shapes(
 
 unsafe extern "C" fn supports_format(
     plugin: Handle,
+    position: i32,
     first: *const DftopsTensor,
     candidate: *const DftopsTensor,
 ) -> bool {
-    with_plugin!(plugin, false, Ok(plugin.supports_format(&*first, &*candidate)))
+    with_plugin!(plugin, false, Ok(plugin.supports_format(position as usize, &*first, &*candidate)))
 }
 
 unsafe extern "C" fn configure(
@@ -261,7 +263,7 @@ unsafe extern "C" fn enqueue(
             arrays(plugin, (input_descriptions, input_count), (output_descriptions, output_count))?;
         let [input_data, output_data] =
             arrays(plugin, (input_data, input_count), (output_data.cast(), output_count))?;
-        let (input_data, output_data) = (&*input_data, &*output_data);
+        let (input_data, output_data) = (&(&*input_data)[..plugin.number_inputs()], &*output_data);
         let buffers = Buffers {
             input: DevicePtr::from_raw(input_data[0]),
             operand: input_data.get(1).map_or(DevicePtr::NULL, |&data| DevicePtr::from_raw(data)),

@@ -1,4 +1,5 @@
-//! How lengths that are known only at run time reach a layer.
+//! Free lengths that come as a shape input, as in models and engines of format 1. Later ones take
+//! them from the shape of an empty input, which needs none of this.
 //!
 //! TensorRT shows the values of a shape input to `getOutputShapes` alone, and later only the
 //! tensors' shapes. Most lengths stand in the output's shape. Where one does not, as the `n` behind

@@ -5,14 +5,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fmt, mem};
 
 use dftops_core::Call;
-use dftops_core::DType;
-use dftops_core::operator::Node;
+use dftops_core::operator::{Node, lengths_in_shape};
 use dftops_cuda::{Buffers, Executables, Job, Strategy, StreamRef};
 
 use crate::error::Error;
-use crate::fields::{self, FieldList};
+use crate::fields::{self, Attributes, FieldList};
 use crate::lengths;
 use crate::shim::{self, DftopsExprs, DftopsTensor, DftopsTensorRange, Symbols};
+use crate::types::{self, Declared};
 
 /// Engines store these numbers, so they never change meaning. 0 leaves the choice to us.
 const TACTICS: [(i32, Strategy); 3] =
@@ -20,7 +20,7 @@ const TACTICS: [(i32, Strategy); 3] =
 
 pub struct Plugin {
     layer: String,
-    node: Node,
+    attributes: Attributes,
     pub output_count: usize,
     pub saved_fields: FieldList,
     pub saved_bytes: Vec<u8>,
@@ -32,8 +32,8 @@ pub struct Plugin {
 
 #[derive(Default)]
 struct State {
-    /// The type that the network gives the inputs.
-    declared: Option<DType>,
+    /// `None` until the builder has said.
+    declared: Option<Declared>,
     /// The strategies worth timing, on the shape that the builder times.
     candidates: Vec<Strategy>,
     tactic: Option<Strategy>,
@@ -43,36 +43,48 @@ struct State {
 }
 
 impl Plugin {
-    pub fn new(layer: String, node: Node) -> Self {
-        let attributes =
-            node.attributes().into_iter().map(|(name, value)| format!(" {name}={value}"));
-        let (version, attributes) = (env!("CARGO_PKG_VERSION"), attributes.collect::<String>());
-        let description = format!("dftops {version} {}{attributes}", node.operator());
+    pub fn new(layer: String, attributes: Attributes) -> Self {
+        let named: String =
+            attributes.named().map(|(name, value)| format!(" {name}={value}")).collect();
+        let (version, node) = (env!("CARGO_PKG_VERSION"), &attributes.node);
+        let description = format!("dftops {version} {}{named}", node.operator());
         Self {
             layer,
-            output_count: 1 + usize::from(lengths::are_carried(&node)),
-            saved_fields: FieldList::saved(&node),
-            saved_bytes: fields::saved_bytes(&node),
+            output_count: 1 + usize::from(
+                !attributes.lengths_in_shape && lengths::are_carried(node),
+            ),
+            saved_fields: FieldList::saved(&attributes),
+            saved_bytes: fields::saved_bytes(node),
             description: CString::new(description).expect("names and numbers have no NUL"),
-            node,
+            attributes,
             state: Mutex::default(),
         }
     }
 
     /// A copy that shares no plan with this one, since it may run beside it on another stream.
     pub fn duplicate(&self) -> Self {
-        let &State { declared, ref candidates, tactic, .. } = &*self.state();
-        let state = State { declared, candidates: candidates.clone(), tactic, ..State::default() };
-        Self { state: Mutex::new(state), ..Self::new(self.layer.clone(), self.node.clone()) }
+        let &State { ref declared, ref candidates, tactic, .. } = &*self.state();
+        let state = State {
+            declared: declared.clone(),
+            candidates: candidates.clone(),
+            tactic,
+            ..State::default()
+        };
+        Self { state: Mutex::new(state), ..Self::new(self.layer.clone(), self.attributes.clone()) }
+    }
+
+    /// The inputs that hold numbers. They come first.
+    pub fn number_inputs(&self) -> usize {
+        self.node().operator().tensor_inputs()
     }
 
     /// A shape input is not among them.
     pub fn input_count(&self) -> usize {
-        self.node.operator().tensor_inputs()
+        self.number_inputs() + usize::from(self.attributes.lengths_in_shape)
     }
 
-    pub fn takes_lengths(&self) -> bool {
-        self.node.free_lengths() > 0
+    pub fn takes_shape_input(&self) -> bool {
+        self.node().free_lengths() > 0 && !self.attributes.lengths_in_shape
     }
 
     /// The "shape" of a shape input is its values.
@@ -84,30 +96,36 @@ impl Plugin {
     ) -> Result<Vec<DftopsExprs>, Error> {
         let lens = DftopsExprs::lens;
         let inputs: Vec<_> = inputs.iter().map(lens).collect::<Result<_, _>>()?;
-        let lengths = shape_inputs.iter().map(lens).collect::<Result<Vec<_>, _>>()?.concat();
+        let (inputs, empty) = inputs.split_at(self.number_inputs());
+        let in_shape = empty.iter().filter_map(|shape| lengths_in_shape(shape)).map(Ok);
+        let lengths = in_shape.chain(shape_inputs.iter().map(lens));
+        let lengths = lengths.collect::<Result<Vec<_>, _>>()?.concat();
         let shapes = [
-            self.node.output_dims(symbols, &inputs, &lengths)?,
+            self.node().output_dims(symbols, inputs, &lengths)?,
             lengths::carrier(symbols, &lengths),
         ];
         shapes[..self.output_count].iter().map(|shape| DftopsExprs::new(shape)).collect()
     }
 
-    /// The outputs have the same type.
-    pub fn declare_dtypes(&self, inputs: &[i32]) -> Result<(), Error> {
-        if inputs.iter().any(|&dtype| dtype != inputs[0]) {
-            return Err(Error::MixedDTypes(inputs.into()));
-        }
-        self.state().declared = Some(shim::dtype(inputs[0])?);
-        Ok(())
+    /// Gives the type of the outputs.
+    pub fn declare_dtypes(&self, inputs: &[i32]) -> Result<i32, Error> {
+        let declared = Declared::new(inputs, self.number_inputs())?;
+        Ok(self.state().declared.insert(declared).output)
     }
 
-    /// A builder that is free to choose types may not take FP16 for speed: a spectrum's first bin
-    /// is the sum of the signal, and passes FP16's range where no sample does.
-    pub fn supports_format(&self, first: &DftopsTensor, candidate: &DftopsTensor) -> bool {
-        let allows_half = self.state().declared.is_none_or(|declared| declared == DType::F16);
-        let is_safe =
-            shim::dtype(first.dtype).is_ok_and(|dtype| dtype != DType::F16 || allows_half);
-        is_safe && candidate.is_linear() && candidate.dtype == first.dtype
+    pub fn supports_format(
+        &self,
+        position: usize,
+        first: &DftopsTensor,
+        candidate: &DftopsTensor,
+    ) -> bool {
+        let (state, dtype) = (self.state(), candidate.dtype);
+        let declared = state.declared.as_ref();
+        let is_allowed = match (self.number_inputs()..self.input_count()).contains(&position) {
+            true => declared.is_none_or(|declared| declared.at(position) == dtype),
+            false => types::is_allowed(declared, position, first.dtype, dtype),
+        };
+        is_allowed && candidate.is_linear()
     }
 
     pub fn configure(
@@ -131,13 +149,14 @@ impl Plugin {
         inputs: &[DftopsTensorRange],
         outputs: &[DftopsTensorRange],
     ) -> Result<usize, Error> {
-        let inputs_at_first = inputs.iter().map(DftopsTensorRange::optimal);
+        let (numbers, empty) = inputs.split_at(self.number_inputs());
+        let others = empty.iter().chain(outputs).map(DftopsTensorRange::largest);
         let mut tensors: Vec<_> =
-            inputs_at_first.chain(outputs.iter().map(DftopsTensorRange::largest)).collect();
+            numbers.iter().map(DftopsTensorRange::optimal).chain(others).collect();
         // A second input adds no workspace, and one of a single element suits any first.
-        if let [_, operand] = &mut tensors[..inputs.len()] {
+        if let [_, operand] = &mut tensors[..numbers.len()] {
             operand.dims.rank = 1;
-            operand.dims.lens[0] = if matches!(self.node, Node::ShortTime(_)) { 1 } else { 2 };
+            operand.dims.lens[0] = if matches!(self.node(), Node::ShortTime(_)) { 1 } else { 2 };
         }
         for (axis, &most) in inputs[0].max.lens()?.iter().enumerate() {
             let usual = mem::replace(&mut tensors[0].dims.lens[axis], most);
@@ -200,9 +219,18 @@ impl Plugin {
         let shapes: Vec<_> =
             tensors.iter().map(|each| each.dims.shape()).collect::<Result<_, _>>()?;
         let (inputs, outputs) = shapes.split_at(self.input_count());
-        let lengths = lengths::recover(&self.node, inputs[0].len(), outputs)?;
+        let (inputs, empty) = inputs.split_at(self.number_inputs());
+        let lengths = match empty {
+            [shape] => lengths_in_shape(shape).unwrap_or_default().to_vec(),
+            _ => lengths::recover(self.node(), inputs[0].len(), outputs)?,
+        };
         let inputs: Vec<_> = inputs.iter().map(Vec::as_slice).collect();
-        Ok(self.node.call(shim::dtype(tensors[0].dtype)?, &inputs, &lengths)?)
+        let call = self.node().call(shim::dtype(tensors[0].dtype)?, &inputs, &lengths)?;
+        types::retyped(call, tensors[..inputs.len()].get(1), &tensors[self.input_count()])
+    }
+
+    fn node(&self) -> &Node {
+        &self.attributes.node
     }
 
     fn latest_job<'a>(
@@ -231,6 +259,6 @@ impl Plugin {
 
 impl fmt::Display for Plugin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} layer {:?}", self.node.operator(), self.layer)
+        write!(f, "{} layer {:?}", self.node().operator(), self.layer)
     }
 }

@@ -19,7 +19,7 @@ fn run(program: &Program) -> Option<()> {
 }
 
 pub fn rewrite(bytes: &[u8]) -> Option<()> {
-    let rewrites = [Target::TensorRt, Target::OnnxRuntime, Target::Portable].map(|target| {
+    let rewrites = Target::ALL.map(|target| {
         let written = Rewritten::new(bytes, target, None).ok()?.bytes().ok()?;
         ModelProto::read(&written).expect("what was written is a model");
         Some(())

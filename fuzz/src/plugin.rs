@@ -3,8 +3,8 @@
 use std::ffi::CString;
 
 use dftops_core::DType;
-use dftops_core::operator::{Node, Operator};
-use trt_dft_plugins::fields::{self, DftopsField, DftopsFields, FieldList};
+use dftops_core::operator::Operator;
+use trt_dft_plugins::fields::{self, Attributes, DftopsField, DftopsFields, FieldList};
 
 const INT32: u8 = 5;
 /// The widest type's, so that a field of any type lies within its data.
@@ -15,11 +15,12 @@ const ELEMENT_BYTES: usize = 8;
 pub fn fields(bytes: &[u8]) -> Option<()> {
     let (&number, rest) = bytes.split_first()?;
     let operator = *Operator::ALL.get(usize::from(number))?;
-    let node = fields::parse_bytes(operator, rest).ok().or_else(|| parse(operator, rest))?;
+    let attributes = fields::parse_bytes(operator, rest).ok().or_else(|| parse(operator, rest))?;
 
     // SAFETY: the list owns all that its collection points to.
-    let restored = unsafe { fields::parse(operator, FieldList::saved(&node).collection()) };
-    assert_eq!(restored.expect("what was saved can be restored"), node);
+    let restored = unsafe { fields::parse(operator, FieldList::saved(&attributes).collection()) };
+    assert_eq!(restored.expect("what was saved can be restored"), attributes);
+    let node = attributes.node;
     let shapes: [&[usize]; 6] = [&[], &[8], &[0, 2], &[3, 5, 2], &[2, 6, 7], &[2, 4, 5, 2]];
     for (first, second) in shapes.iter().flat_map(|&first| shapes.map(|second| (first, second))) {
         let inputs = &[first, second][..operator.tensor_inputs()];
@@ -28,8 +29,12 @@ pub fn fields(bytes: &[u8]) -> Option<()> {
     Some(())
 }
 
-fn parse(operator: Operator, mut bytes: &[u8]) -> Option<Node> {
-    let names = operator.attributes().iter().map(|it| it.0).chain(["format_version", "other"]);
+fn parse(operator: Operator, mut bytes: &[u8]) -> Option<Attributes> {
+    let names = operator.attributes().iter().map(|it| it.0).chain([
+        "format_version",
+        "other",
+        "lengths_in_shape",
+    ]);
     let names: Vec<_> = names.map(|name| CString::new(name).unwrap()).collect();
     let mut fields = Vec::new();
     while let Some((&[name, kind, length], rest)) = bytes.split_first_chunk() {

@@ -8,7 +8,8 @@ from dftops import _native
 
 
 def rewrite(
-    model: bytes | str | os.PathLike[str], target: Literal["tensorrt", "onnxruntime", "portable"]
+    model: bytes | str | os.PathLike[str],
+    target: Literal["tensorrt", "onnxruntime", "portable", "onnxruntime-tensorrt"],
 ) -> bytes:
     """An ONNX model, with its transforms rewritten for a host.
 

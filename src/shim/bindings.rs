@@ -124,6 +124,7 @@ pub struct DftopsPluginApi {
     pub supports_format: ::std::option::Option<
         unsafe extern "C" fn(
             plugin: *const DftopsPlugin,
+            position: i32,
             first: *const DftopsTensor,
             candidate: *const DftopsTensor,
         ) -> bool,

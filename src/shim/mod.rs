@@ -17,12 +17,16 @@ pub const MAX_RANK: usize = DFTOPS_MAX_RANK as usize;
 
 type Symbol = *const DftopsExpr;
 
-/// Reads an `nvinfer1::DataType`.
+// nvinfer1::DataType
+pub const FP32: i32 = 0;
+pub const FP16: i32 = 1;
+const BF16: i32 = 7;
+
 pub fn dtype(code: i32) -> Result<DType, Error> {
     match code {
-        0 => Ok(DType::F32),
-        1 => Ok(DType::F16),
-        7 => Ok(DType::BF16),
+        FP32 => Ok(DType::F32),
+        FP16 => Ok(DType::F16),
+        BF16 => Ok(DType::BF16),
         _ => Err(Error::DType(code)),
     }
 }

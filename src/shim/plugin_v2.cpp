@@ -74,7 +74,7 @@ public:
     }
     bool supportsFormatCombination(int32_t position, DftopsTensor const* tensors, int32_t,
                                    int32_t) noexcept override {
-        return api->supports_format(plugin, &tensors[0], &tensors[position]);
+        return api->supports_format(plugin, position, &tensors[0], &tensors[position]);
     }
     // This generation's onShapeChange. The builder calls it too, with sizes still free.
     void configurePlugin(DftopsTensorRange const* inputs, int32_t input_count,

@@ -47,7 +47,8 @@ public:
     }
     bool supportsFormatCombination(int32_t position, DftopsTensorRange const* tensors, int32_t,
                                    int32_t) noexcept override {
-        return api->supports_format(plugin, &tensors[0].tensor, &tensors[position].tensor);
+        return api->supports_format(plugin, position, &tensors[0].tensor,
+                                    &tensors[position].tensor);
     }
     int32_t getNbOutputs() const noexcept override { return api->output_count(plugin); }
     size_t getWorkspaceSize(DftopsTensorRange const* inputs, int32_t input_count,

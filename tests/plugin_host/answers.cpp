@@ -36,12 +36,13 @@ Inputs noise(Network const& network, Shapes const& shapes, double offset, unsign
         // An inverse STFT divides by its window, so that keeps away from zero.
         bool const is_window = network.op == "Istft" && !inputs.empty();
         std::uniform_real_distribution<float> range(is_window ? 0.25 : -1, 1);
+        DataType const dtype = network.input_dtype(inputs.size());
         std::string& bytes = inputs.emplace_back();
         for (size_t left = volume(shape); left > 0; --left) {
             float const value = float(offset) + range(random);
-            if (network.dtype == DataType::kFLOAT) append(bytes, value);
-            if (network.dtype == DataType::kHALF) append(bytes, _Float16(value));
-            if (network.dtype == DataType::kBF16)
+            if (dtype == DataType::kFLOAT) append(bytes, value);
+            if (dtype == DataType::kHALF) append(bytes, _Float16(value));
+            if (dtype == DataType::kBF16)
                 append(bytes, uint16_t(__builtin_bit_cast(uint32_t, value) >> 16));
         }
     }
@@ -51,17 +52,17 @@ Inputs noise(Network const& network, Shapes const& shapes, double offset, unsign
 void check_answer(Network const& network, Shapes const& shapes, Inputs const& inputs,
                   std::string const& output) {
     std::vector<Numbers> numbers;
-    for (std::string const& input : inputs) numbers.push_back(decode(network.dtype, input));
+    for (std::string const& input : inputs)
+        numbers.push_back(decode(network.input_dtype(numbers.size()), input));
     auto const expected = reference(network.op, network.fields, shapes, numbers);
-    auto const got = decode(network.dtype, output);
+    DataType const dtype = network.output_dtype();
+    auto const got = decode(dtype, output);
     CHECK(got.size() == expected.size());
     double difference = 0, size = 0;
     for (size_t at = 0; at < got.size(); ++at) {
         difference += std::pow(got[at] - expected[at], 2), size += std::pow(expected[at], 2);
     }
-    double const limit = network.dtype == DataType::kFLOAT  ? 1e-6
-                         : network.dtype == DataType::kHALF ? 6e-4
-                                                            : 5e-3;
+    double const limit = dtype == DataType::kFLOAT ? 1e-6 : dtype == DataType::kHALF ? 6e-4 : 5e-3;
     CHECK(std::sqrt(difference) <= limit * std::sqrt(size));
 }
 

@@ -20,6 +20,16 @@ PluginTensorDesc linear(Shape const& shape, DataType dtype) {
     return {to_dims(shape), dtype, TensorFormat::kLINEAR, 1};
 }
 
+size_t size_bytes(Shape const& shape, DataType dtype) {
+    size_t size = dtype == DataType::kFLOAT ? 4 : 2;
+    for (int64_t len : shape) size *= len;
+    return size;
+}
+
+Shape shape_of(PluginTensorDesc const& tensor) {
+    return {tensor.dims.d, tensor.dims.d + tensor.dims.nbDims};
+}
+
 }  // namespace
 
 void Network::cover(Shapes const& shapes) {
@@ -39,43 +49,45 @@ Engine::Engine(Network const& network) : network(network) {
         input_formulas.push_back(
             symbols.input(declared(min.inputs[number], max.inputs[number]), number));
     }
-    if (!max.lengths.empty())
-        shape_input_formulas.push_back(symbols.shape_input(declared(min.lengths, max.lengths)));
+    Shape const lengths = declared(min.lengths, max.lengths);
+    if (network.has_lengths_in_shape()) {
+        input_formulas.push_back(symbols.empty_input(lengths));
+    } else if (!lengths.empty()) {
+        shape_input_formulas.push_back(symbols.shape_input(lengths));
+    }
 }
 
 Tensors<PluginTensorDesc> Engine::describe(Shapes const& shapes) const {
     Tensors<PluginTensorDesc> tensors;
-    for (Shape const& shape : shapes.inputs) tensors.in.push_back(linear(shape, network.dtype));
+    for (Shape const& shape : shapes.inputs)
+        tensors.in.push_back(linear(shape, network.input_dtype(tensors.in.size())));
+    if (network.has_lengths_in_shape())
+        tensors.in.push_back(linear(empty_shape(shapes.lengths), DataType::kINT64));
     for (size_t number = 0; number < output_count(); ++number)
-        tensors.out.push_back(linear(output_shape(shapes, number), network.dtype));
+        tensors.out.push_back(linear(output_shape(shapes, number), network.output_dtype()));
     return tensors;
-}
-
-size_t Engine::size_bytes(Shape const& shape) const {
-    size_t size = network.dtype == DataType::kFLOAT ? 4 : 2;
-    for (int64_t len : shape) size *= len;
-    return size;
 }
 
 Tensors<DynamicPluginTensorDesc> Engine::profile() const {
-    auto range = [&](auto shape_in) -> DynamicPluginTensorDesc {
-        Shape const min = shape_in(network.min), max = shape_in(network.max);
-        return {linear(declared(min, max), network.dtype), to_dims(min), to_dims(max),
-                to_dims(shape_in(network.opt.value_or(network.max)))};
+    auto const min = describe(network.min), max = describe(network.max),
+               opt = describe(network.opt.value_or(network.max));
+    auto ranges = [](auto const& min, auto const& max, auto const& opt) {
+        std::vector<DynamicPluginTensorDesc> all;
+        for (size_t at = 0; at < max.size(); ++at) {
+            Shape const shape = declared(shape_of(min[at]), shape_of(max[at]));
+            all.push_back({linear(shape, max[at].type), min[at].dims, max[at].dims, opt[at].dims});
+        }
+        return all;
     };
-    Tensors<DynamicPluginTensorDesc> tensors;
-    for (size_t number = 0; number < input_formulas.size(); ++number)
-        tensors.in.push_back(range([&](Shapes const& shapes) { return shapes.inputs[number]; }));
-    for (size_t number = 0; number < output_count(); ++number)
-        tensors.out.push_back(
-            range([&](Shapes const& shapes) { return output_shape(shapes, number); }));
-    return tensors;
+    return {ranges(min.in, max.in, opt.in), ranges(min.out, max.out, opt.out)};
 }
 
 Bindings::Bindings(Engine const& engine, Shapes const& shapes, size_t shift)
-    : shapes(shapes), output(engine.size_bytes(engine.output_shape(shapes)), shift) {
-    for (Shape const& shape : shapes.inputs) inputs.emplace_back(engine.size_bytes(shape), shift);
-    if (engine.output_count() > 1) CHECK(engine.size_bytes(engine.output_shape(shapes, 1)) == 0);
+    : shapes(shapes),
+      output(size_bytes(engine.output_shape(shapes), engine.network.output_dtype()), shift) {
+    for (Shape const& shape : shapes.inputs)
+        inputs.emplace_back(size_bytes(shape, engine.network.input_dtype(inputs.size())), shift);
+    if (engine.output_count() > 1) CHECK(engine.output_shape(shapes, 1).at(0) == 0);
 }
 
 void Bindings::write(Stream const& stream, Inputs const& bytes) const {
@@ -98,7 +110,7 @@ bool Execution::enqueue(Bindings const& bindings) {
     }
     std::vector<void*> inputs, outputs{bindings.output.get()};
     for (Memory const& input : bindings.inputs) inputs.push_back(input.get());
-    outputs.resize(engine.output_count());
+    inputs.resize(tensors.in.size()), outputs.resize(tensors.out.size());
     return layer->enqueue(tensors, inputs.data(), outputs.data(), workspace.get(), stream.raw);
 }
 

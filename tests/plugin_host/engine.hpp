@@ -21,6 +21,17 @@ struct Network {
     int32_t tactic = ANY;
     // What the builder times, if not `max`.
     std::optional<Shapes> opt = {};
+    // Of the second input, if it is not `dtype`.
+    std::optional<DataType> second_dtype = {};
+    // What the engine holds in place of the builder's fields, as one of an earlier release does.
+    std::optional<Values> stored = {};
+
+    DataType input_dtype(size_t number) const {
+        return number == 0 ? dtype : second_dtype.value_or(dtype);
+    }
+    DataType output_dtype() const { return input_dtype(1) == dtype ? dtype : DataType::kFLOAT; }
+    // Whether an empty input gives the lengths. Otherwise a shape input gives any.
+    bool has_lengths_in_shape() const { return fields.count("lengths_in_shape"); }
 
     // Widens the profile to take `shapes`. The first are the optimal ones.
     void cover(Shapes const& shapes);
@@ -57,7 +68,6 @@ public:
     Shape output_shape(Shapes const& shapes, size_t number = 0) const {
         return Symbols::evaluate(output_formulas.at(number), shapes);
     }
-    size_t size_bytes(Shape const& shape) const;
 
     Network const network;
     std::vector<int32_t> tactics;

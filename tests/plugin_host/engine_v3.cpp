@@ -86,7 +86,8 @@ public:
         configure();
         plugin.reset(plugin->clone());
 
-        Fields saved(*runtime(plugin).getFieldsToSerialize());
+        Fields saved(
+            network.stored.value_or(Fields(*runtime(plugin).getFieldsToSerialize()).values()));
         plugin.reset();
         plugin.reset(creator->createPlugin("layer", saved.get(), TensorRTPhase::kRUNTIME));
     }
@@ -106,11 +107,12 @@ private:
         CHECK(core(plugin).getPluginNamespace() == std::string());
 
         IPluginV3OneBuild& build = builder(plugin);
+        std::vector<DataType> in;
+        for (auto const& input : describe(network.max).in) in.push_back(input.type);
         output_formulas.resize(build.getNbOutputs());
-        std::vector<DataType> const in(input_formulas.size(), network.dtype);
         std::vector<DataType> out(output_count(), DataType::kBOOL);
         CHECK(build.getOutputDataTypes(out.data(), count(out), in.data(), count(in)) == 0);
-        CHECK(out == std::vector(out.size(), network.dtype));
+        CHECK(out == std::vector(out.size(), network.output_dtype()));
         CHECK(build.getOutputShapes(input_formulas.data(), count(in), shape_input_formulas.data(),
                                     count(shape_input_formulas), output_formulas.data(), count(out),
                                     symbols) == 0);

@@ -4,8 +4,8 @@
 //     host LIBRARY run v3|v2 OP DTYPE FIELD=VALUE... SHAPE:INPUT[:SHAPE:INPUT]:LENGTHS:OUTPUT...
 //
 // `run` builds one engine whose profile spans the shapes, takes each set of raw INPUT files to its
-// OUTPUT file, and prints the output's shape. A SHAPE is as 2x3x4, and so are the LENGTHS of the
-// shape input, if any. A VALUE is as 1,2 or 0.5 or ortho.
+// OUTPUT file, and prints the output's shape. A SHAPE is as 2x3x4, and so are any free LENGTHS.
+// A VALUE is as 1,2 or 0.5 or ortho.
 
 #include <algorithm>
 #include <fstream>

@@ -239,6 +239,16 @@ DimsExprs Symbols::shape_input(Shape const& values) {
     return formulas(values, [](Shapes const& shapes) { return shapes.lengths; });
 }
 
+Shape empty_shape(Shape lengths) {
+    lengths.insert(lengths.begin(), 0);
+    return lengths;
+}
+
+DimsExprs Symbols::empty_input(Shape const& lengths) {
+    return formulas(empty_shape(lengths),
+                    [](Shapes const& all) { return empty_shape(all.lengths); });
+}
+
 DimsExprs Symbols::formulas(Shape const& declared,
                             std::function<Shape(Shapes const&)> const& actual) {
     DimsExprs exprs{int32_t(declared.size()), {}};

@@ -28,11 +28,14 @@ struct Shapes {
     }
 
     std::vector<Shape> inputs;
-    // The values of the shape input. With none, there is no such input.
+    // The free lengths. With none, there is no input for them.
     Shape lengths;
 };
 
 Dims to_dims(Shape const& shape);
+
+// The shape of the empty input that gives these lengths.
+Shape empty_shape(Shape lengths);
 
 // Opens the library as trtexec's --staticPlugins does, so that it registers itself.
 void open_library(char const* path);
@@ -103,6 +106,7 @@ public:
     // Where these have -1, the value is not a constant.
     DimsExprs input(Shape const& shape, size_t number = 0);
     DimsExprs shape_input(Shape const& values);
+    DimsExprs empty_input(Shape const& lengths);
     static Shape evaluate(DimsExprs const& output, Shapes const& shapes);
 
 private:

@@ -73,35 +73,44 @@ TEST(the_parser_is_asked_for_three_integer_fields) {
     CHECK(names == std::vector<std::string>{"normalized", "onesided", "signal_ndim"});
 }
 
-TEST(stored_fields_of_format_1_open_whole) {
-    for (auto const& [op, stored] : FORMAT_1_BY_OPERATOR) {
-        auto plugin = restore(stored, op);
+TEST(stored_fields_of_each_format_open_whole) {
+    auto saved = [](std::unique_ptr<IPluginV3> const& plugin) {
         CHECK(plugin != nullptr);
         auto* runtime = static_cast<IPluginV3OneRuntime*>(
             plugin->getCapabilityInterface(PluginCapabilityType::kRUNTIME));
-        CHECK(Fields(*runtime->getFieldsToSerialize()).values() == stored);
+        return Fields(*runtime->getFieldsToSerialize()).values();
+    };
+    for (auto const& [op, format_1] : FORMAT_1_BY_OPERATOR) {
+        Values format_2 = format_1;
+        format_2.at("format_version") = 2;
+        CHECK(saved(restore(format_1, op)) == format_2);
+        if (op == "Fft") format_2.emplace("lengths_in_shape", 1);
+        CHECK(saved(restore(format_2, op)) == format_2);
     }
 }
 
 TEST(a_later_format_is_refused_before_its_fields_are_read) {
-    CHECK(!restore({{"a_later_field", 7}, {"format_version", 2}}) && logged("format 2"));
+    CHECK(!restore({{"a_later_field", 7}, {"format_version", 3}}) && logged("format 3"));
 }
 
 #if HOST_MAJOR == 10
-TEST(stored_bytes_of_format_1_open_whole_and_damaged_ones_are_refused) {
+TEST(stored_bytes_of_each_format_open_whole_and_damaged_ones_are_refused) {
     auto* creator = static_cast<IPluginCreator*>(find_creator("Irfft", "1-v2"));
     auto restore_bytes = [&](std::string const& bytes) {
         return std::unique_ptr<IPluginV2>(
             creator->deserializePlugin("layer", bytes.data(), bytes.size()));
     };
-    auto plugin = restore_bytes(FORMAT_1_BYTES);
-    CHECK(plugin != nullptr);
-    std::string again(plugin->getSerializationSize(), '?');
-    plugin->serialize(again.data());
-    CHECK(again == FORMAT_1_BYTES);
+    std::string const format_2 = "\2" + FORMAT_1_BYTES.substr(1);
+    for (std::string const& stored : {FORMAT_1_BYTES, format_2}) {
+        auto plugin = restore_bytes(stored);
+        CHECK(plugin != nullptr);
+        std::string again(plugin->getSerializationSize(), '?');
+        plugin->serialize(again.data());
+        CHECK(again == format_2);
+    }
 
     for (size_t size : {0, 3, 12, 15})
         CHECK(!restore_bytes(FORMAT_1_BYTES.substr(0, size)) && logged("damaged"));
-    CHECK(!restore_bytes("\2" + FORMAT_1_BYTES.substr(1)) && logged("format 2"));
+    CHECK(!restore_bytes("\3" + FORMAT_1_BYTES.substr(1)) && logged("format 3"));
 }
 #endif

@@ -1,4 +1,4 @@
-// The operators with two inputs or a shape input keep the promises that Rfft does.
+// The operators with two inputs or free lengths keep the promises that Rfft does.
 
 #include "graph.hpp"
 
@@ -7,14 +7,25 @@ namespace {
 struct Case {
     char const* op;
     Values fields;
-    // Two, if a length does not show in the output's shape.
+    // With a shape input, two if a length does not show in the output's shape.
     size_t output_count;
     std::vector<Shapes> inferences;
 
-    std::unique_ptr<Engine> engine(int32_t tactic, DataType dtype = DataType::kFLOAT) const {
+    // With a shape input for any free lengths, as the first release wrote it.
+    Network first_form(int32_t tactic, DataType dtype = DataType::kFLOAT) const {
         Network network{op, fields, {}, {}, dtype, Generation::V3, tactic};
         for (Shapes const& shapes : inferences) network.cover(shapes);
-        return Engine::build(network);
+        return network;
+    }
+
+    Network network(int32_t tactic, DataType dtype = DataType::kFLOAT) const {
+        Network network = first_form(tactic, dtype);
+        if (!network.max.lengths.empty()) network.fields.emplace("lengths_in_shape", 1);
+        return network;
+    }
+
+    std::unique_ptr<Engine> engine(int32_t tactic, DataType dtype = DataType::kFLOAT) const {
+        return Engine::build(network(tactic, dtype));
     }
 };
 
@@ -60,11 +71,47 @@ TEST(one_engine_takes_every_shape_and_length_of_its_profile_with_each_tactic) {
     for (Case const& each : CASES) {
         for (int32_t tactic : {CUFFT, ANY}) {
             auto engine = each.engine(tactic);
-            CHECK(engine->output_count() == each.output_count);
+            CHECK(engine->output_count() == 1);
             Execution execution(*engine);
             for (Shapes const& shapes : each.inferences) check_inference(execution, shapes);
         }
     }
+}
+
+TEST(a_model_and_an_engine_of_format_1_still_take_a_shape_input) {
+    for (Case const& each : CASES) {
+        Network network = each.first_form(ANY);
+        network.stored = each.fields;
+        network.stored->emplace("format_version", 1);
+        auto engine = Engine::build(network);
+        CHECK(engine->output_count() == each.output_count);
+        Execution execution(*engine);
+        for (Shapes const& shapes : each.inferences) check_inference(execution, shapes);
+    }
+}
+
+TEST(inputs_of_two_types_give_fp32) {
+    for (Case const& each : CASES) {
+        if (each.inferences[0].inputs.size() < 2) continue;
+        for (auto [tactic, first, second] : {std::tuple{CUFFT, DataType::kFLOAT, DataType::kHALF},
+                                             {CUFFT, DataType::kBF16, DataType::kHALF},
+                                             {ANY, DataType::kHALF, DataType::kFLOAT}}) {
+            Network network = each.network(tactic, first);
+            network.second_dtype = second;
+            auto engine = Engine::build(network);
+            Execution execution(*engine);
+            check_inference(execution, each.inferences[0]);
+        }
+    }
+}
+
+TEST(the_workspace_is_for_the_longest_free_length) {
+    Network network{
+        "Fft", {{"axes", 0}, {"lengths", -1}, {"modes", 2}, {"lengths_in_shape", 1}}, {}, {}};
+    Shapes const longest = Shapes{4, 2}.with_lengths({1 << 16});
+    network.tactic = CUFFT;
+    network.cover(Shapes{4, 2}.with_lengths({4})), network.cover(longest);
+    CHECK(Engine::build(network)->workspace_bytes > (1 << 20) + (8 * 8 << 16));
 }
 
 TEST(every_operator_takes_half_and_bfloat_at_their_own_alignment) {

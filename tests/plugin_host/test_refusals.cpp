@@ -70,7 +70,7 @@ TEST(shapes_that_do_not_suit_the_operator_are_refused) {
     CHECK(refuses_shape("Rfft", {4, 4}, 2) && logged("takes 1 input(s), but was given 2"));
 }
 
-TEST(lengths_must_come_as_a_shape_input_and_as_many_as_are_free) {
+TEST(lengths_must_come_as_the_fields_say_and_as_many_as_are_free) {
     auto plugin = create("Fft", Fields({{"axes", 0}, {"lengths", -1}}).get());
     Symbols symbols;
     DimsExprs const inputs[] = {symbols.input({8, 2}), symbols.input({1})};
@@ -80,17 +80,18 @@ TEST(lengths_must_come_as_a_shape_input_and_as_many_as_are_free) {
         return builder(*plugin).getOutputShapes(inputs, input_count, &two, shape_input_count,
                                                 &output, 1, symbols) != 0;
     };
-    CHECK(refuses(2, 0) && logged("tensorrt_plugin_shape_input_indices"));
+    CHECK(refuses(2, 0) && logged("with lengths_in_shape=1"));
     CHECK(refuses(1, 0) && logged("has 0 values, but the attributes leave 1 free"));
     CHECK(refuses(1, 1) && logged("has 2 values"));
+
+    plugin = create("Fft", Fields({{"axes", 0}, {"lengths", -1}, {"lengths_in_shape", 1}}).get());
+    CHECK(refuses(1, 1) && logged("takes 2 input(s), but was given 1"));
+    CHECK(refuses(2, 0) && logged("has 0 values, but the attributes leave 1 free"));
+    CHECK(!create("Fft", Fields({{"axes", 0}, {"lengths_in_shape", 2}}).get()) &&
+          logged("must be 0 or 1"));
 }
 
 TEST(inputs_that_do_not_suit_each_other_or_the_output_are_refused) {
-    DataType const mixed[] = {DataType::kHALF, DataType::kFLOAT};
-    DataType out;
-    CHECK(builder(*create("ComplexMul", nullptr)).getOutputDataTypes(&out, 1, mixed, 2) != 0 &&
-          logged("cast them to one type"));
-
     Shapes const even = Shapes{4, 2}.with_input({4, 2});
     auto engine = Engine::build({"ComplexMul", {}, Shapes{1, 2}.with_input({1, 2}), even});
     Execution execution(*engine);
@@ -127,6 +128,26 @@ TEST(only_linear_floats_of_one_type_are_supported) {
 
     in = DataType::kINT32;
     CHECK(builder(*plugin).getOutputDataTypes(&out, 1, &in, 1) != 0 && logged("cast the input"));
+}
+
+TEST(a_builder_may_keep_mixed_types_or_widen_them_but_not_narrow_them) {
+    auto plugin = create("SpectralFilter",
+                         Fields({{"axes", 0}, {"lengths", -1}, {"lengths_in_shape", 1}}).get());
+    DataType const half = DataType::kHALF, single = DataType::kFLOAT, index = DataType::kINT64;
+    DataType const declared[] = {half, single, index};
+    DataType out;
+    CHECK(builder(*plugin).getOutputDataTypes(&out, 1, declared, 3) == 0 && out == single);
+    auto supports = [&](std::vector<DataType> const& types) {
+        DynamicPluginTensorDesc tensors[4]{};
+        for (int32_t at = 0; at < 4; ++at) {
+            tensors[at].desc.type = types[at];
+            if (!builder(*plugin).supportsFormatCombination(at, tensors, 3, 1)) return false;
+        }
+        return true;
+    };
+    CHECK(supports({half, single, index, single}) && supports({single, single, index, single}));
+    CHECK(!supports({half, half, index, single}) && !supports({half, single, index, half}));
+    CHECK(!supports({single, single, single, single}));
 }
 
 TEST(an_unknown_tactic_and_a_missing_workspace_are_refused) {

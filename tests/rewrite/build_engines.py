@@ -4,6 +4,7 @@ The standard input lists the models: a path, and the least and the greatest shap
 """
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -12,8 +13,31 @@ import tensorrt_rtx_libs  # noqa: F401  (loads the libraries that the bindings n
 # isort: split
 import tensorrt_rtx_bindings as trt
 
-builder = trt.Builder(logger := trt.Logger(trt.Logger.ERROR))
+
+class Log(trt.ILogger):
+    def __init__(self):
+        trt.ILogger.__init__(self)
+        self.lines = []
+
+    def log(self, severity, message):
+        self.lines.append(message)
+        if int(severity) <= int(trt.ILogger.ERROR):
+            print(message, file=sys.stderr)
+
+    def bounds(self):
+        """The least and the greatest length of each axis of the input of each `Cast`, by its name.
+
+        Only the log tells what the builder has proved. It has a line for each axis: a length, or
+        both in brackets, and then a tab and a formula.
+        """
+        casts = re.findall(r"^CAST (\S+)\n +Input 0\n((?: {8}.*\n)*)", "\n".join(self.lines), re.M)
+        ends = {name: re.findall(r"^ *\[?(\d+),?(\d*)", axes, re.M) for name, axes in casts}
+        return {name: [[int(a), int(b or a)] for a, b in axes] for name, axes in ends.items()}
+
+
+builder = trt.Builder(logger := Log())
 for path, least, most in json.load(sys.stdin):
+    logger.lines.clear()
     network = builder.create_network()
     parser = trt.OnnxParser(network, logger)
     if not parser.parse(Path(path).read_bytes()):
@@ -27,4 +51,5 @@ for path, least, most in json.load(sys.stdin):
         profile.set_shape(network.get_input(index).name, shapes[0], shapes[1], shapes[1])
     config.add_optimization_profile(profile)
     engine = builder.build_serialized_network(network, config)
-    print(json.dumps({"engine_bytes": engine.nbytes if engine else 0}), flush=True)
+    outcome = {"engine_bytes": engine.nbytes if engine else 0, "bounds": logger.bounds()}
+    print(json.dumps(outcome), flush=True)

@@ -9,10 +9,10 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 from onnx import helper, numpy_helper, parser
-from support import MODELS
+from support import MODELS, assert_close
 
 CASES = sorted(path.parent.name for path in MODELS.glob("*/model.onnx"))
-TARGETS = ["tensorrt", "onnxruntime", "portable"]
+TARGETS = ["tensorrt", "onnxruntime", "portable", "onnxruntime-tensorrt"]
 FATAL = 4
 
 
@@ -30,6 +30,13 @@ def data_sets(case):
     folders = sorted((MODELS / case).glob("test_data_set_*"))
     assert folders
     return [(read(folder, "input"), read(folder, "output")) for folder in folders]
+
+
+def check_answers(run, case):
+    for inputs, expected in data_sets(case):
+        for got, wanted in zip(run(*inputs), expected, strict=True):
+            assert got.dtype == wanted.dtype
+            assert_close(got, wanted)
 
 
 def parse(text, opset=20, functions="", **constants):

@@ -3,17 +3,10 @@
 import dftops
 import pytest
 from dftops import runtime as rt
-from rewriting import CASES, attributes, data_sets, load, operators, rewritten, session
-from support import assert_close, stored_rewrites
+from rewriting import CASES, attributes, check_answers, load, operators, rewritten, session
+from support import stored_rewrites
 
 FLOAT64 = "dft_ifft2_complex_f64"
-
-
-def check_answers(run, case):
-    for inputs, expected in data_sets(case):
-        for got, wanted in zip(run(*inputs), expected, strict=True):
-            assert got.dtype == wanted.dtype
-            assert_close(got, wanted)
 
 
 @pytest.mark.parametrize("target", ["onnxruntime", "portable"])
@@ -42,8 +35,8 @@ def test_tensorrt_gets_only_what_its_parser_passes_on(case):
         for each in found.values():
             assert each.type in (each.INT, each.FLOAT, each.STRING) or len(each.ints) > 0
         lengths = list(found["lengths"].ints) if "lengths" in found else []
-        marked = found.get("tensorrt_plugin_shape_input_indices")
-        assert (marked and marked.ints) == ([len(node.input) - 1] if -1 in lengths else None)
+        assert "tensorrt_plugin_shape_input_indices" not in found
+        assert ("lengths_in_shape" in found) == (-1 in lengths)
 
 
 def test_tensorrt_is_refused_float64_with_the_reason():

@@ -5,7 +5,7 @@ import onnx
 import pytest
 import torch
 from rewriting import CASES, export, parse
-from support import MODELS, dftops, noise
+from support import MODELS, dftops, noise, stored_rewrites
 
 
 @pytest.fixture
@@ -29,6 +29,14 @@ def check(tmp_path):
 def test_each_case_passes(case, target, check):
     said = check(MODELS / case / "model.onnx", target=target)
     assert said.count("\nok ") >= (2 if "dynamic" in case else 1)
+
+
+@pytest.mark.parametrize("target", ["tensorrt", "onnxruntime-tensorrt"])
+def test_a_model_for_tensorrt_is_checked_and_so_is_an_upgrade(target, check):
+    (old,) = (path for path in stored_rewrites("tensorrt") if path.stem == "lama_dynamic")
+    assert check(MODELS / "lama_dynamic/model.onnx", target=target).count("\nok ") >= 4
+    said = check(old, target=target)
+    assert "needs no shape input any more" in said and said.count("\nok ") >= 2
 
 
 def test_it_takes_shapes(check):

@@ -300,7 +300,7 @@ def test_wrong_declarations_do_not_mislead_it():
 def test_bad_arguments_are_named():
     with pytest.raises(ValueError, match="not an ONNX model"):
         dftops.rewrite(b"<html>", target="portable")
-    with pytest.raises(ValueError, match='"portable", not "tvm"'):
+    with pytest.raises(ValueError, match='"onnxruntime-tensorrt", not "tvm"'):
         dftops.rewrite(load("afno").SerializeToString(), target="tvm")
     with pytest.raises(TypeError, match="SerializeToString"):
         dftops.rewrite(load("afno"), target="portable")

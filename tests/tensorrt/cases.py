@@ -18,13 +18,14 @@ from support import MODELS, assert_close, contrib_only_cases, stored_rewrites
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 both_directions = pytest.mark.parametrize("function", [Rfft2, Irfft2])
 
+LAMA = MODELS / "lama_dynamic"
 IN_FLOAT64 = MODELS / "dft_ifft2_complex_f64"
 REWRITABLE = sorted({model.parent for model in MODELS.glob("*/model.onnx")} - {IN_FLOAT64})
 assert len(REWRITABLE) >= 33
 
 
-def rewritten(case):
-    return onnx.load_from_string(dftops.rewrite((case / "model.onnx").read_bytes(), "tensorrt"))
+def rewritten(case, target="tensorrt"):
+    return onnx.load_from_string(dftops.rewrite((case / "model.onnx").read_bytes(), target))
 
 
 def random_input(function, shape):
@@ -91,6 +92,10 @@ def test_every_model_once_it_is_rewritten(infer, case):
 @pytest.mark.parametrize("path", stored_rewrites("tensorrt"), ids=lambda path: path.stem)
 def test_what_the_first_release_rewrote_still_runs(infer, path):
     check_stored_answers(infer, MODELS / path.stem, onnx.load(path))
+
+
+def test_a_model_for_onnx_runtimes_provider(infer):
+    check_stored_answers(infer, LAMA, rewritten(LAMA, "onnxruntime-tensorrt"))
 
 
 def test_float64_is_refused_with_the_reason():

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import torch
 from onnx import helper
-from plugin_host import SHAPE_INPUTS
 from support import assert_close, noise
 
 
@@ -17,7 +16,7 @@ def complex_(array):
 
 
 def lengths(*values):
-    return np.array(values, np.int64)
+    return np.zeros([0, *values], np.int64)
 
 
 def model_of(operator, attributes, runs):
@@ -29,7 +28,7 @@ def model_of(operator, attributes, runs):
         dtype = helper.np_dtype_to_tensor_dtype(arrays[0].dtype)
         inputs.append(helper.make_tensor_value_info(f"in{number}", dtype, shape))
     if runs[0][-1].dtype == np.int64:
-        attributes = attributes | {SHAPE_INPUTS: [len(inputs) - 1]}
+        attributes = attributes | {"lengths_in_shape": 1}
     domain = "com.microsoft" if operator.startswith("ComplexMul") else "dftops"
     names = [source.name for source in inputs]
     node = helper.make_node(operator, names, ["out"], domain=domain, **attributes)
@@ -50,7 +49,7 @@ def check(infer, operator, attributes, runs, answer):
 
 def test_kept_modes_at_lengths_that_the_output_does_not_show(infer):
     def answer(x, s):
-        spectrum = torch.fft.rfftn(real(x), s.tolist(), (1, 2), "forward")[:, :, :3]
+        spectrum = torch.fft.rfftn(real(x), s.shape[1:], (1, 2), "forward")[:, :, :3]
         return -1.5 * torch.cat([spectrum[:, :2], spectrum[:, -1:]], 1).permute(2, 0, 1)
 
     attributes = {
@@ -67,7 +66,7 @@ def test_kept_modes_at_lengths_that_the_output_does_not_show(infer):
 
 def test_an_odd_width_comes_back_through_a_transposed_output(infer):
     def answer(x, s):
-        return torch.fft.irfftn(complex_(x), s.tolist(), (2, 1), "ortho").permute(1, 2, 0)
+        return torch.fft.irfftn(complex_(x), s.shape[1:], (2, 1), "ortho").permute(1, 2, 0)
 
     attributes = {
         "axes": [-1, 1],
@@ -87,8 +86,8 @@ def test_a_complex_transform_of_a_real_tensor(infer):
 
 def test_a_linear_convolution_of_a_free_length(infer):
     def answer(x, weights, n):
-        spectrum = torch.fft.rfft(real(x), n.item()) * complex_(weights)
-        return torch.fft.irfft(spectrum, n.item())[..., : x.shape[-1]].transpose(1, 2)
+        spectrum = torch.fft.rfft(real(x), n.shape[1]) * complex_(weights)
+        return torch.fft.irfft(spectrum, n.shape[1])[..., : x.shape[-1]].transpose(1, 2)
 
     runs = [[noise(2, 3, n), noise(3, n + 1, 2), lengths(2 * n)] for n in (12, 7)]
     check(infer, "SpectralFilter", {"axes": [2], "lengths": [-1], "perm": [0, 2, 1]}, runs, answer)
@@ -114,7 +113,8 @@ def test_pytorchs_stft(infer):
 
 def test_pytorchs_istft(infer):
     def answer(x, window, n):
-        return torch.istft(complex_(x), 32, 8, 30, real(window), normalized=True, length=n.item())
+        length = n.shape[1]
+        return torch.istft(complex_(x), 32, 8, 30, real(window), normalized=True, length=length)
 
     runs = [[noise(2, 17, 63, 2), WINDOW, lengths(500)], [noise(1, 17, 10, 2), WINDOW, lengths(61)]]
     check(infer, "Istft", TORCH_FRAMES | {"length": -1}, runs, answer)

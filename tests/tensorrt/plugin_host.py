@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from support import ON_STAND_IN, ROOT, run
 
-PLUGIN_DOMAINS = ("com.microsoft", "dftops")
+PLUGIN_DOMAINS = ("com.microsoft", "dftops", "trt.plugins")
 SHAPE_INPUTS = "tensorrt_plugin_shape_input_indices"
 
 
@@ -46,6 +46,8 @@ class Host:
             for index, array in enumerate(inputs):
                 if index in shape_inputs:
                     lengths += array.tolist()
+                elif index == len(inputs) - 1 and "lengths_in_shape" in attributes:
+                    lengths += array.shape[1:]
                 else:
                     array.tofile(self.folder / f"in{number}_{index}")
                     parts += [joined(array.shape, "x"), f"{self.folder}/in{number}_{index}"]

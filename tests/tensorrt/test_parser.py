@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from cases import REWRITABLE, rewritten
+from cases import LAMA, REWRITABLE, rewritten
 from node_cases import lengths, model_of
 from onnx import helper
-from plugin_host import PLUGIN_DOMAINS, SHAPE_INPUTS
+from plugin_host import PLUGIN_DOMAINS
 from support import environment, noise, run
 
 
@@ -30,8 +30,7 @@ def check_parsing(models, folder):
     lines = run(environment("rtx") / "bin/python", script, *paths).stdout.splitlines()
     for model, line in zip(models, lines, strict=True):
         (node,) = model.graph.node
-        attributes = (each for each in node.attribute if each.name != SHAPE_INPUTS)
-        fields = {each.name: as_field(helper.get_attribute_value(each)) for each in attributes}
+        fields = {each.name: as_field(helper.get_attribute_value(each)) for each in node.attribute}
         assert json.loads(line) == [
             {"operator": node.op_type, "fields": fields, "is_accepted": True}
         ]
@@ -63,7 +62,7 @@ def test_every_node_that_the_rewriter_writes(tmp_path):
 
     models = [
         alone(node, model.opset_import)
-        for model in map(rewritten, REWRITABLE)
+        for model in [*map(rewritten, REWRITABLE), rewritten(LAMA, "onnxruntime-tensorrt")]
         for node in model.graph.node
         if node.domain in PLUGIN_DOMAINS
     ]

@@ -31,9 +31,9 @@ class Node:
             return self.compute(self.lengths, tensors)
         inputs = list(tensors)
         attributes: dict[str, Any] = dict(self.attributes)
-        if free := [_vector(length) for length in self.lengths if not _is_fixed(length)]:
-            attributes["tensorrt_plugin_shape_input_indices"] = [len(inputs)]
-            inputs.append(torch.cat(free))
+        if free := [length for length in self.lengths if not _is_fixed(length)]:
+            attributes["lengths_in_shape"] = 1
+            inputs.append(torch.zeros((0, *free), dtype=torch.int64))
         if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
             traced: Tensor = _Traced.apply(self, attributes, len(tensors), *inputs)
             return traced
@@ -94,9 +94,3 @@ def as_complex(spectrum: Tensor) -> Tensor:
 
 def _is_fixed(length: Size | None) -> bool:
     return not isinstance(length, Tensor | torch.SymInt)
-
-
-def _vector(length: Size) -> Tensor:
-    if isinstance(length, Tensor):
-        return length.reshape(1)
-    return torch.full((1,), length, dtype=torch.int64)

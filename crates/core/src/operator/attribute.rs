@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Error, Length, Operator, SHAPE_INPUTS_ATTRIBUTE};
+use super::{Error, LENGTHS_IN_SHAPE_ATTRIBUTE, Length, Operator, SHAPE_INPUTS_ATTRIBUTE};
 use crate::{Gain, Scaling};
 
 /// An operator's setting. Module files store these, so their serialised names never change.
@@ -27,7 +27,8 @@ pub enum AttributeKind {
     Text,
 }
 
-const PARSER_ATTRIBUTES: [&str; 3] = ["plugin_version", "plugin_namespace", SHAPE_INPUTS_ATTRIBUTE];
+const TENSORRT_ATTRIBUTES: [&str; 4] =
+    ["plugin_version", "plugin_namespace", SHAPE_INPUTS_ATTRIBUTE, LENGTHS_IN_SHAPE_ATTRIBUTE];
 const NORMS: [(&str, Scaling); 3] =
     [("backward", Scaling::Backward), ("ortho", Scaling::Ortho), ("forward", Scaling::Forward)];
 
@@ -39,7 +40,7 @@ impl Given {
         operator: Operator,
         attributes: impl IntoIterator<Item = (&'a str, Attribute)>,
     ) -> Result<Self, Error> {
-        let ours = attributes.into_iter().filter(|(name, _)| !PARSER_ATTRIBUTES.contains(name));
+        let ours = attributes.into_iter().filter(|(name, _)| !TENSORRT_ATTRIBUTES.contains(name));
         let checked = ours.map(|(name, value)| {
             let declared = operator.attributes().iter().find(|declared| declared.0 == name);
             let &(name, needed) =

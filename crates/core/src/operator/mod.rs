@@ -32,6 +32,9 @@ pub const CONTRIB_DOMAIN: &str = "com.microsoft";
 pub const DOMAIN_VERSION: i32 = 1;
 /// Tells TensorRT's parser which inputs hold lengths.
 pub const SHAPE_INPUTS_ATTRIBUTE: &str = "tensorrt_plugin_shape_input_indices";
+/// It is 1 if the input `lengths` is an empty tensor: see [`lengths_in_shape`]. A TensorRT plugin
+/// must know that before it sees its inputs.
+pub const LENGTHS_IN_SHAPE_ATTRIBUTE: &str = "lengths_in_shape";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operator {
@@ -141,7 +144,7 @@ pub enum Node {
 }
 
 impl Node {
-    /// Attributes that only steer TensorRT's parser are passed over.
+    /// Attributes that only TensorRT needs are passed over.
     pub fn new<'a>(
         operator: Operator,
         attributes: impl IntoIterator<Item = (&'a str, Attribute)>,
@@ -257,6 +260,11 @@ impl Node {
 /// The values of the input `lengths`, as [`Node::call`] takes them.
 pub fn checked_lengths(values: &[i64]) -> Result<Vec<usize>, Error> {
     values.iter().map(|&value| value.try_into().or(Err(Error::NegativeLength(value)))).collect()
+}
+
+/// The lengths that the input `lengths` gives by its shape, `[0, lengths...]`, if it is not a vector.
+pub fn lengths_in_shape<Dim>(shape: &[Dim]) -> Option<&[Dim]> {
+    shape.get(1..).filter(|lengths| !lengths.is_empty())
 }
 
 impl Length {

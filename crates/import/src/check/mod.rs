@@ -20,7 +20,7 @@ use walk::Walk;
 
 use crate::{Error, program};
 use dftops_onnx::proto::{GraphProto, ModelProto, ValueInfoProto};
-use dftops_onnx::rewrite::{Setting, mend};
+use dftops_onnx::rewrite::{Setting, leave_plugin_domain, mend};
 
 /// Tried for the free axes in turn. Many a model needs a least length, or a multiple.
 const FREE_LENS: [usize; 10] = [16, 21, 64, 96, 256, 250, 1024, 1000, 4096, 16384];
@@ -80,7 +80,9 @@ pub fn compare_regions(
     given: &Given,
     mut notify: impl FnMut(Event),
 ) -> Result<Vec<Unchecked>, Error> {
-    let setting = Setting::of(folder);
+    let (setting, mut rewritten) = (Setting::of(folder), rewritten.clone());
+    leave_plugin_domain(&mut original);
+    leave_plugin_domain(&mut rewritten);
     mend(&mut original, &setting)?;
     let mut regions = Regions::new(&original.graph, &rewritten.graph);
     let mut seen_inputs = HashSet::new();

@@ -241,6 +241,15 @@ impl Facts<'_> {
         Some(dims)
     }
 
+    /// What one of our nodes is given by its input `lengths`, which is at `position`.
+    pub fn free_lengths(&self, node: &NodeProto, position: usize) -> Option<Vec<Sym>> {
+        let name = node.input_at(position)?;
+        match node.has_lengths_in_shape() {
+            true => dftops_core::operator::lengths_in_shape(self.dims(name)?).map(<[_]>::to_vec),
+            false => self.ints(name),
+        }
+    }
+
     fn supplied_dims(&self, node: &NodeProto) -> Option<Vec<Sym>> {
         let (supplied, arena) = (node.supplied()?.ok()?, Arena::default());
         if let Node::Product(_) = supplied {
@@ -249,7 +258,8 @@ impl Facts<'_> {
         let put =
             |dims: &[Sym]| -> Vec<_> { dims.iter().map(|len| arena.put(len.clone())).collect() };
         let count = supplied.operator().tensor_inputs();
-        let lengths = node.input_at(count).map_or(Some(Vec::new()), |name| self.ints(name))?;
+        let lengths =
+            node.input_at(count).map_or(Some(Vec::new()), |_| self.free_lengths(node, count))?;
         // Only the first input's shape counts.
         let input = put(self.input_dims(node, 0)?);
         let dims = supplied.output_dims(&arena, &vec![&input[..]; count], &put(&lengths)).ok()?;

@@ -1,6 +1,8 @@
 //! A node's inputs, attributes and subgraphs.
 
-use dftops_core::operator::{Attribute, CONTRIB_DOMAIN, DOMAIN, Node, Operator};
+use dftops_core::operator::{
+    Attribute, CONTRIB_DOMAIN, DOMAIN, LENGTHS_IN_SHAPE_ATTRIBUTE, Node, Operator,
+};
 
 use super::{AttributeProto, Error, GraphProto, NodeProto, TensorProto, is_standard};
 
@@ -73,6 +75,11 @@ impl NodeProto {
     /// Whether dftops supplies its operator, whatever its attributes.
     pub fn is_supplied(&self) -> bool {
         self.operator().is_some()
+    }
+
+    /// Whether it takes its free lengths from the shape of its last input, and not from the values.
+    pub fn has_lengths_in_shape(&self) -> bool {
+        self.int(LENGTHS_IN_SHAPE_ATTRIBUTE) == Some(1)
     }
 
     /// Whether it is a standard transform, or one of our operators.

@@ -2,7 +2,7 @@
 
 use dftops_core::DType;
 use dftops_core::dim::{Algebra, Op};
-use dftops_core::operator::{Attribute, Node, SHAPE_INPUTS_ATTRIBUTE};
+use dftops_core::operator::Node;
 
 use super::pass::Edits;
 use super::writer::{Len, Wire, Writer};
@@ -27,7 +27,7 @@ pub fn fuse(writer: &Writer, target: Target, spared: &[String], report: &mut Rep
     for fusion in fusions.iter().filter(|fusion| is_wanted(facts, fusion, target)) {
         let Some((position, _)) = facts.producer(&fusion.output) else { continue };
         report.fused.push(describe(facts, fusion));
-        edits.nodes.insert(position, writer.finish(write(writer, fusion, target), &fusion.output));
+        edits.nodes.insert(position, writer.finish(write(writer, fusion), &fusion.output));
     }
     edits
 }
@@ -40,7 +40,7 @@ fn dtype(facts: &Facts, fusion: &Fusion) -> Option<DType> {
 fn is_wanted(facts: &Facts, fusion: &Fusion, target: Target) -> bool {
     match (&fusion.node, target) {
         (Node::Product(_), Target::Portable) => false,
-        (Node::Product(_), Target::TensorRt) => dtype(facts, fusion) != Some(DType::F64),
+        (Node::Product(_), _) if target.is_tensorrt() => dtype(facts, fusion) != Some(DType::F64),
         _ => true,
     }
 }
@@ -58,7 +58,7 @@ fn describe(facts: &Facts, fusion: &Fusion) -> String {
     format!("{:?} is one {}, from {}", fusion.output, fusion.node.operator(), counts.join(", "))
 }
 
-fn write(writer: &Writer, fusion: &Fusion, target: Target) -> Wire {
+fn write(writer: &Writer, fusion: &Fusion) -> Wire {
     let mut inputs: Vec<Wire> = Vec::new();
     for operand in &fusion.inputs {
         inputs.push(match (operand, dtype(writer.facts, fusion)) {
@@ -71,11 +71,8 @@ fn write(writer: &Writer, fusion: &Fusion, target: Target) -> Wire {
             }
         });
     }
-    let (operator, mut attributes) = (fusion.node.operator(), fusion.node.attributes());
+    let (operator, attributes) = (fusion.node.operator(), fusion.node.attributes());
     if !fusion.lengths.is_empty() {
-        if target == Target::TensorRt {
-            attributes.push((SHAPE_INPUTS_ATTRIBUTE, Attribute::Ints(vec![inputs.len() as i64])));
-        }
         let lengths: Vec<_> = fusion.lengths.iter().map(|size| length(writer, size)).collect();
         inputs.push(writer.vector(&lengths));
     }

@@ -10,6 +10,7 @@ mod portable;
 mod repair;
 mod session;
 mod simplify;
+mod tensorrt;
 mod version;
 mod writer;
 
@@ -22,6 +23,8 @@ use dftops_files::Folder;
 pub use file::Rewritten;
 use pass::{Edits, replace_each};
 pub use session::{for_session, locate_data};
+use tensorrt::PLUGIN_DOMAIN;
+pub use tensorrt::leave_plugin_domain;
 use writer::Writer;
 
 use crate::facts::Context;
@@ -41,25 +44,35 @@ pub enum Target {
     OnnxRuntime,
     /// Standard operators only.
     Portable,
+    /// TensorRT, through ONNX Runtime's provider.
+    OnnxRuntimeTensorRt,
 }
 
 impl Target {
-    pub const NAMES: [&str; 3] = ["tensorrt", "onnxruntime", "portable"];
+    pub const NAMES: [&str; 4] = ["tensorrt", "onnxruntime", "portable", "onnxruntime-tensorrt"];
+    /// In the order of their names.
+    pub const ALL: [Self; 4] =
+        [Self::TensorRt, Self::OnnxRuntime, Self::Portable, Self::OnnxRuntimeTensorRt];
+
+    fn is_tensorrt(self) -> bool {
+        matches!(self, Self::TensorRt | Self::OnnxRuntimeTensorRt)
+    }
 }
 
 impl FromStr for Target {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        let mut all =
-            Self::NAMES.into_iter().zip([Self::TensorRt, Self::OnnxRuntime, Self::Portable]);
+        let mut all = Self::NAMES.into_iter().zip(Self::ALL);
         all.find(|each| each.0 == name).map(|each| each.1).ok_or_else(|| Error::Target(name.into()))
     }
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("the target must be \"tensorrt\", \"onnxruntime\" or \"portable\", not {0:?}")]
+    #[error(
+        "the target must be \"tensorrt\", \"onnxruntime\", \"portable\" or \"onnxruntime-tensorrt\", not {0:?}"
+    )]
     Target(String),
     #[error(
         "the transform that makes {0:?} is in float64, which TensorRT does not have; export the model in float32"
@@ -166,6 +179,17 @@ pub fn mend(model: &mut ModelProto, setting: &Setting) -> Result<Report, Error> 
 
 /// After an error the model is half rewritten.
 pub fn rewrite(model: &mut ModelProto, target: Target, setting: &Setting) -> Result<Report, Error> {
+    let adopted = leave_plugin_domain(model);
+    rewrite_own_nodes(model, target, setting, adopted)
+}
+
+/// `adopted` of our nodes have just been moved out of [`PLUGIN_DOMAIN`]. Any others there stay.
+fn rewrite_own_nodes(
+    model: &mut ModelProto,
+    target: Target,
+    setting: &Setting,
+    adopted: usize,
+) -> Result<Report, Error> {
     let mut report = mend(model, setting)?;
     let (context, mut is_changed) = (setting.context(model), report.is_changed);
     if context.opset >= LEAST_OPSET {
@@ -174,6 +198,16 @@ pub fn rewrite(model: &mut ModelProto, target: Target, setting: &Setting) -> Res
     is_changed |=
         pass::run(model, context, |writer| Ok(repair::widen_indices(writer, &mut report)))?;
     is_changed |= repair::drop_empty_inputs(model);
+    if target.is_tensorrt() && model.graph.all_nodes().any(NodeProto::is_supplied) {
+        is_changed |= pass::run(model, context, |writer| {
+            replace_each(writer, |_, node| {
+                Ok(tensorrt::with_lengths_in_shape(writer, node, &mut report))
+            })
+        })?;
+    }
+    let ends_in_plugin_domain =
+        |node: &&NodeProto| target == Target::OnnxRuntimeTensorRt && node.is_supplied();
+    is_changed |= model.graph.all_nodes().filter(ends_in_plugin_domain).count() != adopted;
     if is_changed {
         let mut declarations = repair::Declarations::default();
         pass::run(model, context, |writer| Ok(declarations.mend(writer.facts)))?;
@@ -198,12 +232,16 @@ pub fn rewrite(model: &mut ModelProto, target: Target, setting: &Setting) -> Res
         })?;
     }
     pass::run(model, context, |writer| survey(writer, target, &mut report))?;
+    let has_ours = model.graph.all_nodes().any(NodeProto::is_supplied);
+    if target == Target::OnnxRuntimeTensorRt {
+        tensorrt::enter_plugin_domain(model);
+    }
     let imports = model.opset_import.clone();
     if is_changed || model.graph.all_nodes().any(|node| node.domain() == DOMAIN) {
         update_imports(model, context.opset, target);
     }
     is_changed |= model.opset_import != imports;
-    if is_changed || model.graph.all_nodes().any(NodeProto::is_supplied) {
+    if is_changed || has_ours {
         is_changed |= version::lower(model);
     }
     Ok(Report { is_changed, ..report })
@@ -242,7 +280,7 @@ fn survey(writer: &Writer, target: Target, report: &mut Report) -> Result<Edits,
         if let Some(supplied) = node.supplied() {
             supplied.map_err(|reason| Error::Node { node: node.label(position), reason })?;
             let element = node.input_at(0).and_then(|input| writer.facts.element_type(input));
-            if target == Target::TensorRt && element == Some(Type::F64) {
+            if target.is_tensorrt() && element == Some(Type::F64) {
                 return Err(Error::Float64(node.output.concat()));
             }
         } else if node.is_standard_transform() {
@@ -266,7 +304,12 @@ fn update_imports(model: &mut ModelProto, opset: i64, target: Target) {
     // With our library loaded, ONNX Runtime finds the contrib nodes that its own optimiser writes
     // only if the model imports their domain.
     let needs_contrib = is_used(CONTRIB_DOMAIN) || target == Target::OnnxRuntime && is_used(DOMAIN);
-    for (domain, is_needed) in [(DOMAIN, is_used(DOMAIN)), (CONTRIB_DOMAIN, needs_contrib)] {
+    let needs = [
+        (DOMAIN, is_used(DOMAIN)),
+        (CONTRIB_DOMAIN, needs_contrib),
+        (PLUGIN_DOMAIN, is_used(PLUGIN_DOMAIN)),
+    ];
+    for (domain, is_needed) in needs {
         let in_functions = model.functions.iter().flat_map(|function| &function.opset_import);
         if is_needed {
             model.import(domain, DOMAIN_VERSION.into());

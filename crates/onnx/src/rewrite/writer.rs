@@ -49,6 +49,18 @@ struct Constant {
     bytes: Vec<u8>,
 }
 
+impl Constant {
+    fn as_value(&self) -> AttributeProto {
+        let tensor = TensorProto {
+            dims: signed(&self.shape),
+            data_type: Some(self.element.0),
+            raw_data: Some(self.bytes.clone().into()),
+            ..TensorProto::default()
+        };
+        AttributeProto::of_tensor("value", tensor)
+    }
+}
+
 impl<'a> Writer<'a> {
     pub fn new(facts: &'a Facts<'a>, names: &'a Names) -> Self {
         let (wires, nodes, constants, named, results, lengths) = Default::default();
@@ -121,13 +133,7 @@ impl<'a> Writer<'a> {
         if let Some(&wire) = self.constants.borrow().get(&constant) {
             return wire;
         }
-        let tensor = TensorProto {
-            dims: shape.iter().map(|&len| len as i64).collect(),
-            data_type: Some(element.0),
-            raw_data: Some(constant.bytes.clone().into()),
-            ..TensorProto::default()
-        };
-        let attribute = vec![AttributeProto::of_tensor("value", tensor)];
+        let attribute = vec![constant.as_value()];
         let wire = self.add(NodeProto { attribute, ..self.node("Constant", &[], &[]) });
         self.constants.borrow_mut().insert(constant, wire);
         wire
@@ -156,6 +162,14 @@ impl<'a> Writer<'a> {
 
     pub fn int(&self, value: i64) -> Wire {
         self.tensor(Type::I64, &[], value.to_le_bytes().into())
+    }
+
+    /// An int64 tensor whose shape is that vector.
+    pub fn integer_zeros(&self, shape: Wire) -> Wire {
+        let zero =
+            Constant { element: Type::I64, shape: vec![1], bytes: vec![0; size_of::<i64>()] };
+        let attribute = vec![zero.as_value()];
+        self.add(NodeProto { attribute, ..self.node("ConstantOfShape", &[shape], &[]) })
     }
 
     pub fn cast(&self, input: Wire, to: Type) -> Wire {

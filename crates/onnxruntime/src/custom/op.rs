@@ -76,7 +76,10 @@ impl Kernel {
         let needed = self.node.operator().tensor_inputs();
         let (tensors, lengths) = match inputs.split_at_checked(needed) {
             Some((tensors, [])) => (tensors, Vec::new()),
-            Some((tensors, [lengths])) => (tensors, lengths.integers()?),
+            Some((tensors, [lengths])) => match operator::lengths_in_shape(&lengths.shape) {
+                Some(lens) => (tensors, lens.iter().map(|&len| len as i64).collect()),
+                None => (tensors, lengths.integers()?),
+            },
             _ => return Err(operator::Error::InputCount { got: inputs.len(), needed }.into()),
         };
         context.run(&kernel::call(&self.node, tensors, &lengths)?, tensors)

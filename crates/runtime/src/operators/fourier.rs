@@ -1,7 +1,7 @@
 //! The Fourier operators: those that dftops supplies to every host, and ONNX's own two.
 
 use dftops_core::operator::standard::{self, Dft};
-use dftops_core::operator::{self, Node, checked_lengths};
+use dftops_core::operator::{self, Node, checked_lengths, lengths_in_shape};
 use dftops_kernel::Expr;
 
 use super::arguments::{missing, size};
@@ -29,7 +29,10 @@ pub(super) fn supplied(operator: operator::Operator, it: &Arguments) -> Result<T
     let attributes = it.attributes.0.iter().map(|(name, value)| (name.as_str(), value.clone()));
     let (node, count) = (Node::new(operator, attributes)?, operator.tensor_inputs());
     let tensors = (0..count).map(|position| it.tensor(position)).collect::<Result<Vec<_>, _>>()?;
-    let lengths = checked_lengths(&it.ints(count, "")?.unwrap_or_default())?;
+    let lengths = match it.optional(count).and_then(|last| lengths_in_shape(last.shape())) {
+        Some(lengths) => lengths.to_vec(),
+        None => checked_lengths(&it.ints(count, "")?.unwrap_or_default())?,
+    };
     let shapes: Vec<_> = tensors.iter().map(|tensor| tensor.shape()).collect();
     let call = node.call(float_of(tensors[0])?, &shapes, &lengths)?;
     fourier::run(&call, tensors[0], tensors.get(1).copied())

@@ -58,7 +58,7 @@ pub fn lowered(
         }
     };
     let second = names.get(1).and_then(|name| writer.dims(name));
-    let lengths = free_lengths(writer, node.input_at(count), supplied.free_lengths());
+    let lengths = free_lengths(writer, node, count, supplied.free_lengths());
     let shapes = [&dims[..], second.as_ref().unwrap_or(&dims)];
     let output = supplied.output_dims(writer, &shapes[..count], &lengths);
     let output = output.map_err(|reason| refused(reason.into()))?;
@@ -72,11 +72,14 @@ pub fn lowered(
 }
 
 /// Those that equal an earlier length are that one, so that the two share their tables.
-fn free_lengths(writer: &Writer, input: Option<&str>, count: usize) -> Vec<Len> {
-    let Some(name) = input else { return Vec::new() };
-    let all = writer.facts.ints(name).unwrap_or_default();
+fn free_lengths(writer: &Writer, node: &NodeProto, position: usize, count: usize) -> Vec<Len> {
+    let Some(name) = node.input_at(position) else { return Vec::new() };
+    let all = writer.facts.free_lengths(node, position).unwrap_or_default();
     let length = |at| {
-        let read = || writer.element(name, at);
+        let read = || match node.has_lengths_in_shape() {
+            true => writer.dim(writer.value(name), at + 1),
+            false => writer.element(name, at),
+        };
         all.get(at).map_or_else(read, |len| writer.length(len, read))
     };
     (0..count).map(length).collect()
