@@ -44,7 +44,11 @@ impl Attributes {
             None | Some(Attribute::Int(0)) => false,
             Some(Attribute::Int(1)) => true,
             Some(got) => {
-                return Err(operator::Error::Attribute { name, got: got.clone(), needed: "0 or 1" });
+                return Err(operator::Error::Attribute {
+                    name,
+                    got: got.clone(),
+                    needed: "0 or 1",
+                });
             }
         };
         let node = Node::new(operator, given)?;
