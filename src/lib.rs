@@ -11,6 +11,7 @@ mod host;
 mod lengths;
 mod plugin;
 mod shim;
+mod tactics;
 mod types;
 
 use std::ptr;

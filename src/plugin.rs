@@ -6,17 +6,13 @@ use std::{fmt, mem};
 
 use dftops_core::Call;
 use dftops_core::operator::{Node, lengths_in_shape};
-use dftops_cuda::{Buffers, Executables, Job, Strategy, StreamRef};
+use dftops_cuda::{Buffers, Choice, Executables, Job, StreamRef};
 
 use crate::error::Error;
 use crate::fields::{self, Attributes, FieldList};
-use crate::lengths;
 use crate::shim::{self, DftopsExprs, DftopsTensor, DftopsTensorRange, Symbols};
 use crate::types::{self, Declared};
-
-/// Engines store these numbers, so they never change meaning. 0 leaves the choice to us.
-const TACTICS: [(i32, Strategy); 3] =
-    [(1, Strategy::Cufft), (2, Strategy::OnePass), (3, Strategy::MultiPass)];
+use crate::{lengths, tactics};
 
 pub struct Plugin {
     layer: String,
@@ -34,12 +30,23 @@ pub struct Plugin {
 struct State {
     /// `None` until the builder has said.
     declared: Option<Declared>,
-    /// The strategies worth timing, on the shape that the builder times.
-    candidates: Vec<Strategy>,
-    tactic: Option<Strategy>,
+    /// The choices worth timing, on the shape that the builder times. An engine has none.
+    candidates: Vec<Choice>,
+    tactic: Option<Choice>,
     /// Kept so that an unchanged shape costs one comparison.
     latest: Option<(Vec<DftopsTensor>, Job)>,
     executables: Executables,
+}
+
+impl State {
+    /// Plans the latest job, if there is one, with the tactic.
+    fn prepare(&mut self) -> Result<(), Error> {
+        let Some((_, job)) = &self.latest else { return Ok(()) };
+        if !self.candidates.is_empty() {
+            self.executables.expect_timing(job, &self.candidates)?;
+        }
+        Ok(self.executables.prepare(job, self.tactic)?)
+    }
 }
 
 impl Plugin {
@@ -137,7 +144,7 @@ impl Plugin {
         self.workspace_bytes(inputs, outputs)?;
         let optimal = inputs.iter().chain(outputs).map(DftopsTensorRange::optimal);
         let job = Job::call(&self.call(&optimal.collect::<Vec<_>>())?)?;
-        self.state().candidates = Strategy::candidates(&job)?;
+        self.state().candidates = Choice::candidates(&job)?;
         Ok(())
     }
 
@@ -168,20 +175,14 @@ impl Plugin {
     }
 
     pub fn tactics(&self) -> Vec<i32> {
-        let state = self.state();
-        let offered = TACTICS.iter().filter(|(_, strategy)| state.candidates.contains(strategy));
-        offered.map(|&(id, _)| id).collect()
+        tactics::ids(&self.state().candidates)
     }
 
     /// The builder gives the shape once and then each tactic, so this plans too.
     pub fn set_tactic(&self, tactic: i32) -> Result<(), Error> {
-        let strategy = TACTICS.iter().find(|&&(id, _)| id == tactic).map(|&(_, strategy)| strategy);
-        if strategy.is_none() && tactic != 0 {
-            return Err(Error::Tactic(tactic));
-        }
-        let State { tactic, latest, executables, .. } = &mut *self.state();
-        *tactic = strategy;
-        latest.iter().try_for_each(|(_, job)| Ok(executables.prepare(job, strategy)?))
+        let mut state = self.state();
+        state.tactic = tactics::choice(tactic)?;
+        state.prepare()
     }
 
     /// Plans for these tensors, unless some of their sizes are still free.
@@ -193,8 +194,9 @@ impl Plugin {
         if inputs[0].dims.lens()?.iter().any(|&len| len < 0) {
             return Ok(());
         }
-        let State { tactic, latest, executables, .. } = &mut *self.state();
-        Ok(executables.prepare(self.latest_job(latest, inputs, outputs)?, *tactic)?)
+        let mut state = self.state();
+        self.latest_job(&mut state.latest, inputs, outputs)?;
+        state.prepare()
     }
 
     /// # Safety

@@ -6,6 +6,9 @@ import random
 
 import pytest
 
+# Or cuFFT would serve most tests while our kernels compile. The tests of that set it to 1.
+os.environ.setdefault("DFTOPS_BACKGROUND", "0")
+
 
 def sample(cases, most=None):
     """Enough cases for each value of each parameter to run once, but no more than `most`."""

@@ -36,6 +36,8 @@ pub enum Error {
     Rank { rank: usize, limit: usize },
     #[error("DFTOPS_STRATEGY is {0:?}; it must be one-pass, multi-pass or cufft")]
     UnknownStrategy(String),
+    #[error("the winners could not be stored in {0}")]
+    NotStored(String),
     #[error("no strategy can do this transform: {}", list(.0))]
     NoStrategy(Vec<(Strategy, String)>),
     #[error(transparent)]

@@ -9,8 +9,8 @@ use crate::plan::Steps;
 use crate::staging::{Product, Staging};
 use crate::workspace::WORKSPACE_ALIGNMENT;
 use crate::{
-    Buffer, Context, DevicePtr, Error, Job, Library, Limits, Plan, Strategy, Stream, StreamRef,
-    tiled,
+    Buffer, Choice, Context, DevicePtr, Error, Job, Library, Limits, Plan, Strategy, Stream,
+    StreamRef, tiled,
 };
 
 /// The addresses of the elements at index zero of a job's tensors, and of its workspace.
@@ -52,7 +52,7 @@ impl Buffers {
 pub struct Executable {
     context: Context,
     job: Job,
-    strategy: Strategy,
+    choice: Choice,
     runner: Runner,
     /// For the overlap-add of an inverse STFT.
     adder: Option<Arc<Staging>>,
@@ -70,11 +70,14 @@ enum Runner {
 impl Executable {
     /// Readies the first strategy that works: the one in `DFTOPS_STRATEGY`, then `preferred`, then
     /// the others. It allocates, compiles and waits, so it cannot be part of a graph capture.
-    pub fn new(context: Context, job: &Job, preferred: Option<Strategy>) -> Result<Self, Error> {
+    pub fn new(context: Context, job: &Job, preferred: Option<Choice>) -> Result<Self, Error> {
         let (limits, forced) = (context.gpu()?.limits()?, Strategy::forced()?);
         let mut reasons = Vec::new();
-        for strategy in Strategy::in_order(forced.or(preferred)) {
-            let reason = match Plan::new(job, strategy, limits) {
+        let preferred = preferred.filter(|it| forced.is_none_or(|forced| it.strategy == forced));
+        for Choice { strategy, tuning } in
+            Choice::in_order(preferred.or(forced.map(Choice::untuned)))
+        {
+            let reason = match Plan::tuned(job, strategy, tuning, limits) {
                 Ok(plan) => match Self::from_plan(context, &plan) {
                     Ok(executable) => return Ok(executable),
                     Err(error) => warn_of_failure(strategy, &error),
@@ -110,12 +113,16 @@ impl Executable {
             Buffer::upload(&Stream::new(context)?, &job.arithmetic().encode(numbers))
         };
         let table = job.table.map(upload).transpose()?;
-        log::debug!("planned {:?} x {:?} as {}", job.batch, job.lengths, plan.strategy);
-        Ok(Self { context, job: job.clone(), strategy: plan.strategy, runner, adder, table })
+        log::debug!("planned {:?} x {:?} as {}", job.batch, job.lengths, plan.choice());
+        Ok(Self { context, job: job.clone(), choice: plan.choice(), runner, adder, table })
     }
 
     pub fn strategy(&self) -> Strategy {
-        self.strategy
+        self.choice.strategy
+    }
+
+    pub fn choice(&self) -> Choice {
+        self.choice
     }
 
     pub(crate) fn context(&self) -> Context {
@@ -131,7 +138,7 @@ impl Executable {
     /// # Safety
     /// The buffers are memory of this context, laid out as the job says, with a workspace of
     /// [`Job::workspace_bytes`]. The output and the workspace overlap nothing. All stay so until
-    /// the stream has done the work, and until then this executable runs on no other stream.
+    /// the stream has done the work, and until then this executable lives and runs on no other stream.
     pub unsafe fn run(&mut self, buffers: Buffers, stream: StreamRef<'_>) -> Result<(), Error> {
         if self.job.signals() == 0 {
             return Ok(());

@@ -160,7 +160,7 @@ impl Job {
     }
 
     /// Whether there is anything for a strategy to do.
-    pub(crate) fn transforms(&self) -> bool {
+    pub fn transforms(&self) -> bool {
         !matches!(self.work, JobKind::Product | JobKind::Zeros)
     }
 
@@ -197,7 +197,7 @@ impl Job {
         self.output.element.dtype().precision()
     }
 
-    pub(crate) fn signals(&self) -> usize {
+    pub fn signals(&self) -> usize {
         self.batch.iter().product()
     }
 

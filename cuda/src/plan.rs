@@ -4,9 +4,8 @@ use std::{env, fmt};
 
 use dftops_core::view::View;
 
-use crate::executable::warn_of_failure;
 use crate::job::JobKind;
-use crate::{Context, Error, Job, Library, Limits, Tuning, cufft, tiled};
+use crate::{Choice, Error, Gpu, Job, Limits, Tuning, compiler, cufft, tiled};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Strategy {
@@ -30,35 +29,20 @@ impl Strategy {
         }
     }
 
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|strategy| strategy.name() == name)
+    }
+
     /// The strategy that `DFTOPS_STRATEGY` names.
     pub fn forced() -> Result<Option<Self>, Error> {
         let name = env::var_os("DFTOPS_STRATEGY").filter(|name| !name.is_empty());
-        let parse = |name: String| {
-            let known = Self::ALL.into_iter().find(|strategy| strategy.name() == name);
-            known.ok_or(Error::UnknownStrategy(name))
-        };
+        let parse = |name: String| Self::named(&name).ok_or(Error::UnknownStrategy(name));
         name.map(|name| parse(name.to_string_lossy().into())).transpose()
     }
 
     /// All strategies, with `first` at their head.
     pub fn in_order(first: Option<Self>) -> impl Iterator<Item = Self> {
         first.into_iter().chain(Self::ALL.into_iter().filter(move |&other| Some(other) != first))
-    }
-
-    /// The strategies worth timing on `job`, for the thread's GPU.
-    pub fn candidates(job: &Job) -> Result<Vec<Self>, Error> {
-        if !job.transforms() {
-            return Ok(Vec::new());
-        } else if let Some(forced) = Self::forced()? {
-            return Ok(vec![forced]);
-        }
-        let limits = Context::current()?.map(|context| context.gpu()?.limits()).transpose()?;
-        let accepts = |strategy| limits.is_none_or(|at| Plan::new(job, strategy, at).is_ok());
-        let loads = |strategy| {
-            let library = if strategy == Self::Cufft { Library::Cufft } else { Library::Nvrtc };
-            library.load().map_err(|error| warn_of_failure(strategy, &error)).is_ok()
-        };
-        Ok(Self::ALL.into_iter().filter(|&strategy| accepts(strategy) && loads(strategy)).collect())
     }
 }
 
@@ -96,7 +80,7 @@ pub enum Declined {
 
 pub struct Plan {
     pub(crate) job: Job,
-    pub(crate) strategy: Strategy,
+    choice: Choice,
     pub(crate) limits: Limits,
     pub(crate) steps: Steps,
 }
@@ -148,11 +132,44 @@ impl Plan {
             }
             Strategy::Cufft => cufft::accepts(job).map(|()| Steps::Cufft)?,
         };
-        Ok(Self { job: job.clone(), strategy, limits, steps })
+        Ok(Self { job: job.clone(), choice: Choice { strategy, tuning }, limits, steps })
     }
 
     pub fn strategy(&self) -> Strategy {
-        self.strategy
+        self.choice.strategy
+    }
+
+    pub fn choice(&self) -> Choice {
+        self.choice
+    }
+
+    /// Those of our own kernels, one for each pass.
+    pub(crate) fn sources(&self) -> Vec<&str> {
+        match &self.steps {
+            Steps::Tiled(chain) => chain.sources().collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Two tunings often give the same kernels and launches, and then the same fingerprint.
+    pub(crate) fn fingerprint(&self) -> blake3::Hash {
+        blake3::hash(format!("{:?}", self.passes()).as_bytes())
+    }
+
+    /// Whether it needs neither a compilation nor a proof.
+    pub(crate) fn is_proven(&self, gpu: Gpu) -> Result<bool, Error> {
+        match &self.steps {
+            Steps::Tiled(chain) => tiled::is_proven(chain, gpu),
+            _ => Ok(true),
+        }
+    }
+
+    /// Puts the kernels of all these plans into the cache, on several threads.
+    pub(crate) fn compile_together(plans: &[Self]) {
+        let each = plans.iter().flat_map(|plan| {
+            plan.sources().into_iter().map(|source| (source, plan.limits.architecture))
+        });
+        compiler::fill_cache_together(each.collect());
     }
 
     pub fn passes(&self) -> Vec<PassSummary> {

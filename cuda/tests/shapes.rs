@@ -4,7 +4,7 @@ mod common;
 
 use common::{Case, dense, limits};
 use dftops_core::{DType, Direction, Kind, Modes, Padding, SpectralFilter, Stft, Transform};
-use dftops_cuda::{Executable, Executables, Limits, Plan, Strategy, Tuning};
+use dftops_cuda::{Choice, Executable, Executables, Limits, Plan, Strategy, Tuning};
 
 fn rfft(axes: &[isize]) -> Transform {
     Transform::new(Kind::RealToComplex, Direction::Forward, axes.to_vec())
@@ -136,12 +136,13 @@ fn cufft_takes_float64_large_primes_and_empty_inputs() {
 #[test]
 #[ignore = "needs a GPU, or scripts/on-stand-in"]
 fn tensors_that_start_at_an_odd_number_are_moved_singly() {
-    let (stream, mut executables) = (common::stream(), Executables::default());
+    let stream = common::stream();
     for case in round_trip(&[3, 6, 10], &[1, 2], DType::F16) {
         for strategy in Strategy::ALL.map(Some) {
+            let (mut executables, choice) = (Executables::default(), strategy.map(Choice::untuned));
             case.check(&stream, 1, |buffers| {
                 // SAFETY: `check` lends buffers of the job's layouts, and waits for the stream.
-                let ran = unsafe { executables.run(&case.job, strategy, buffers, stream.as_ref()) };
+                let ran = unsafe { executables.run(&case.job, choice, buffers, stream.as_ref()) };
                 assert_eq!(ran.unwrap(), strategy);
             });
         }
@@ -158,4 +159,19 @@ fn a_onesided_axis_of_one_keeps_the_sign_of_the_exponent() {
             case.check_strategy(Strategy::Cufft, limits());
         }
     }
+}
+
+/// The shorter batches write the same values as the longest, whose plan they push out.
+#[test]
+#[ignore = "needs a GPU, or scripts/on-stand-in"]
+fn a_plan_is_not_evicted_before_its_work_is_done() {
+    let batch = |len| Case::transform(&rfft(&[1]), &[len, 6], DType::F32, &mut dense);
+    let (stream, mut executables) = (common::stream(), Executables::default());
+    let cufft = Some(Choice::untuned(Strategy::Cufft));
+    batch(70).check(&stream, 0, |buffers| {
+        for len in (1..=70).rev() {
+            // SAFETY: `check` lends buffers of the longest batch, and waits for the stream.
+            unsafe { executables.run(&batch(len).job, cufft, buffers, stream.as_ref()) }.unwrap();
+        }
+    });
 }

@@ -19,7 +19,7 @@ static STREAMS: Mutex<Cache<((usize, usize), Executables)>> = Mutex::new(Cache::
 const MAX_STREAMS: usize = 64;
 
 /// `allocate` takes a count of bytes, and returns a tensor whose memory is not used again before
-/// the work on `stream` is done. Without it the workspace is ours, and freeing that waits.
+/// the work on `stream` is done. Without it the workspace is ours, and we wait to free it.
 pub fn enqueue(
     py: Python<'_>,
     Arguments { request, input, operand, output }: Arguments,
@@ -41,13 +41,10 @@ pub fn enqueue(
     let run = || {
         let context = Gpu::open(gpu)?.context()?;
         let _entered = context.enter()?;
-        let own;
+        let mut own = None;
         let workspace = match &lent_memory {
             Some(memory) => start(memory),
-            None => {
-                own = Buffer::new(context, jobs.workspace_bytes())?;
-                own.start()
-            }
+            None => own.insert(Buffer::new(context, jobs.workspace_bytes())?).start(),
         };
         let operand = operand.as_ref().map_or(DevicePtr::NULL, start);
         let buffers = Buffers { input: start(&input), output: start(&output), operand, workspace };
@@ -55,7 +52,8 @@ pub fn enqueue(
         // ordered them on the caller's stream.
         with_executables((gpu, stream), |executables| unsafe {
             let raw = StreamRef::from_raw(ptr::with_exposed_provenance_mut(stream));
-            jobs.run(executables, buffers, raw)
+            let enqueued = jobs.run(executables, buffers, raw);
+            if own.is_some() { enqueued.and(raw.wait()) } else { enqueued }
         })
     };
     py.detach(run).map_err(exception)

@@ -1,7 +1,9 @@
 """Our kernels' safeguards, with faults planted in their source, and their cache."""
 
+import shutil
+
 import pytest
-from support import MODELS, ON_STAND_IN, dftops
+from support import MODELS, ON_STAND_IN, ROOT, dftops
 
 CASE = MODELS / "contrib_rfft1_odd"
 
@@ -58,6 +60,15 @@ def test_kernels_come_from_the_cache_and_a_damaged_entry_is_built_again(tmp_path
             path.write_bytes(damage(whole))
         assert check(tmp_path).stderr == ""
         assert all(path.read_bytes() != damage(whole) for path, whole in entries.items())
+
+
+def test_the_cache_survives_moving_nvrtc(tmp_path):
+    check(tmp_path)
+    shutil.copytree(ROOT / "target/stand-in/nvrtc", tmp_path / "moved")
+    moved = {"LD_LIBRARY_PATH": tmp_path / "moved", "STAND_IN_FAIL": "nvrtcCompileProgram"}
+    on = [ON_STAND_IN, "--without", "nvrtc"]
+    done = dftops("check", CASE, "--device", "cuda", on=on, DFTOPS_CACHE_DIR=tmp_path, **moved)
+    assert done.stderr == ""
 
 
 def test_each_architecture_has_its_own_entries(tmp_path):

@@ -58,11 +58,29 @@ def test_a_bad_request_is_refused(arguments, cause):
     assert cause in dftops("plan", *arguments, status=2).stderr
 
 
-@pytest.mark.parametrize(("device", "columns"), [("cpu", 3), ("cuda", 8)])
+@pytest.mark.parametrize(("device", "columns"), [("cpu", 3), ("cuda", 10)])
 @pytest.mark.parametrize("work", [[], ["--inverse"], ["--filter"]])
 def test_the_benchmark_fills_every_column(device, columns, work):
     arguments = ["--shape", "3x6x10", "--axes", "1,2", *work, "--rounds", "1", "--device", device]
     done = dftops("bench", *arguments, on=[ON_STAND_IN])
-    cells = done.stdout.splitlines()[-1].split("float32")[1].split()
+    cells = done.stdout.splitlines()[2].split("float32")[1].split()
     assert len(cells) == columns and "-" not in cells
     assert done.stderr == ""
+
+
+def test_the_benchmark_holds_its_ratios_to_the_targets_and_saves_each_round(tmp_path):
+    """The clock is scripted: a kernel takes 1 ms, and cuFFT's transform 1.5."""
+    saved = tmp_path / "timings.jsonl"
+    arguments = ["--shape", "40x16x20", "--axes", "1,2", "--rounds", "3", "--save", saved]
+    clock = "launch=1 cufft=1.5 copy=0.75"
+    lines = dftops("bench", *arguments, on=[ON_STAND_IN], STAND_IN_CLOCK=clock).stdout.splitlines()
+    for row, buffers in zip(lines[2:4], ["warm", "rotating"], strict=True):
+        cells = row.split("float32")[1].split()
+        assert cells[:3] == [buffers, "1000.0", "2000.0"]
+        assert cells[4:6] + cells[-3:] == ["1500.0", "750.0", "1.50x", "75%", "missed"]
+    assert [line.split(": ")[1] for line in lines[4:]] == 2 * [
+        "vs bare is 1.50, and an H100's target is 1.6"
+    ]
+    timings = [json.loads(line) for line in saved.read_text().splitlines()]
+    assert len(timings) == 10 and timings[-1]["contender"] == "copy"
+    assert timings[-1]["microseconds"] == pytest.approx([750] * 3)

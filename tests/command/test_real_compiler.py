@@ -47,3 +47,8 @@ def test_the_shipped_ptx_assembles_without_spills(architecture, tmp_path):
     ptx = ROOT / "cuda/kernels/staging.ptx"
     log = run(ptxas, "-v", f"-arch=sm_{architecture}", ptx, "-o", tmp_path / "cubin").stderr
     assert set(re.findall(r"(\d+) bytes stack frame", log)) == {"0"}
+
+
+def test_compiling_for_a_plan_uses_the_cache(tmp_path):
+    first, again = (kernels("3x45", "1", "", 90, DFTOPS_CACHE_DIR=tmp_path) for _ in range(2))
+    assert first == again and len(list(tmp_path.glob("kernels/*.cubin"))) == 1

@@ -25,6 +25,8 @@ struct Network {
     std::optional<DataType> second_dtype = {};
     // What the engine holds in place of the builder's fields, as one of an earlier release does.
     std::optional<Values> stored = {};
+    // Whether its layers are those that the builder times, which were never serialised.
+    bool is_in_builder = false;
 
     DataType input_dtype(size_t number) const {
         return number == 0 ? dtype : second_dtype.value_or(dtype);

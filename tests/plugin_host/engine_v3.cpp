@@ -85,6 +85,7 @@ public:
         plugin.reset(plugin->clone());
         configure();
         plugin.reset(plugin->clone());
+        if (network.is_in_builder) return;
 
         Fields saved(
             network.stored.value_or(Fields(*runtime(plugin).getFieldsToSerialize()).values()));

@@ -102,6 +102,8 @@ void run_files(std::vector<std::string> const& words) {
 int main(int count, char** arguments) try {
     std::vector<std::string> const words(arguments + 1, arguments + count);
     CHECK(words.size() >= 2 && (words[1] == "test" || words[1] == "run"));
+    // Or cuFFT would serve most shapes while our kernels compile. The tests of that set it to 1.
+    setenv("DFTOPS_BACKGROUND", "0", 0);
     open_library(words[0].c_str());
     OnDevice device(0);
     if (words[1] == "test") return run_tests(words.size() > 2 ? words[2] : "");

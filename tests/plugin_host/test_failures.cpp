@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "answers.hpp"
+#include "cache_folder.hpp"
 
 namespace {
 
@@ -53,8 +54,9 @@ bool survive(int32_t tactic, char const* function, long turn) {
     return has_failed;
 }
 
-// In a process of its own, since one that has proven a kernel never does so again.
+// In a process of its own and with no stored verdict, since a kernel is proven only once.
 bool survive_apart(int32_t tactic, char const* function, long turn) {
+    CacheFolder::forget_verdicts();
     if (fork() == 0) {
         try {
             _exit(survive(tactic, function, turn));
@@ -72,7 +74,9 @@ bool survive_apart(int32_t tactic, char const* function, long turn) {
 
 TEST(each_call_of_a_first_inference_fails_in_turn) {
     stand_in_count("calls");
-    for (int32_t tactic : {CUFFT, ONE_PASS}) {
+    CacheFolder const cache;
+    // With no tactic, the calls of a race are among them.
+    for (int32_t tactic : {CUFFT, ONE_PASS, ANY}) {
         long turn = 1;
         while (survive_apart(tactic, nullptr, turn)) ++turn;
         CHECK(turn > 50);

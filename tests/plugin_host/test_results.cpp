@@ -88,7 +88,9 @@ TEST(tensors_need_no_more_than_their_own_alignment) {
 TEST(every_offered_tactic_is_right) {
     Shape const shape{3, 12, 20};
     auto const tactics = Engine::build({"Rfft", {{"signal_ndim", 2}}, shape, shape})->tactics;
-    CHECK(tactics == std::vector<int32_t>{CUFFT, ONE_PASS, MULTI_PASS});
+    CHECK(tactics.size() > 3 && tactics.size() <= 6);
+    CHECK(std::vector(tactics.begin(), tactics.begin() + 3) ==
+          std::vector<int32_t>{CUFFT, ONE_PASS, MULTI_PASS});
     for (int32_t tactic : tactics) check_both(with({{"signal_ndim", 2}}, tactic), {shape});
 }
 

@@ -137,7 +137,9 @@ cufftResult execute(char const* function, cufftHandle handle, cufftType type, vo
             }
         }
         enqueue(plan.stream, [=, alive = std::weak_ptr(plans[handle])] {
-            require(!alive.expired(), CUDA_ERROR_ILLEGAL_ADDRESS, "a graph runs a destroyed plan");
+            require(!alive.expired(), CUDA_ERROR_ILLEGAL_ADDRESS,
+                    "a plan is destroyed before it runs");
+            tick(plan.context, "cufft");
             require(*plan.has_tables, CUDA_ERROR_ILLEGAL_ADDRESS, "a plan runs before its upload");
             transform(plan, static_cast<Real*>(in), static_cast<Real*>(out), sign);
             std::memset(plan.work_area, 0xff, plan.work_bytes);
@@ -166,7 +168,7 @@ cufftResult cufftCreate(cufftHandle* handle) {
 cufftResult cufftDestroy(cufftHandle handle) {
     return call(__func__, CUFFT_INVALID_PLAN, [&] {
         check_unsafe_call();
-        finish_all(plan_of(handle).context);
+        plan_of(handle);
         plans.erase(handle);
         count("live objects", -1);
     });

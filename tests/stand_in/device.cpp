@@ -40,17 +40,6 @@ bool lets_go(char const* function) {
                        [&](auto word) { return std::strstr(function, word); });
 }
 
-void run_pending(CUstream stream) {
-    for (; !stream->pending.empty(); stream->pending.pop_front()) {
-        try {
-            if (stream->context->fault == CUDA_SUCCESS) stream->pending.front()();
-        } catch (Refusal const& refusal) {
-            print("on the device", refusal);
-            stream->context->fault = refusal.status;
-        }
-    }
-}
-
 // The legacy stream and the blocking ones wait for each other.
 void order_after_others(CUstream stream) {
     CUcontext context = stream->context;
@@ -89,6 +78,14 @@ std::string setting(char const* name, char const* fallback) {
 }
 
 void count(char const* what, long change) { counts[what] += change; }
+
+bool tick(CUcontext context, std::string const& what) {
+    count(("ran " + what).c_str());
+    std::string const script = " " + setting("STAND_IN_CLOCK");
+    size_t const at = script.find(" " + what + "=");
+    if (at != std::string::npos) context->clock += std::stod(script.substr(at + what.size() + 2));
+    return at != std::string::npos;
+}
 
 std::vector<CUctx_st>& contexts() {
     static auto& all = *[] {
@@ -180,6 +177,17 @@ void check_joined(CUstream stream) {
     bool is_joined = stream->leader == nullptr;
     for (CUstream other : streams()) is_joined &= other->leader != stream;
     require(is_joined, CUDA_ERROR_STREAM_CAPTURE_UNJOINED, "a stream was forked and not joined");
+}
+
+void run_pending(CUstream stream) {
+    for (; !stream->pending.empty(); stream->pending.pop_front()) {
+        try {
+            if (stream->context->fault == CUDA_SUCCESS) stream->pending.front()();
+        } catch (Refusal const& refusal) {
+            print("on the device", refusal);
+            stream->context->fault = refusal.status;
+        }
+    }
 }
 
 void finish(CUstream stream) {

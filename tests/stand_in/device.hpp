@@ -52,6 +52,8 @@ struct CUctx_st {
     CUstream_st legacy;
     // As on a GPU, a fault in a kernel fails every later wait.
     CUresult fault = CUDA_SUCCESS;
+    // In milliseconds. Only STAND_IN_CLOCK moves it.
+    double clock = 0;
 };
 
 namespace stand_in {
@@ -64,6 +66,10 @@ std::string setting(char const* name, char const* fallback = "");
 
 // Adds to one of the counts that tests read through stand_in_count.
 void count(char const* what, long change = 1);
+
+// Moves the clock by the cost of `what` in STAND_IN_CLOCK, as in "cufft=2 launch=1 launch64=0.5".
+// False if it has none. It is counted as "ran " + what.
+bool tick(CUcontext context, std::string const& what);
 
 std::vector<CUctx_st>& contexts();
 std::vector<CUcontext>& context_stack();
@@ -87,6 +93,7 @@ std::vector<CUstream>& streams();
 CUstream resolve(CUstream stream);
 void enqueue(CUstream stream, Work work);
 void check_joined(CUstream stream);
+void run_pending(CUstream stream);
 void finish(CUstream stream);
 void finish_all(CUcontext context);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 
 #include "device.hpp"
 
@@ -10,8 +11,9 @@ using namespace stand_in;
 #define ENTRY(...) return entry(__func__, [&] { __VA_ARGS__; })
 
 struct CUevent_st {
-    bool is_done = false;
+    // Of its latest record, whose time is set when the stream gets there.
     CUstream stream = nullptr;
+    std::shared_ptr<std::optional<double>> time;
 };
 
 struct CUgraph_st {
@@ -115,8 +117,10 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t size, CUstream str
 }
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
-    ENTRY(enqueue(stream, [=, to = on_device(to, size), from = on_device(from, size)] {
+    ENTRY(enqueue(stream, [=, context = current_context(), to = on_device(to, size),
+                           from = on_device(from, size)] {
         std::memcpy(to, from, size);
+        tick(context, "copy");
     }));
 }
 
@@ -154,12 +158,14 @@ CUresult cuEventCreate(CUevent* event, unsigned) {
     ENTRY(current_context(); *event = new CUevent_st; count("live objects"));
 }
 
-CUresult cuEventDestroy(CUevent event) {
-    ENTRY(finish_all(current_context()); delete event; count("live objects", -1));
-}
+CUresult cuEventDestroy(CUevent event) { ENTRY(delete event; count("live objects", -1)); }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
-    ENTRY(enqueue(stream, [=] { event->is_done = true; }); event->stream = resolve(stream));
+    return entry(__func__, [&] {
+        auto const time = std::make_shared<std::optional<double>>();
+        enqueue(stream, [=, context = current_context()] { *time = context->clock; });
+        event->stream = resolve(stream), event->time = time;
+    });
 }
 
 // Only for a fork and its join. The two streams' work is then interleaved, as it was enqueued.
@@ -172,11 +178,17 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
     });
 }
 
-// Always 1 ms, so that no time can be taken from a stand-in.
+// Work that is still pending has a live stream.
+CUresult cuEventSynchronize(CUevent event) {
+    ENTRY(if (event->time && !*event->time) count("waits"), run_pending(event->stream));
+}
+
+// Always 1 ms, or what a test has scripted, so that no time can be taken from a stand-in.
 #undef cuEventElapsedTime
 extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
-    ENTRY(require(start->is_done && end->is_done, CUDA_ERROR_NOT_READY, "not done");
-          *milliseconds = 1);
+    ENTRY(require(start->time && *start->time && end->time && *end->time, CUDA_ERROR_NOT_READY,
+                  "not done");
+          *milliseconds = setting("STAND_IN_CLOCK").empty() ? 1 : **end->time - **start->time);
 }
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {

@@ -110,7 +110,6 @@ CUresult cuModuleUnload(CUmodule module) {
     return entry(__func__, [&] {
         check_unsafe_call();
         require(module->context == current_context(), CUDA_ERROR_INVALID_CONTEXT, "wrong context");
-        finish_all(module->context);
         *module->is_loaded = false;
         if (module->library) dlclose(module->library);
         if (module->file >= 0) close(module->file);
@@ -166,12 +165,13 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                       shared_bytes,   {parameter, parameter + function->kernel.parameter_bytes}};
         unsigned const edge = std::stoi(setting("STAND_IN_EDGE_BLOCKS", "0"));
         std::string const counts_path = setting("STAND_IN_COUNTS");
-        enqueue(
-            stream, [=, is_loaded = function->module->is_loaded, code = function->machine_code] {
-                require(*is_loaded, CUDA_ERROR_ILLEGAL_ADDRESS, "a graph runs an unloaded kernel");
-                auto const blocks = blocks_to_run(grid_x, edge);
-                if (code) return machine::run(*code, launch, blocks, counts_path);
-                for (unsigned index : blocks) run_block(launch, index);
-            });
+        enqueue(stream, [=, is_loaded = function->module->is_loaded,
+                         code = function->machine_code] {
+            require(*is_loaded, CUDA_ERROR_ILLEGAL_ADDRESS, "a kernel is unloaded before it runs");
+            if (!tick(context, "launch" + std::to_string(block_x))) tick(context, "launch");
+            auto const blocks = blocks_to_run(grid_x, edge);
+            if (code) return machine::run(*code, launch, blocks, counts_path);
+            for (unsigned index : blocks) run_block(launch, index);
+        });
     });
 }

@@ -2,11 +2,12 @@
 // path of a real NVRTC, it hands the source to that.
 //
 // STAND_IN_EDIT is a sed script to run over the source and its headers first: tests plant their
-// faults in kernels with it.
+// faults in kernels with it. STAND_IN_STALL names a file: a compilation waits while that exists.
 
 #include <nvrtc.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -49,6 +50,22 @@ std::string compiler(std::string const& source, int architecture,
     return command;
 }
 
+// The real NVRTC's destructors free what a compilation is using.
+struct Compiling {
+    static inline std::atomic<int> count;
+    static inline pid_t process;
+    Compiling() { ++count, process = getpid(); }
+    ~Compiling() { --count; }
+};
+
+struct ExitCheck {
+    ~ExitCheck() {
+        if (Compiling::count == 0 || Compiling::process != getpid()) return;
+        std::fputs("stand-in: the process exits during a compilation\n", stderr);
+        std::abort();
+    }
+} const exit_check;
+
 #define ENTRY(...) return call(__func__, [&] { __VA_ARGS__; })
 
 }  // namespace
@@ -77,7 +94,11 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count,
         std::sscanf(options[o], "--gpu-architecture=sm_%d", &architecture);
     }
     if (architecture < 75) return NVRTC_ERROR_INVALID_OPTION;  // and only a real one gives a cubin
+    // The real compiler takes no time to speak of on this kernel, whose cubin is never used.
+    if (program->files[0].second.find("void warm_up(") != std::string::npos) return NVRTC_SUCCESS;
     if (nvrtcResult status = call(__func__, [] { stand_in::count("compilations"); })) return status;
+    Compiling const compiling;
+    while (fs::exists(stand_in::setting("STAND_IN_STALL"))) usleep(1000);
 
     std::string folder = fs::temp_directory_path() / "stand-in-XXXXXX";
     if (mkdtemp(folder.data()) == nullptr) return NVRTC_ERROR_INTERNAL_ERROR;

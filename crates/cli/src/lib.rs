@@ -24,6 +24,8 @@ mod profile;
 mod rewrite;
 mod rpc;
 mod run;
+mod timings;
+mod tune;
 mod workload;
 
 use std::ffi::OsString;
@@ -55,6 +57,8 @@ enum Command {
     Plan(plan::Options),
     /// Time transforms
     Bench(bench::Options),
+    /// Find the fastest kernels for this GPU, and store them for every host
+    Tune(tune::Options),
     /// Let Python use the device of a browser, or of another machine
     Rpc(rpc::Options),
 }
@@ -78,6 +82,10 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return usage.exit_code() as u8;
         }
     };
+    // A short run should check and time the kernels that a server would come to use.
+    if !matches!(command, Command::Rpc(_)) {
+        dftops_cuda::never_compile_in_background();
+    }
     let outcome = match command {
         Command::Run(options) => run::run(&options).map(|()| Status::Good),
         Command::Check(options) => check::check(&options),
@@ -88,6 +96,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         }
         Command::Plan(options) => plan::show(&options).map(|()| Status::Good),
         Command::Rpc(options) => rpc::run(&options).map(|()| Status::Good),
+        Command::Tune(options) => tune::run(&options),
         Command::Bench(options) => bench::run(&options).map(|()| Status::Good),
     };
     outcome.unwrap_or_else(|error| {

@@ -158,9 +158,8 @@ fn gpu_pass(pass: PassSummary, compile_for: Option<u32>) -> Result<Pass> {
 }
 
 fn compile(source: &str, architecture: u32) -> Result<Compiled> {
-    let start = std::time::Instant::now();
-    let log = compiler::compile(source, architecture)?.log;
-    let compile_seconds = start.elapsed().as_secs_f64();
+    let compiler::Compiled { log, seconds: compile_seconds, .. } =
+        compiler::cached(source, architecture)?;
     let number_before = |words: &str| {
         let number = log
             .split_once(words)

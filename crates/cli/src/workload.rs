@@ -1,4 +1,4 @@
-//! The transform that `plan` and `bench` are asked about.
+//! The transform that `plan`, `bench` and `tune` are asked about.
 
 use std::fmt;
 
@@ -8,6 +8,21 @@ use dftops_core::{
     Call, DType, Direction, Element, Kind, Layout, Request, SpectralFilter, Transform,
 };
 use dftops_runtime::ShapeText;
+
+/// The transforms of published models. `docs/performance.md` names the models.
+const SHAPES: [(&[usize], &[isize]); 11] = [
+    (&[3072, 14, 14], &[1, 2]),
+    (&[640, 64, 64], &[1, 2]),
+    (&[192, 64, 64], &[1, 2]),
+    (&[192, 135, 240], &[1, 2]),
+    (&[768, 90, 180], &[1, 2]),
+    (&[90, 180, 768], &[0, 1]),
+    (&[64, 256, 256], &[1, 2]),
+    (&[20, 720, 1440], &[1, 2]),
+    (&[256, 61, 127], &[1, 2]),
+    (&[3000, 400], &[1]),
+    (&[256, 16384], &[1]),
+];
 
 #[derive(Args, Clone)]
 pub struct Workload {
@@ -36,7 +51,27 @@ pub enum Storage {
 }
 
 impl Workload {
-    fn axes(&self) -> &[isize] {
+    /// Each shape forward and inverse, then as a filter, then in float16.
+    pub fn standard() -> Vec<Self> {
+        let variants = [
+            (false, false, Storage::F32),
+            (true, false, Storage::F32),
+            (false, true, Storage::F32),
+            (false, false, Storage::F16),
+        ];
+        let each = |(shape, axes): (&[usize], &[isize])| {
+            variants.map(|(inverse, filter, dtype)| Self {
+                shape: shape.into(),
+                axes: axes.into(),
+                inverse,
+                filter,
+                dtype,
+            })
+        };
+        SHAPES.into_iter().flat_map(each).collect()
+    }
+
+    pub fn axes(&self) -> &[isize] {
         if self.axes.is_empty() { &[-1] } else { &self.axes }
     }
 

@@ -1,9 +1,21 @@
 //! The Fourier operators, on any device.
 
+use std::cell::RefCell;
+
 use dftops_core::operator::Node;
 use dftops_core::{Call, DType, contrib, reference};
 
 use crate::{Device, Error, Tensor};
+
+thread_local! {
+    static RECORDED: RefCell<Option<Vec<Call>>> = const { RefCell::new(None) };
+}
+
+/// Does `work`, and lists the Fourier calls that it makes on this thread.
+pub fn record_calls<T>(work: impl FnOnce() -> T) -> (T, Vec<Call>) {
+    let outer = RECORDED.replace(Some(Vec::new()));
+    (work(), RECORDED.replace(outer).unwrap_or_default())
+}
 
 /// Runs a call that was made for the shapes and the type of these tensors.
 pub(crate) fn run(call: &Call, input: &Tensor, operand: Option<&Tensor>) -> Result<Tensor, Error> {
@@ -14,6 +26,7 @@ pub(crate) fn run(call: &Call, input: &Tensor, operand: Option<&Tensor>) -> Resu
     let operand = operand.map(|operand| operand.to(input.device())?.contiguous()).transpose()?;
     let input = input.contiguous()?;
     let mut output = Tensor::unwritten(input.dtype(), &call.output_shape, input.device())?;
+    RECORDED.with_borrow_mut(|calls| calls.as_mut().map(|calls| calls.push(call.clone())));
     input.device().backend()?.fourier(call, &input, operand.as_ref(), &mut output)?;
     Ok(output)
 }

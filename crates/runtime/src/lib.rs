@@ -48,6 +48,7 @@ pub use dftops_kernel::{
     ShapeText, Unary,
 };
 pub use error::Error;
+pub use fourier::record_calls;
 pub use function::Function;
 pub use hooks::{CUDA_COMPILE_HOOK, SOURCE_HOOK};
 pub use module::Module;

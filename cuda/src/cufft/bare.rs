@@ -1,40 +1,44 @@
-//! cuFFT's own share of a job, on the whole batch at once: the benchmark's baseline.
+//! cuFFT alone, with none of the copies that a correct result needs: the benchmark's baseline.
 
 use super::Form;
 use super::handle::Handle;
-use crate::workspace::WORKSPACE_ALIGNMENT;
-use crate::{Context, DevicePtr, Error, Job, StreamRef};
+use crate::job::JobKind;
+use crate::timing::{Contender, Noise};
+use crate::{Buffer, Error, Job, Stream};
 
 pub(crate) struct Bare {
     handles: Vec<Handle>,
-    slot_bytes: usize,
+    /// What the first transform reads, and then what each one writes.
+    arrays: Vec<Noise>,
+    work_area: Buffer,
 }
 
 impl Bare {
-    pub fn new(context: Context, job: &Job) -> Result<Self, Error> {
-        let form = Form::of(job);
+    /// `None` if every length is 1.
+    pub fn new(stream: &Stream, job: &Job, copies: usize) -> Result<Option<Self>, Error> {
+        let (context, form, dtype) = (stream.context(), Form::of(job), job.arithmetic());
         let handles = form.handles(context, job, job.signals())?;
-        Ok(Self { handles, slot_bytes: form.slot_bytes(job.signals()) })
-    }
-
-    /// It holds the input and the output too, so it is larger than the job's.
-    pub fn workspace_bytes(&self) -> usize {
-        WORKSPACE_ALIGNMENT + 2 * self.slot_bytes + Handle::most_work_bytes(&self.handles)
-    }
-
-    /// Transforms whatever the workspace holds.
-    ///
-    /// # Safety
-    /// The context is current, and the workspace has [`Self::workspace_bytes`].
-    pub unsafe fn run(&self, workspace: DevicePtr, stream: StreamRef<'_>) -> Result<(), Error> {
-        let start = workspace.aligned_up(WORKSPACE_ALIGNMENT);
-        let [mut from, mut to, work_area] =
-            [0, 1, 2].map(|slot| start.after(slot * self.slot_bytes));
-        for handle in &self.handles {
-            // SAFETY: the caller's promise.
-            unsafe { handle.run(from, to, work_area, stream) }?;
-            (from, to) = (to, from);
+        if handles.is_empty() {
+            return Ok(None);
         }
-        Ok(())
+        let work_area = Buffer::new(context, Handle::most_work_bytes(&handles))?;
+        let (first, last) = form.ends(job);
+        let middle = (job.work == JobKind::Filter).then_some(form.spectrum);
+        let sides = [first].into_iter().chain(middle).chain([last]);
+        let arrays = sides.map(|it| Noise::new(stream, dtype, job.signals() * it.bytes(), copies));
+        let arrays = arrays.collect::<Result<_, _>>()?;
+        Ok(Some(Self { handles, arrays, work_area }))
+    }
+
+    /// A complex-to-real transform may overwrite its input, which then is noise no longer.
+    pub fn contender<'a>(&'a self, stream: &'a Stream) -> Contender<'a> {
+        Box::new(move |copy| {
+            self.handles.iter().zip(self.arrays.windows(2)).try_for_each(|(handle, ends)| {
+                let (from, to) = (ends[0].at(copy), ends[1].at(copy));
+                // SAFETY: the arrays have the plan's sizes. `in_turns` enters the context, and
+                // waits for the stream.
+                unsafe { handle.run(from, to, self.work_area.start(), stream.as_ref()) }
+            })
+        })
     }
 }

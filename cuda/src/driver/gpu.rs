@@ -7,7 +7,7 @@ use cudarc::driver::sys::{CUdevice, CUdevice_attribute as Attribute};
 
 use super::Context;
 use crate::library::call;
-use crate::{Error, Limits};
+use crate::{Error, Library, Limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Gpu(pub(super) CUdevice);
@@ -54,6 +54,11 @@ impl Gpu {
         let shared_bytes =
             self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
         Ok(Limits { architecture: (10 * major + minor) as u32, shared_bytes })
+    }
+
+    /// What a verdict on a kernel holds for: this model of GPU, under this driver.
+    pub(crate) fn identity(self) -> Result<String, Error> {
+        Ok(format!("{}, {:?}, {}", self.name()?, self.limits()?, Library::Driver.identity()?))
     }
 
     pub(crate) fn l2_cache_bytes(self) -> Result<usize, Error> {

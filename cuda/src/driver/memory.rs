@@ -41,7 +41,8 @@ impl DevicePtr {
     }
 }
 
-/// Device memory that we own. Its copies wait until they are done.
+/// Device memory that we own. Its copies wait until they are done. Freeing it need not wait, so
+/// its owner waits for the work that uses it.
 pub struct Buffer {
     context: Context,
     start: DevicePtr,
@@ -74,18 +75,9 @@ impl Buffer {
     /// Enqueues the setting of every byte. 0xFF gives NaN in every dtype.
     pub fn fill(&self, stream: &Stream, byte: u8) -> Result<(), Error> {
         let _entered = self.context.enter()?;
-        // SAFETY: the range is the allocation, and freeing it waits for the device.
+        // SAFETY: the range is the allocation.
         unsafe {
             call!(driver::cuMemsetD8Async(self.start.0, byte, self.size_bytes.max(1), stream.raw()))
-        }
-    }
-
-    /// Enqueues a copy of as many bytes as both buffers have.
-    pub(crate) fn copy_to(&self, other: &Self, stream: &Stream) -> Result<(), Error> {
-        let (_entered, size) = (self.context.enter()?, self.size_bytes.min(other.size_bytes));
-        // SAFETY: the range is in both allocations, and freeing either waits for the device.
-        unsafe {
-            call!(driver::cuMemcpyDtoDAsync_v2(other.start.0, self.start.0, size, stream.raw()))
         }
     }
 
@@ -95,6 +87,23 @@ impl Buffer {
 
     pub fn size_bytes(&self) -> usize {
         self.size_bytes
+    }
+}
+
+impl Stream {
+    /// Enqueues a copy within the device.
+    ///
+    /// # Safety
+    /// Both ranges are memory of this context, and stay so until the stream has done the work.
+    pub(crate) unsafe fn copy(
+        &self,
+        from: DevicePtr,
+        to: DevicePtr,
+        size_bytes: usize,
+    ) -> Result<(), Error> {
+        let _entered = self.context().enter()?;
+        // SAFETY: the caller's promise.
+        unsafe { call!(driver::cuMemcpyDtoDAsync_v2(to.0, from.0, size_bytes, self.raw())) }
     }
 }
 
@@ -134,7 +143,7 @@ impl Stream {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        // SAFETY: the allocation is ours, and the driver waits for the work that uses it.
+        // SAFETY: the allocation is ours, and its owner has waited for the work that uses it.
         self.context.release(|| unsafe { call!(driver::cuMemFree_v2(self.start.0)) });
     }
 }

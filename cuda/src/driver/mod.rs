@@ -4,14 +4,18 @@
 //! process may do neither, so these types stand on its raw bindings.
 
 mod context;
+mod event;
 mod gpu;
+mod graph;
 mod memory;
 mod module;
 mod side_stream;
 mod stream;
 
 pub use context::Context;
+pub(crate) use event::Event;
 pub use gpu::Gpu;
+pub(crate) use graph::Graph;
 pub use memory::{Buffer, DevicePtr};
 pub use module::{Kernel, Launch, Module};
 pub(crate) use side_stream::SideStream;

@@ -45,7 +45,7 @@ impl Module {
 
 impl Drop for Module {
     fn drop(&mut self) {
-        // SAFETY: the module is ours, and the driver waits for its running kernels.
+        // SAFETY: the module is ours, and its owner has waited for its kernels.
         self.context.release(|| unsafe { call!(driver::cuModuleUnload(self.raw)) });
     }
 }

@@ -3,13 +3,12 @@
 use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::ptr;
-use std::time::Duration;
 
-use cudarc::driver::sys::{CUevent, CUstream, CUstream_flags, CUstreamCaptureStatus};
+use cudarc::driver::sys::{CUstream, CUstream_flags, CUstreamCaptureStatus};
 
 use super::Context;
+use crate::Error;
 use crate::library::call;
-use crate::{Error, Library};
 
 /// A stream that outlives `'a`.
 #[derive(Clone, Copy)]
@@ -36,6 +35,12 @@ impl StreamRef<'_> {
         Ok(Context(raw))
     }
 
+    /// Returns when the stream has done all its work. Its context is current.
+    pub fn wait(self) -> Result<(), Error> {
+        // SAFETY: the stream is alive.
+        unsafe { call!(driver::cuStreamSynchronize(self.0)) }
+    }
+
     pub(crate) fn is_capturing(self) -> Result<bool, Error> {
         let mut status = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
         // SAFETY: the stream is alive, and the call writes only to `status`.
@@ -48,8 +53,7 @@ impl Context {
     /// Returns when the legacy stream has done all its work.
     pub fn wait_for_legacy_stream(self) -> Result<(), Error> {
         let _entered = self.enter_to_allocate()?;
-        // SAFETY: the legacy stream is always alive.
-        unsafe { call!(driver::cuStreamSynchronize(StreamRef::LEGACY.0)) }
+        StreamRef::LEGACY.wait()
     }
 }
 
@@ -81,30 +85,7 @@ impl Stream {
 
     pub fn wait(&self) -> Result<(), Error> {
         let _entered = self.context.enter_to_allocate()?;
-        // SAFETY: the stream is alive.
-        unsafe { call!(driver::cuStreamSynchronize(self.raw)) }
-    }
-
-    /// The device's time for what `enqueue` puts on this stream.
-    pub(crate) fn time(
-        &self,
-        enqueue: impl FnOnce() -> Result<(), Error>,
-    ) -> Result<Duration, Error> {
-        let _entered = self.context.enter()?;
-        let (start, end, mut milliseconds) = (Event::new()?, Event::new()?, 0.0);
-        // SAFETY: the events and the stream are alive. cudarc binds only CUDA 12.8's version of
-        // the last function, so the first version is declared here.
-        unsafe {
-            call!(driver::cuEventRecord(start.0, self.raw))?;
-            enqueue()?;
-            call!(driver::cuEventRecord(end.0, self.raw))?;
-            self.wait()?;
-            type Elapsed = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> u32;
-            let elapsed: Elapsed = Library::Driver.function("cuEventElapsedTime")?;
-            Library::Driver
-                .check("cuEventElapsedTime", elapsed(&mut milliseconds, start.0, end.0))?;
-        }
-        Ok(Duration::try_from_secs_f32(milliseconds / 1e3).unwrap_or_default())
+        self.as_ref().wait()
     }
 
     pub(super) fn raw(&self) -> CUstream {
@@ -116,23 +97,5 @@ impl Drop for Stream {
     fn drop(&mut self) {
         // SAFETY: the stream is ours, and the driver lets its work finish.
         self.context.release(|| unsafe { call!(driver::cuStreamDestroy_v2(self.raw)) });
-    }
-}
-
-/// An event in the current context, which must still be current when it is dropped.
-struct Event(CUevent);
-
-impl Event {
-    fn new() -> Result<Self, Error> {
-        let mut raw = ptr::null_mut();
-        // SAFETY: the call writes only to `raw`.
-        unsafe { call!(driver::cuEventCreate(&mut raw, 0)) }.map(|()| Self(raw))
-    }
-}
-
-impl Drop for Event {
-    fn drop(&mut self) {
-        // SAFETY: the event is ours.
-        let _ = unsafe { call!(driver::cuEventDestroy_v2(self.0)) };
     }
 }

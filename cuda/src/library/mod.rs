@@ -13,6 +13,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+pub(crate) use process::stay_loaded;
 pub use process::{file_holding, loaded_files};
 pub use search::package_folders;
 pub(crate) use signature::{Signature, call};
@@ -37,6 +38,13 @@ impl Library {
         let address = self.address(self.version_function()).ok()?;
         // SAFETY: the library stays loaded.
         unsafe { file_holding(address) }.map(|(path, _)| path)
+    }
+
+    /// Tells builds apart, wherever their files lie. The version alone has no patch number.
+    pub(crate) fn identity(self) -> Result<String, Error> {
+        let (major, minor) = self.version()?;
+        let size_bytes = self.path().and_then(|path| path.metadata().ok()).map(|file| file.len());
+        Ok(format!("{self} {major}.{minor} of {size_bytes:?} bytes"))
     }
 
     pub(crate) fn remedy(self) -> &'static str {

@@ -28,3 +28,15 @@ pub unsafe fn file_holding(address: *const c_void) -> Option<(PathBuf, usize)> {
         })
     }
 }
+
+/// Keeps the library that holds this code loaded for good, as a thread of ours may be running it.
+pub(crate) fn stay_loaded() {
+    let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+    // SAFETY: this code's file is loaded, and opening it again runs nothing. For the main program
+    // that fails, and is not needed.
+    unsafe {
+        if let Some((path, _)) = file_holding(stay_loaded as *const c_void) {
+            mem::forget(libloading::os::unix::Library::open(Some(path.as_os_str()), flags));
+        }
+    }
+}

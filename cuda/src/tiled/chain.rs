@@ -65,6 +65,10 @@ impl Chain {
         workspace(self.passes.iter().map(|pass| &pass.to), outer_len)
     }
 
+    pub fn sources(&self) -> impl Iterator<Item = &str> {
+        self.passes.iter().map(|pass| pass.source.as_str())
+    }
+
     /// Each pass, over all chunks.
     pub fn summaries(&self) -> Vec<PassSummary> {
         let count = self.chunks.count();

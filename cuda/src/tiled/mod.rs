@@ -19,6 +19,7 @@ mod tile;
 mod tuning;
 
 pub(crate) use chain::{Chain, MAX_SAMPLES};
+pub(crate) use proof::is_proven;
 pub(crate) use radices::MAX_PRIME;
 pub(crate) use runner::Runner;
 pub use tuning::Tuning;

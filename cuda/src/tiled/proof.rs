@@ -16,18 +16,48 @@ use super::chain::Chain;
 use super::radices;
 use super::runner::Runner;
 use crate::job::JobKind;
-use crate::{Buffer, Buffers, DevicePtr, Error, Job, Stream};
+use crate::store::{Entry, Shelf, note_failure};
+use crate::{Buffer, Buffers, DevicePtr, Error, Gpu, Job, Stream, compiler};
 
 /// The probe shrinks toward this many elements, and at least one signal is checked.
 const SMALL_ELEMENTS: usize = 1 << 18;
 const MAX_PROBE_BYTES: usize = 1 << 30;
 const MAX_SIGNALS: usize = 8;
 
-pub(super) fn check(
+/// Whether the cache has the chain's kernels, and the verdict that they passed on this GPU.
+pub(crate) fn is_proven(chain: &Chain, gpu: Gpu) -> Result<bool, Error> {
+    let (architecture, mut cubins) = (gpu.limits()?.architecture, Vec::new());
+    for source in chain.sources() {
+        let Some(compiled) = compiler::look_up(source, architecture)? else { return Ok(false) };
+        cubins.push(compiled.cubin);
+    }
+    Ok(verdict(chain, &cubins, gpu)?.read().is_some())
+}
+
+/// Only a pass is stored, so that each process warns of a kernel that fails.
+pub(super) fn check_once(
     chain: &Chain,
+    cubins: &[Vec<u8>],
     stream: &Stream,
     bind: impl Fn(usize) -> Runner,
 ) -> Result<(), Error> {
+    let verdict = verdict(chain, cubins, stream.context().gpu()?)?;
+    if verdict.read().is_none() {
+        let _entered = stream.context().enter_to_allocate()?;
+        check(chain, stream, bind)?;
+        note_failure(verdict.write(b"passed\n"));
+    }
+    Ok(())
+}
+
+/// The release stands for the code that launches the cubins.
+fn verdict(chain: &Chain, cubins: &[Vec<u8>], gpu: Gpu) -> Result<Entry, Error> {
+    let setting = format!("proof by dftops {} on {}", env!("CARGO_PKG_VERSION"), gpu.identity()?);
+    let tables = chain.passes.iter().map(|pass| pass.tables.bytes());
+    Ok(Entry::new(Shelf::Verdicts, tables.chain(cubins.iter().cloned()).chain([setting.into()])))
+}
+
+fn check(chain: &Chain, stream: &Stream, bind: impl Fn(usize) -> Runner) -> Result<(), Error> {
     // A whole block, and one with lanes left over.
     let lanes = chain.passes.iter().map(|pass| pass.tile.outer_lanes()).max().unwrap_or(1);
     let stride = chain.job.views().map(|view| view.axes[0].stride_elems.unsigned_abs()).max();
@@ -44,8 +74,8 @@ pub(super) fn check(
         operand: operand.as_ref().map_or(DevicePtr::NULL, Probe::origin),
         ..Buffers::new(input.origin(), output.origin(), workspace.start())
     };
-    // SAFETY: each buffer spans its view, and lives until the download has waited.
-    unsafe { bind(outer_len).run(buffers, stream.as_ref()) }?;
+    // SAFETY: each buffer spans its view, and outlives the wait.
+    unsafe { bind(outer_len).run(buffers, stream.as_ref()) }.and(stream.wait())?;
     output.download(stream)?;
 
     let (mut squared_error, mut squared_size, mut count) = (0.0, 0.0, 0.0_f64);

@@ -1,7 +1,6 @@
 //! A chain's kernels, loaded and proven, and their launches.
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::chain::Chain;
 use super::chunks::Chunks;
@@ -10,7 +9,7 @@ use super::proof;
 use super::source::MAX_GIVEN;
 use crate::driver::{Kernel, Launch, Module, SideStream};
 use crate::workspace::WORKSPACE_ALIGNMENT;
-use crate::{Buffer, Buffers, Context, DevicePtr, Error, Stream, StreamRef, compiler};
+use crate::{Buffer, Buffers, Context, DevicePtr, Error, Stream, StreamRef, compiler, lock};
 
 /// Mirrors `Arguments` in `access.cuh`.
 #[repr(C)]
@@ -30,12 +29,6 @@ struct Program {
 }
 
 static LOADED: Mutex<Vec<Weak<Program>>> = Mutex::new(Vec::new());
-/// The hashes of the cubins that have passed, which outlast the programs.
-static PROVEN: Mutex<BTreeSet<[u8; blake3::OUT_LEN]>> = Mutex::new(BTreeSet::new());
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 impl Program {
     fn proven(context: Context, architecture: u32, chain: &Chain) -> Result<Arc<Self>, Error> {
@@ -49,23 +42,19 @@ impl Program {
         }
 
         let (stream, mut kernels) = (Stream::new(context)?, Vec::new());
-        let mut hasher = blake3::Hasher::new();
+        let mut cubins = Vec::new();
         for pass in &chain.passes {
             let cubin = compiler::cubin(&pass.source, architecture)?;
-            hasher.update(&cubin);
             // SAFETY: the cubin is NVRTC's, and one from the cache has passed its checksum.
             let module = unsafe { Module::load(context, &cubin) }?;
             let tables = Buffer::upload(&stream, &pass.tables.bytes())?;
             kernels.push((module.kernel(c"pass", pass.shared_bytes())?, tables));
+            cubins.push(cubin);
         }
         let program = Arc::new(Self { context, sources: sources().cloned().collect(), kernels });
-        let hash = hasher.finalize().into();
-        if !lock(&PROVEN).contains(&hash) {
-            proof::check(chain, &stream, |outer_len| {
-                Runner::bind(Arc::clone(&program), chain, outer_len)
-            })?;
-            lock(&PROVEN).insert(hash);
-        }
+        proof::check_once(chain, &cubins, &stream, |outer_len| {
+            Runner::bind(Arc::clone(&program), chain, outer_len)
+        })?;
 
         let mut loaded = lock(&LOADED);
         loaded.retain(|program| program.strong_count() > 0);

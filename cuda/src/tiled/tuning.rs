@@ -64,6 +64,14 @@ impl Tuning {
         Self { chunk_kib, ..self }
     }
 
+    /// What TensorRT times beside the default: a smaller tile, a larger one, and more work for each
+    /// thread. Engines store a preset's position, so a new one goes at the end.
+    pub const PRESETS: [Self; 3] = [
+        Self { tile_values: 1024, tile_kib: 48, run_bytes: 64, ..Self::DEFAULT },
+        Self { tile_values: 4096, tile_kib: 200, ..Self::DEFAULT },
+        Self { thread_values: 16, ..Self::DEFAULT },
+    ];
+
     /// The tunings that differ from this one in one field.
     pub fn neighbours(self) -> impl Iterator<Item = Self> {
         let each = KNOBS.iter().flat_map(|knob| knob.values.iter().map(move |&to| (knob, to)));

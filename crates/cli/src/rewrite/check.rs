@@ -56,7 +56,7 @@ pub fn agree(
     }
 }
 
-fn check_fits(model: &ModelProto, (name, lens): &Shape) -> Result<()> {
+pub fn check_fits(model: &ModelProto, (name, lens): &Shape) -> Result<()> {
     ensure!(check::has_value(model, name), "--shape: the model has no input or value {name:?}");
     let input = check::interface(model).inputs.into_iter().find(|input| input.name == *name);
     let Some(declared) = input.and_then(|input| input.shape) else { return Ok(()) };

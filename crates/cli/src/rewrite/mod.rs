@@ -1,6 +1,6 @@
 //! `dftops rewrite`
 
-mod check;
+pub mod check;
 mod output;
 
 use std::ffi::OsString;

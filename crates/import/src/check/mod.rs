@@ -102,3 +102,12 @@ pub fn compare_regions(
     }
     Ok(regions.unchecked())
 }
+
+/// Runs each of our nodes in a rewritten model, on what the layers before it give. Returns the nodes
+/// that could not run.
+pub fn run_our_nodes(model: &ModelProto, folder: Option<&Folder>, given: &Given) -> Vec<Unchecked> {
+    let (setting, mut regions) = (Setting::of(folder), Regions::new(&model.graph, &model.graph));
+    let sizes = Sizes::new(&model.graph, given, 0, FREE_LENS[0]);
+    Walk::new(setting.context(model), sizes, true, |_: Event| {}).through(&mut regions);
+    regions.unchecked().into_iter().filter(|node| node.error.is_some()).collect()
+}
