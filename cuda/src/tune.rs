@@ -34,7 +34,10 @@ pub fn search(
     let firsts = Strategy::ALL.map(|it| verdicts.searched(it).unwrap_or(Choice::untuned(it)));
     let firsts = search.new_plans(firsts, usize::MAX);
     let mut champions = search.ready(&firsts);
-    search.rank(&mut champions)?;
+    if Instant::now() < deadline {
+        // The fastest strategy is searched first.
+        search.rank(&mut champions)?;
+    }
     for champion in champions.iter_mut().filter(|it| it.strategy() != Strategy::Cufft) {
         while Instant::now() < deadline && search.challenge(champion)? {}
     }

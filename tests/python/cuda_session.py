@@ -24,9 +24,10 @@ def transform(*shape):
     names = ["ran cufft", "ran launch", *(f"ran launch{32 * warps}" for warps in range(1, 33))]
     before = {name: count(name) for name in names}
     x = np.random.default_rng(0).standard_normal(shape, np.float32)
-    expected = np.fft.rfft2(x.astype(np.float64)).astype(np.complex64)
+    axes = range(1, len(shape))
+    expected = np.fft.rfftn(x.astype(np.float64), axes=axes).astype(np.complex64)
     out = DeviceArray(np.empty_like(expected))
-    assert_close(dftops.fft.rfft2(DeviceArray.of(x), out=out), expected)
+    assert_close(dftops.fft.rfftn(DeviceArray.of(x), axes=list(axes), out=out), expected)
     return {name[4:]: count(name) - before[name] for name in names if count(name) > before[name]}
 
 

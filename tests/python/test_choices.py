@@ -69,22 +69,24 @@ def tune(cache, *arguments, status=0, **settings):
 def test_a_host_runs_the_winner_of_a_search_at_once(session, tmp_path):
     """A block of 64 threads is scripted to be the fastest, which the default tuning does not have."""
     saved = tmp_path / "timings.jsonl"
-    shape = ["--shape", "200x8x16", "--axes", "1,2", "--save", saved]
-    clock = {"STAND_IN_CLOCK": "launch=3 launch64=1 cufft=2"}
-    assert tune(tmp_path, *shape, "--seconds", "0", **clock).stdout.count(" us  cufft") == 3
+    shape = ["--shape", "200x8", "--save", saved]
+    clock = {"STAND_IN_CLOCK": "launch=3 launch64=1 cufft=4"}
+    untuned = tune(tmp_path, *shape, "--seconds", "0", **clock).stdout.splitlines()
+    assert untuned[-2].split() == ["winner", "3000.0", "us", "one-pass"]
 
-    lines = tune(tmp_path, *shape, "--seconds", "3", **clock).stdout.splitlines()
+    # It runs out of tunings long before this time is up.
+    lines = tune(tmp_path, *shape, "--seconds", "500", **clock).stdout.splitlines()
     assert lines[-2].split()[:3] == ["winner", "1000.0", "us"] and "one-pass:" in lines[-2]
     timed = [json.loads(line)["contender"] for line in saved.read_text().splitlines()]
     assert lines[-2].split()[-1] in timed
 
     for settings in [{}, {"DFTOPS_STRATEGY": "one-pass"}]:
-        ran = session("twice", "100x8x16", DFTOPS_BACKGROUND="", **settings)
+        ran = session("twice", "100x8", DFTOPS_BACKGROUND="", **settings)
         assert ran["compilations"] == 0 and ran["first"] == {"launch": 1, "launch64": 1}
 
 
 def test_tuning_needs_the_shape_of_an_input_with_free_axes(tmp_path):
-    assert "--input-shape x=" in tune(tmp_path, MODELS / "lama_dynamic/model.onnx", status=2).stderr
+    assert "--input-shape input_0=" in tune(tmp_path, MODELS / "lama_dynamic/model.onnx", status=2).stderr
 
 
 def test_a_wrong_kernel_never_wins(tmp_path):

@@ -14,7 +14,7 @@ def test_after_tuning_an_export_its_engine_needs_no_compiler(tmp_path):
     dftops("rewrite", CASE / "model.onnx", "-o", rewritten, "--for", "tensorrt")
 
     def tuned(model, **settings):
-        shape = "x=" + "x".join(map(str, x.dims))
+        shape = "input_0=" + "x".join(map(str, x.dims))
         arguments = ["tune", model, "--input-shape", shape, "--seconds", "0"]
         done = dftops(*arguments, on=[ON_STAND_IN], **cache, **settings)
         assert done.stderr == ""

@@ -106,7 +106,10 @@ fn jobs(options: &Options) -> Result<Vec<(String, Job)>> {
 /// Runs the model once on the CPU, as far as its last transform, to learn their shapes.
 fn calls_of(path: &Path, shapes: &[Shape]) -> Result<Vec<Call>> {
     let (mut model, folder) = (files::read_model_proto(path)?, Folder::of(path));
-    shapes.iter().try_for_each(|shape| check_fits(&model, shape))?;
+    for shape @ (name, _) in shapes {
+        ensure!(check::has_value(&model, name), "--input-shape: the model has no input {name:?}");
+        check_fits(&model, shape)?;
+    }
     let given = Given { shapes: shapes.iter().cloned().collect(), ..Given::default() };
     for input in check::interface(&model).inputs {
         let is_fixed = input.shape.as_ref().is_some_and(|lens| !lens.contains(&Len::Free));
