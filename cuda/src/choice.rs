@@ -31,6 +31,11 @@ impl Choice {
         Plan::tuned(job, self.strategy, self.tuning, limits).ok()
     }
 
+    /// That of the first choice, in order, that does not decline.
+    pub(crate) fn first_plan(first: Option<Self>, job: &Job, limits: Limits) -> Option<Plan> {
+        Self::in_order(first).find_map(|choice| choice.plan(job, limits))
+    }
+
     /// The choices that a builder should time on `job`, for the thread's GPU.
     pub fn candidates(job: &Job) -> Result<Vec<Self>, Error> {
         if !job.transforms() {

@@ -29,15 +29,19 @@ pub(crate) fn executable(
         return first_that_works(asked);
     }
     let gpu = context.gpu()?;
+    let limits = gpu.limits()?;
+    let default = Choice::first_plan(None, job, limits);
     // This fails without NVRTC, of which the attempt to use it then warns.
-    let Ok(verdicts) = Verdicts::read(gpu, job) else { return first_that_works(asked) };
+    let Ok(verdicts) = Verdicts::beside(gpu, job, default.as_ref()) else {
+        return first_that_works(asked);
+    };
     let settled = match asked {
         Some(asked) => verdicts.searched(asked.strategy).or(Some(asked)),
         None => verdicts.winner(),
     };
-    let limits = gpu.limits()?;
     let first = settled.or(verdicts.searched_kernel());
-    let plan = Choice::in_order(first).find_map(|choice| choice.plan(job, limits));
+    let default = default.filter(|plan| first.is_none_or(|first| first == plan.choice()));
+    let plan = default.or_else(|| Choice::first_plan(first, job, limits));
     let Some(plan) = plan.filter(|plan| plan.strategy() != Strategy::Cufft) else {
         return first_that_works(first);
     };
@@ -66,7 +70,7 @@ pub(crate) fn executable(
             None => executable(context, job, preferred, false),
         };
     }
-    let ours = Executable::new(context, job, first)?;
+    let ours = Executable::first_that_works(context, job, first, Some(plan))?;
     let loses = ours.strategy() != Strategy::Cufft && rival().is_some_and(|it| !wins(&ours, it));
     Ok((loses.then(|| cufft(job)).flatten().unwrap_or(ours), None))
 }

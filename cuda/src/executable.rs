@@ -71,13 +71,24 @@ impl Executable {
     /// Readies the first strategy that works: the one in `DFTOPS_STRATEGY`, then `preferred`, then
     /// the others. It allocates, compiles and waits, so it cannot be part of a graph capture.
     pub fn new(context: Context, job: &Job, preferred: Option<Choice>) -> Result<Self, Error> {
+        Self::first_that_works(context, job, preferred, None)
+    }
+
+    /// As [`Self::new`], with one plan that need not be `made` again.
+    pub(crate) fn first_that_works(
+        context: Context,
+        job: &Job,
+        preferred: Option<Choice>,
+        mut made: Option<Plan>,
+    ) -> Result<Self, Error> {
         let (limits, forced) = (context.gpu()?.limits()?, Strategy::forced()?);
         let mut reasons = Vec::new();
         let preferred = preferred.filter(|it| forced.is_none_or(|forced| it.strategy == forced));
         for Choice { strategy, tuning } in
             Choice::in_order(preferred.or(forced.map(Choice::untuned)))
         {
-            let reason = match Plan::tuned(job, strategy, tuning, limits) {
+            let plan = made.take_if(|plan| plan.choice() == Choice { strategy, tuning });
+            let reason = match plan.map_or_else(|| Plan::tuned(job, strategy, tuning, limits), Ok) {
                 Ok(plan) => match Self::from_plan(context, &plan) {
                     Ok(executable) => return Ok(executable),
                     Err(error) => warn_of_failure(strategy, &error),

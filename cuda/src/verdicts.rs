@@ -6,7 +6,7 @@
 use std::{fmt, io};
 
 use crate::store::{Entry, Shelf};
-use crate::{Choice, Error, Gpu, Job, Library, Strategy, compiler};
+use crate::{Choice, Error, Gpu, Job, Library, Plan, Strategy, compiler};
 
 /// A winner stands for batches that are up to this many times larger or smaller.
 const REACH: f64 = 4.0;
@@ -36,14 +36,17 @@ pub(crate) struct Verdicts {
 
 impl Verdicts {
     pub fn read(gpu: Gpu, job: &Job) -> Result<Self, Error> {
-        let limits = gpu.limits()?;
-        let first = Choice::in_order(None).find_map(|choice| choice.plan(job, limits));
-        let sources = first.as_ref().map(|plan| plan.sources()).unwrap_or_default();
+        Self::beside(gpu, job, Choice::first_plan(None, job, gpu.limits()?).as_ref())
+    }
+
+    /// For a caller that has the job's `default` plan, by whose kernels the verdicts are filed.
+    pub fn beside(gpu: Gpu, job: &Job, default: Option<&Plan>) -> Result<Self, Error> {
+        let sources = default.map(Plan::sources).unwrap_or_default();
         let entry = if sources.is_empty() {
             None
         } else {
             // These decide the cubins, which need not be compiled to look their verdicts up.
-            let mut inputs = compiler::inputs(&sources.concat(), limits.architecture)?;
+            let mut inputs = compiler::inputs(&sources.concat(), gpu.limits()?.architecture)?;
             inputs.extend([gpu.identity()?, Library::Cufft.identity().unwrap_or_default()]);
             Some(Entry::new(Shelf::Verdicts, inputs))
         };

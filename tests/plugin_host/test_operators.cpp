@@ -168,9 +168,10 @@ TEST(a_new_signal_length_loads_no_new_kernel) {
         auto engine = each.engine(ONE_PASS);
         Execution execution(*engine);
         check_inference(execution, each.inferences[0]);
-        long const before = stand_in_count("live objects");
+        long const before = stand_in_count("modules loaded");
+        CHECK(before > 0);
         CHECK(execution.layer->change_shape(engine->describe(each.inferences[1])));
-        CHECK(stand_in_count("live objects") == before);
+        CHECK(stand_in_count("modules loaded") == before);
     }
 }
 

@@ -101,6 +101,7 @@ CUresult cuModuleLoadData(CUmodule* loaded, void const* image) {
             load_ptx(*module, static_cast<char const*>(image));
         }
         *loaded = module.release();
+        count("modules loaded");
         count("allocations");
         count("live objects");
     });
