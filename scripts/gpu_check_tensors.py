@@ -129,8 +129,8 @@ def main() -> int:
     for load in (pytorch, cupy):
         try:
             library = load(on_cpu)
-        except ImportError as error:
-            print(f"SKIPPED: {load.__name__}'s tensors: {error}")
+        except ImportError as reason:
+            print(f"SKIPPED: {load.__name__}'s tensors: {reason}")
             continue
         for shape, order in SMALL_PLANES if on_cpu else PLANES:
             x = np.random.default_rng(0).standard_normal(shape, np.float32)
@@ -140,9 +140,9 @@ def main() -> int:
                 wrong += verdict == "WRONG"
                 our_time, their_time = microseconds(library, [ours, theirs])
                 print(
-                    f"{library.name:6} {name:7}{'x'.join(map(str, shape)):12}{verdict} ({error:.1e})"
-                    f"  dftops {our_time:8.1f} us, {library.name}.fft {their_time:8.1f} us:"
-                    f" {their_time / our_time:.2f}x",
+                    f"{library.name:6} {name:7}{'x'.join(map(str, shape)):12}{verdict}"
+                    f" ({error:.1e})  dftops {our_time:8.1f} us,"
+                    f" {library.name}.fft {their_time:8.1f} us: {their_time / our_time:.2f}x",
                     flush=True,
                 )
     return int(wrong > 0)

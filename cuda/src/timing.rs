@@ -89,6 +89,10 @@ pub(crate) fn in_turns(
         }
         for _ in 0..rounds {
             for ((sample, calls), times) in samples.iter_mut().zip(&mut all_times) {
+                // Another contender's tensors may have pushed these out of the cache.
+                if matches!(replay, Replay::Graph) && copies == 1 {
+                    sample()?;
+                }
                 times.0.push(stream.time(sample)? / *calls);
             }
         }

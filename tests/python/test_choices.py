@@ -67,7 +67,7 @@ def tune(cache, *arguments, status=0, **settings):
 
 
 def test_a_host_runs_the_winner_of_a_search_at_once(session, tmp_path):
-    """A block of 64 threads is scripted to be the fastest, which the default tuning does not have."""
+    """Blocks of 64 threads are scripted to be the fastest. The default tuning has more."""
     saved = tmp_path / "timings.jsonl"
     shape = ["--shape", "200x8", "--save", saved]
     clock = {"STAND_IN_CLOCK": "launch=3 launch64=1 cufft=4"}
@@ -86,7 +86,10 @@ def test_a_host_runs_the_winner_of_a_search_at_once(session, tmp_path):
 
 
 def test_tuning_needs_the_shape_of_an_input_with_free_axes(tmp_path):
-    assert "--input-shape input_0=" in tune(tmp_path, MODELS / "lama_dynamic/model.onnx", status=2).stderr
+    assert (
+        "--input-shape input_0="
+        in tune(tmp_path, MODELS / "lama_dynamic/model.onnx", status=2).stderr
+    )
 
 
 def test_a_wrong_kernel_never_wins(tmp_path):
