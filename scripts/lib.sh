@@ -185,7 +185,7 @@ test_on_machine_code() {
 # Runs a program on the stand-ins, and fails on a bad access or a leak.
 under_valgrind() {
     need valgrind valgrind
-    scripts/on-stand-in valgrind -q --error-exitcode=1 --suppressions=tests/stand_in/valgrind.supp \
+    DFTOPS_BACKGROUND=0 scripts/on-stand-in valgrind -q --error-exitcode=1 --suppressions=tests/stand_in/valgrind.supp \
         --leak-check=full --{show,errors-for}-leak-kinds=definite "$@"
 }
 
