@@ -167,7 +167,7 @@ build_stand_ins() {
     include=$(cuda_include)
     need g++ g++
     need make make
-    flock target make -s -j2 -C tests/stand_in OUT="$root/target/stand-in" CUDA_INCLUDE="$include" >&2
+    flock target make -s -j2 -C tests/stand_in OUT="$root/target/stand-in" CUDA_INCLUDE="$include" "$@" >&2
 }
 
 # `cargo test`, with each test program run on the stand-ins.
@@ -176,24 +176,31 @@ test_on_stand_in() {
     cargo_dev test --config "target.'cfg(unix)'.runner=['$root/scripts/on-stand-in']" "$@"
 }
 
+# The same, with the real compiler's machine code.
+test_on_machine_code() {
+    build_stand_ins machine-code
+    cargo_dev test --config "target.'cfg(unix)'.runner=['$root/scripts/on-stand-in','--machine-code']" "$@"
+}
+
 # Runs a program on the stand-ins, and fails on a bad access or a leak.
 under_valgrind() {
     need valgrind valgrind
-    scripts/on-stand-in valgrind -q --error-exitcode=1 --suppressions=tests/stand_in/valgrind.supp \
+    DFTOPS_BACKGROUND=0 scripts/on-stand-in valgrind -q --error-exitcode=1 --suppressions=tests/stand_in/valgrind.supp \
         --leak-check=full --{show,errors-for}-leak-kinds=definite "$@"
 }
 
-# Builds target/plugin-host/10/host and 11/host. NVIDIA's headers ship in the crate trtx-sys, where
-# those of TensorRT-RTX 1.3 have the ABI of TensorRT 10.
+# build_plugin_hosts [FOLDER MAKE_ARGUMENT...]: builds plugin-host/10/host and 11/host in that folder,
+# or in target/. NVIDIA's headers ship in the crate trtx-sys, where those of TensorRT-RTX 1.3 have the
+# ABI of TensorRT 10.
 build_plugin_hosts() {
-    local headers include version
+    local headers include version out=${1:-$root/target}
     headers=$(crate_source trtx-sys 0.9.1)/TensorRT-Headers
     include=$(cuda_include)
-    build_stand_ins
+    build_stand_ins OUT="$out/stand-in" "${@:2}"
     for version in 10:TRT-RTX-1.3 11:TRT-Enterprise-11.4; do
-        make -s -j2 -C tests/plugin_host MAJOR="${version%:*}" OUT="$root/target/plugin-host/${version%:*}" \
+        make -s -j2 -C tests/plugin_host MAJOR="${version%:*}" OUT="$out/plugin-host/${version%:*}" \
             TENSORRT_INCLUDE="$headers/${version#*:}" CUDA_INCLUDE="$include" \
-            DRIVER="$root/target/stand-in/driver/libcuda.so.1" >&2
+            DRIVER="$out/stand-in/driver/libcuda.so.1" "${@:2}" >&2
     done
 }
 

@@ -4,7 +4,7 @@ mod common;
 
 use common::{Case, dense, limits};
 use dftops_core::{DType, Direction, Kind, Modes, Padding, SpectralFilter, Stft, Transform};
-use dftops_cuda::{Executable, Executables, Limits, Plan, Strategy};
+use dftops_cuda::{Choice, Executable, Executables, Limits, Plan, Strategy, Tuning};
 
 fn rfft(axes: &[isize]) -> Transform {
     Transform::new(Kind::RealToComplex, Direction::Forward, axes.to_vec())
@@ -71,6 +71,26 @@ fn a_long_axis_is_split_into_two_or_three_passes() {
     }
 }
 
+/// The lengths are such that a last chunk overlaps the one before it.
+#[test]
+#[ignore = "needs a GPU, or scripts/on-stand-in"]
+fn several_passes_take_the_batch_in_chunks_along_any_of_its_axes() {
+    let small = Limits { shared_bytes: 4 << 10, ..limits() };
+    let (stft, dtype) = (Stft::new(1400, 500).with_padding(Padding::Reflect), DType::F32);
+    let [.., planes] = round_trip(&[67, 6, 10], &[1, 2], dtype);
+    let framed = [
+        Case::stft(stft, &[3, 2000], 1400, dtype, &mut dense),
+        Case::istft(stft, &[2, 5, 701], 1400, None, dtype, &mut dense),
+    ];
+    let channels_last = round_trip(&[3, 6, 10, 75], &[1, 2], dtype);
+    for case in channels_last.into_iter().chain(framed).chain([planes]) {
+        let tuning = Tuning::DEFAULT.with_chunk_kib(8);
+        let plan = Plan::tuned(&case.job, Strategy::MultiPass, tuning, small).unwrap();
+        assert!(plan.passes()[0].description.ends_with("chunks"), "{}", case.name);
+        case.check_plan(&plan);
+    }
+}
+
 #[test]
 #[ignore = "needs a GPU, or scripts/on-stand-in"]
 fn a_dozen_short_axes_share_a_tile() {
@@ -116,12 +136,13 @@ fn cufft_takes_float64_large_primes_and_empty_inputs() {
 #[test]
 #[ignore = "needs a GPU, or scripts/on-stand-in"]
 fn tensors_that_start_at_an_odd_number_are_moved_singly() {
-    let (stream, mut executables) = (common::stream(), Executables::default());
+    let stream = common::stream();
     for case in round_trip(&[3, 6, 10], &[1, 2], DType::F16) {
         for strategy in Strategy::ALL.map(Some) {
+            let (mut executables, choice) = (Executables::default(), strategy.map(Choice::untuned));
             case.check(&stream, 1, |buffers| {
                 // SAFETY: `check` lends buffers of the job's layouts, and waits for the stream.
-                let ran = unsafe { executables.run(&case.job, strategy, buffers, stream.as_ref()) };
+                let ran = unsafe { executables.run(&case.job, choice, buffers, stream.as_ref()) };
                 assert_eq!(ran.unwrap(), strategy);
             });
         }
@@ -138,4 +159,19 @@ fn a_onesided_axis_of_one_keeps_the_sign_of_the_exponent() {
             case.check_strategy(Strategy::Cufft, limits());
         }
     }
+}
+
+/// The shorter batches write the same values as the longest, whose plan they push out.
+#[test]
+#[ignore = "needs a GPU, or scripts/on-stand-in"]
+fn a_plan_is_not_evicted_before_its_work_is_done() {
+    let batch = |len| Case::transform(&rfft(&[1]), &[len, 6], DType::F32, &mut dense);
+    let (stream, mut executables) = (common::stream(), Executables::default());
+    let cufft = Some(Choice::untuned(Strategy::Cufft));
+    batch(70).check(&stream, 0, |buffers| {
+        for len in (1..=70).rev() {
+            // SAFETY: `check` lends buffers of the longest batch, and waits for the stream.
+            unsafe { executables.run(&batch(len).job, cufft, buffers, stream.as_ref()) }.unwrap();
+        }
+    });
 }

@@ -4,8 +4,8 @@
 //     host LIBRARY run v3|v2 OP DTYPE FIELD=VALUE... SHAPE:INPUT[:SHAPE:INPUT]:LENGTHS:OUTPUT...
 //
 // `run` builds one engine whose profile spans the shapes, takes each set of raw INPUT files to its
-// OUTPUT file, and prints the output's shape. A SHAPE is as 2x3x4, and so are the LENGTHS of the
-// shape input, if any. A VALUE is as 1,2 or 0.5 or ortho.
+// OUTPUT file, and prints the output's shape. A SHAPE is as 2x3x4, and so are any free LENGTHS.
+// A VALUE is as 1,2 or 0.5 or ortho.
 
 #include <algorithm>
 #include <fstream>
@@ -102,6 +102,8 @@ void run_files(std::vector<std::string> const& words) {
 int main(int count, char** arguments) try {
     std::vector<std::string> const words(arguments + 1, arguments + count);
     CHECK(words.size() >= 2 && (words[1] == "test" || words[1] == "run"));
+    // Or cuFFT would serve most shapes while our kernels compile. The tests of that set it to 1.
+    setenv("DFTOPS_BACKGROUND", "0", 0);
     open_library(words[0].c_str());
     OnDevice device(0);
     if (words[1] == "test") return run_tests(words.size() > 2 ? words[2] : "");

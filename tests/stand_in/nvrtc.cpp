@@ -1,11 +1,13 @@
-// The stand-in for NVRTC, which compiles the same source for the host.
+// The stand-in for NVRTC, which compiles the same source for the host. If STAND_IN_NVRTC is the
+// path of a real NVRTC, it hands the source to that.
 //
 // STAND_IN_EDIT is a sed script to run over the source and its headers first: tests plant their
-// faults in kernels with it.
+// faults in kernels with it. STAND_IN_STALL names a file: a compilation waits while that exists.
 
 #include <nvrtc.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -32,6 +34,37 @@ nvrtcResult call(char const* function, std::function<void()> const& body) {
     return stand_in::entry(function, body) == CUDA_SUCCESS ? NVRTC_SUCCESS
                                                            : NVRTC_ERROR_INTERNAL_ERROR;
 }
+
+// A shell command that turns `source` into the file `cubin`.
+std::string compiler(std::string const& source, int architecture,
+                     std::vector<std::string> const& options) {
+    fs::path const real = stand_in::setting("STAND_IN_NVRTC");
+    if (real.empty()) {
+        return "'" SOURCE_DIR "/compile' " + source + " " + std::to_string(architecture) +
+               " cubin '" BUILD_DIR "/driver/libcuda.so.1'";
+    }
+    std::string command = "LD_LIBRARY_PATH='" + real.parent_path().string() +
+                          "' '" BUILD_DIR "/real_nvrtc' \"$STAND_IN_NVRTC\" " + source +
+                          " cubin -I.";
+    for (auto const& option : options) command += " '" + option + "'";
+    return command;
+}
+
+// The real NVRTC's destructors free what a compilation is using.
+struct Compiling {
+    static inline std::atomic<int> count;
+    static inline pid_t process;
+    Compiling() { ++count, process = getpid(); }
+    ~Compiling() { --count; }
+};
+
+struct ExitCheck {
+    ~ExitCheck() {
+        if (Compiling::count == 0 || Compiling::process != getpid()) return;
+        std::fputs("stand-in: the process exits during a compilation\n", stderr);
+        std::abort();
+    }
+} const exit_check;
 
 #define ENTRY(...) return call(__func__, [&] { __VA_ARGS__; })
 
@@ -61,15 +94,19 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count,
         std::sscanf(options[o], "--gpu-architecture=sm_%d", &architecture);
     }
     if (architecture < 75) return NVRTC_ERROR_INVALID_OPTION;  // and only a real one gives a cubin
+    // The real compiler takes no time to speak of on this kernel, whose cubin is never used.
+    if (program->files[0].second.find("void warm_up(") != std::string::npos) return NVRTC_SUCCESS;
     if (nvrtcResult status = call(__func__, [] { stand_in::count("compilations"); })) return status;
+    Compiling const compiling;
+    while (fs::exists(stand_in::setting("STAND_IN_STALL"))) usleep(1000);
 
     std::string folder = fs::temp_directory_path() / "stand-in-XXXXXX";
     if (mkdtemp(folder.data()) == nullptr) return NVRTC_ERROR_INTERNAL_ERROR;
     for (auto const& [name, text] : program->files) std::ofstream(fs::path(folder) / name) << text;
-    std::string const command = "cd '" + folder +
-                                "' && sed -i -e \"$STAND_IN_EDIT\" * && '" SOURCE_DIR "/compile' " +
-                                program->files[0].first + " " + std::to_string(architecture) +
-                                " cubin '" BUILD_DIR "/driver/libcuda.so.1' 2>log";
+    std::string const command =
+        "cd '" + folder + "' && sed -i -e \"$STAND_IN_EDIT\" * && " +
+        compiler(program->files[0].first, architecture, {options, options + option_count}) +
+        " 2>log";
     bool const succeeded = std::system(command.c_str()) == 0;
     program->log = contents(fs::path(folder) / "log");
     program->cubin = contents(fs::path(folder) / "cubin");

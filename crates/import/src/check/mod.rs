@@ -20,7 +20,7 @@ use walk::Walk;
 
 use crate::{Error, program};
 use dftops_onnx::proto::{GraphProto, ModelProto, ValueInfoProto};
-use dftops_onnx::rewrite::{Setting, mend};
+use dftops_onnx::rewrite::{Setting, leave_plugin_domain, mend};
 
 /// Tried for the free axes in turn. Many a model needs a least length, or a multiple.
 const FREE_LENS: [usize; 10] = [16, 21, 64, 96, 256, 250, 1024, 1000, 4096, 16384];
@@ -80,7 +80,9 @@ pub fn compare_regions(
     given: &Given,
     mut notify: impl FnMut(Event),
 ) -> Result<Vec<Unchecked>, Error> {
-    let setting = Setting::of(folder);
+    let (setting, mut rewritten) = (Setting::of(folder), rewritten.clone());
+    leave_plugin_domain(&mut original);
+    leave_plugin_domain(&mut rewritten);
     mend(&mut original, &setting)?;
     let mut regions = Regions::new(&original.graph, &rewritten.graph);
     let mut seen_inputs = HashSet::new();
@@ -99,4 +101,13 @@ pub fn compare_regions(
         Walk::new(context, sizes, runs_layers, &mut notify).through(&mut regions);
     }
     Ok(regions.unchecked())
+}
+
+/// Runs each of our nodes in a rewritten model, on what the layers before it give. Returns the nodes
+/// that could not run.
+pub fn run_our_nodes(model: &ModelProto, folder: Option<&Folder>, given: &Given) -> Vec<Unchecked> {
+    let (setting, mut regions) = (Setting::of(folder), Regions::new(&model.graph, &model.graph));
+    let sizes = Sizes::new(&model.graph, given, 0, FREE_LENS[0]);
+    Walk::new(setting.context(model), sizes, true, |_: Event| {}).through(&mut regions);
+    regions.unchecked().into_iter().filter(|node| node.error.is_some()).collect()
 }
