@@ -2,14 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from dftops import _native
 
+Target: TypeAlias = Literal["tensorrt", "onnxruntime", "portable"]
 
-def rewrite(
-    model: bytes | str | os.PathLike[str], target: Literal["tensorrt", "onnxruntime", "portable"]
-) -> bytes:
+
+def rewrite(model: bytes | str | os.PathLike[str], target: Target) -> bytes:
     """An ONNX model, with its transforms rewritten for a host.
 
     `model` is a path, or a serialised model with no external data. The result holds all its data. A

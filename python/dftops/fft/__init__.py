@@ -8,6 +8,7 @@ from dftops._native import simd
 from dftops.fft._backend import __ua_domain__ as __ua_domain__
 from dftops.fft._backend import __ua_function__ as __ua_function__
 from dftops.fft._cosine import dct, dctn, idct, idctn
+from dftops.fft._frequencies import fftfreq, fftshift, ifftshift, next_fast_len, rfftfreq
 from dftops.fft._fused import istft, spectral_filter, stft
 from dftops.fft._transforms import (
     fft,
@@ -35,7 +36,9 @@ __all__ = [
     "dctn",
     "fft",
     "fft2",
+    "fftfreq",
     "fftn",
+    "fftshift",
     "hfft",
     "hfft2",
     "hfftn",
@@ -44,6 +47,7 @@ __all__ = [
     "ifft",
     "ifft2",
     "ifftn",
+    "ifftshift",
     "ihfft",
     "ihfft2",
     "ihfftn",
@@ -51,8 +55,10 @@ __all__ = [
     "irfft2",
     "irfftn",
     "istft",
+    "next_fast_len",
     "rfft",
     "rfft2",
+    "rfftfreq",
     "rfftn",
     "simd",
     "spectral_filter",

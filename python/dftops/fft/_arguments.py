@@ -30,6 +30,13 @@ def positive(length: SupportsIndex, name: str = "number of data points") -> int:
     return length
 
 
+def in_place_of(axes: Any, default: Any, dim: Any) -> Any:
+    """`dim`, which is PyTorch's name for SciPy's `axis` and `axes`."""
+    if axes is not default:
+        raise TypeError("dim is another name for axis or axes, so give only one of them")
+    return dim
+
+
 def axes_and_lengths(
     shape: Sequence[int], s: Ints | None, axes: Ints | None
 ) -> tuple[list[int], list[int]]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol, SupportsIndex
 
 from dftops._native import Operation
-from dftops.fft._arguments import Ints, axes_and_lengths, positive, threads
+from dftops.fft._arguments import Ints, axes_and_lengths, in_place_of, positive, threads
 from dftops.fft._tensors import Input, take
 from dftops.fft._transforms import Norm, published
 
@@ -24,6 +24,7 @@ class OverOneAxis(Protocol):
         workers: int | None = None,
         orthogonalize: bool | None = None,
         *,
+        dim: int | None = None,
         out: Any = None,
     ) -> Any: ...
 
@@ -40,6 +41,7 @@ class OverAxes(Protocol):
         workers: int | None = None,
         orthogonalize: bool | None = None,
         *,
+        dim: Ints | None = None,
         out: Any = None,
     ) -> Any: ...
 
@@ -69,8 +71,10 @@ def _family(name: str, inverse: bool, summary: str) -> tuple[OverOneAxis, OverAx
         workers: int | None = None,
         orthogonalize: bool | None = None,
         *,
+        dim: int | None = None,
         out: Any = None,
     ) -> Any:
+        axis = axis if dim is None else in_place_of(axis, -1, dim)
         given = take(x)
         held = given.shape[axis]
         length = positive(held if n is None else n)
@@ -86,8 +90,10 @@ def _family(name: str, inverse: bool, summary: str) -> tuple[OverOneAxis, OverAx
         workers: int | None = None,
         orthogonalize: bool | None = None,
         *,
+        dim: Ints | None = None,
         out: Any = None,
     ) -> Any:
+        axes = axes if dim is None else in_place_of(axes, None, dim)
         given = take(x)
         axes, lengths = axes_and_lengths(given.shape, s, axes)
         if not axes and out is None:

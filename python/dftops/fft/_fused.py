@@ -4,7 +4,7 @@ import operator
 from typing import Any, Literal
 
 from dftops._native import Operation
-from dftops.fft._arguments import Ints, axes_and_lengths, positive, threads
+from dftops.fft._arguments import Ints, axes_and_lengths, in_place_of, positive, threads
 from dftops.fft._tensors import take
 from dftops.fft._transforms import Norm
 
@@ -15,6 +15,7 @@ def spectral_filter(
     s: Ints | None = None,
     axes: Ints | None = None,
     *,
+    dim: Ints | None = None,
     workers: int | None = None,
     out: Any = None,
 ) -> Any:
@@ -22,6 +23,7 @@ def spectral_filter(
 
     `weights` broadcasts to the spectrum's shape. `s` defaults to the lengths of `x`, odd ones too.
     """
+    axes = axes if dim is None else in_place_of(axes, None, dim)
     given = take(x)
     operation = Operation.filter(*axes_and_lengths(given.shape, s, axes))
     return given.run(operation, given.companion(weights, True), False, out, threads(workers))

@@ -90,7 +90,7 @@ class HostInput(Input):
 
     def __init__(self, x: Any) -> None:
         super().__init__(_host_memory(x))
-        self.library = x.__array_namespace__() if hasattr(x, "__array_namespace__") else _library(x)
+        self.library = namespace(x)
 
     def wrap(self, result: NDArray[Any]) -> Any:
         return getattr(self.library, "from_dlpack", np.asarray)(result)
@@ -155,6 +155,11 @@ def take(x: Any) -> Input:
     x = readable(x)
     gpu = _gpu(x)
     return HostInput(x) if gpu is None else CudaInput(x, gpu)
+
+
+def namespace(x: Any) -> Any:
+    """The module with the functions for a DLPack tensor."""
+    return x.__array_namespace__() if hasattr(x, "__array_namespace__") else _library(x)
 
 
 def _array(x: Any) -> NDArray[Any]:

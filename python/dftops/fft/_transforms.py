@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias
 
 from dftops._native import Operation
-from dftops.fft._arguments import Ints, axes_and_lengths, positive, threads
+from dftops.fft._arguments import Ints, axes_and_lengths, in_place_of, positive, threads
 from dftops.fft._tensors import Input, take
 
 Norm: TypeAlias = Literal["backward", "ortho", "forward"] | None
@@ -15,7 +15,8 @@ BY_NAME: dict[str, Callable[..., Any]] = {}
 _DOC = """{summary}, as `scipy.fft.{name}`.
 
 `x` is a NumPy array, a DLPack tensor or anything that `numpy.asarray` takes; it is never
-overwritten. The result goes to `out` if that is given. `workers=None` uses all cores.
+overwritten. The result goes to `out` if that is given. `workers=None` uses all cores. `dim` is
+PyTorch's name for `axis` or `axes`.
 """
 
 
@@ -29,6 +30,7 @@ class OverOneAxis(Protocol):
         overwrite_x: bool = False,
         workers: int | None = None,
         *,
+        dim: int | None = None,
         plan: None = None,
         out: Any = None,
     ) -> Any: ...
@@ -44,6 +46,7 @@ class OverAxes(Protocol):
         overwrite_x: bool = False,
         workers: int | None = None,
         *,
+        dim: Ints | None = None,
         plan: None = None,
         out: Any = None,
     ) -> Any: ...
@@ -60,9 +63,11 @@ def _family(
         overwrite_x: bool = False,
         workers: int | None = None,
         *,
+        dim: int | None = None,
         plan: None = None,
         out: Any = None,
     ) -> Any:
+        axis = axis if dim is None else in_place_of(axis, -1, dim)
         given = _take(x, kind, plan)
         length = given.shape[axis]
         if n is None:
@@ -79,9 +84,11 @@ def _family(
             overwrite_x: bool = False,
             workers: int | None = None,
             *,
+            dim: Ints | None = None,
             plan: None = None,
             out: Any = None,
         ) -> Any:
+            axes = axes if dim is None else in_place_of(axes, default_axes, dim)
             given = _take(x, kind, plan)
             axes, lengths = axes_and_lengths(given.shape, s, axes)
             if not axes and kind == "c2c" and out is None:

@@ -96,7 +96,14 @@ class _Axis:
 
 
 def _axes(rank: int, s: Sequence[Size] | None, dim: Sequence[int] | int | None) -> list[_Axis]:
-    """PyTorch's defaults: the last `len(s)` axes, or all; and a length of -1."""
+    return [_Axis(*each) for each in listed_axes(rank, s, dim)]
+
+
+def listed_axes(
+    rank: int, s: Sequence[Size] | None, dim: Sequence[int] | int | None
+) -> list[tuple[int, Size | None]]:
+    """Each with its length. PyTorch's defaults: the last `len(s)` axes, or all; a length of -1."""
+    s = [s] if isinstance(s, int | torch.SymInt) else s
     if dim is None:
         dim = range(-(rank if s is None else len(s)), 0)
     dims = [dim] if isinstance(dim, int) else list(dim)
@@ -105,7 +112,7 @@ def _axes(rank: int, s: Sequence[Size] | None, dim: Sequence[int] | int | None) 
     if s is not None and len(s) != len(dims):
         raise ValueError(f"s has {len(s)} lengths, but dim has {len(dims)} axes")
     lengths = [None if isinstance(n, int) and n == -1 else n for n in s or [None] * len(dims)]
-    return [_Axis(each % rank, length) for each, length in zip(dims, lengths, strict=True)]
+    return [(each % rank, length) for each, length in zip(dims, lengths, strict=True)]
 
 
 def _forward(signal: Tensor, axes: list[_Axis], norm: Norm) -> Tensor:

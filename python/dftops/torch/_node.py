@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -13,6 +14,10 @@ Size: TypeAlias = Any
 Attribute: TypeAlias = int | float | str | list[int]
 
 _DEFAULT_LENGTH, _FREE_LENGTH = 0, -1
+
+# Whether `dftops.torch.export` is tracing. It leaves `torch.onnx.is_in_onnx_export` false, because
+# that makes some libraries take another path.
+IS_TRACED = ContextVar("is_traced", default=False)
 
 
 @dataclass(frozen=True)
@@ -27,24 +32,13 @@ class Node:
     formula: Callable[..., Tensor]
 
     def __call__(self, *tensors: Tensor) -> Tensor:
-        if not torch.onnx.is_in_onnx_export():
+        if not (IS_TRACED.get() or torch.onnx.is_in_onnx_export()):
             return self.compute(self.lengths, tensors)
-        inputs = list(tensors)
-        attributes: dict[str, Any] = dict(self.attributes)
-        if free := [_vector(length) for length in self.lengths if not _is_fixed(length)]:
-            attributes["tensorrt_plugin_shape_input_indices"] = [len(inputs)]
-            inputs.append(torch.cat(free))
         if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+            attributes, inputs = _with_free_lengths(self.attributes, self.lengths, tensors)
             traced: Tensor = _Traced.apply(self, attributes, len(tensors), *inputs)
             return traced
-        return torch.onnx.ops.symbolic(
-            f"dftops::{self.operator}",
-            inputs,
-            attributes,
-            dtype=tensors[0].dtype,
-            shape=self.output_shape,
-            version=1,
-        )
+        return write_node(self.operator, self.attributes, self.lengths, self.output_shape, tensors)
 
     def compute(self, lengths: Sequence[Size], tensors: Sequence[Tensor]) -> Tensor:
         """Half precision is for storage, as in the operators."""
@@ -68,6 +62,30 @@ class _Traced(torch.autograd.Function):
         named = {f"{name}_{kinds.get(type(each), 'i')}": each for name, each in attributes.items()}
         output = graph.op(f"dftops::{node.operator}", *inputs, **named)
         return output.setType(inputs[0].type().with_sizes([None] * len(node.output_shape)))
+
+
+def write_node(
+    name: str,
+    attributes: dict[str, Attribute],
+    lengths: Sequence[Size],
+    output_shape: Sequence[Size],
+    tensors: Sequence[Tensor],
+) -> Tensor:
+    """Puts one of our nodes into the program that `torch.export` is tracing."""
+    named, inputs = _with_free_lengths(attributes, lengths, tensors)
+    return torch.onnx.ops.symbolic(
+        f"dftops::{name}", inputs, named, dtype=tensors[0].dtype, shape=output_shape, version=1
+    )
+
+
+def _with_free_lengths(
+    attributes: dict[str, Attribute], lengths: Sequence[Size], tensors: Sequence[Tensor]
+) -> tuple[dict[str, Any], list[Tensor]]:
+    free = [_vector(length) for length in lengths if not _is_fixed(length)]
+    if not free:
+        return dict(attributes), list(tensors)
+    shape_inputs = {"tensorrt_plugin_shape_input_indices": [len(tensors)]}
+    return attributes | shape_inputs, [*tensors, torch.cat(free)]
 
 
 def length_code(length: Size | None) -> int:

@@ -24,7 +24,7 @@ def stft(
     check_real("input", input)
     if pad_mode not in ("reflect", "constant"):
         raise ValueError(f"pad_mode is {pad_mode!r}, and must be 'reflect' or 'constant'")
-    framing = _Framing(input, n_fft, hop_length, win_length, window, center, normalized)
+    framing = Framing(input, n_fft, hop_length, win_length, window, center, normalized)
     *batch, samples = input.shape
 
     def formula(_: Sequence[Size], signal: Tensor, window: Tensor) -> Tensor:
@@ -53,7 +53,12 @@ def istft(
 ) -> Tensor:
     """`torch.istft`, from `[..., bins, frames, 2]` to `[..., samples]`."""
     check_real("input", input)
-    framing = _Framing(input, n_fft, hop_length, win_length, window, center, normalized)
+    framing = Framing(input, n_fft, hop_length, win_length, window, center, normalized)
+    return overlap_add(input, framing, length, divides=True)
+
+
+def overlap_add(input: Tensor, framing: "Framing", length: Size | None, divides: bool) -> Tensor:
+    """The inverse. Only while it is exported can it leave out the division by the envelope."""
     *batch, _, frames, _ = input.shape
 
     def formula(lengths: Sequence[Size], spectrum: Tensor, window: Tensor) -> Tensor:
@@ -61,12 +66,13 @@ def istft(
         rows = torch.istft(spectra, window=window, length=lengths[0], **framing.arguments)
         return rows.reshape(*spectrum.shape[:-3], -1)
 
-    attributes = framing.attributes(len(batch)) | {"length": length_code(length), "envelope": 1}
+    attributes = framing.attributes(len(batch))
+    attributes |= {"length": length_code(length), "envelope": int(divides)}
     samples = (frames - 1) * framing.hop_length + framing.first_span if length is None else length
     return Node("Istft", attributes, [length], [*batch, samples], formula)(input, framing.window)
 
 
-class _Framing:
+class Framing:
     """The arguments that both directions share, with PyTorch's defaults."""
 
     def __init__(

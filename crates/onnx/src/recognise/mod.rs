@@ -146,12 +146,14 @@ impl<'a> Search<'a> {
                     .push((start, chain.as_ref().map_err(|why| *why).and_then(Chain::draft)));
             }
         }
+        let node = &self.facts.graph.node[position];
+        let is_standard = node.standard_op().is_some();
         // Rfft and Irfft are ours already, so one alone stays as it is.
-        let is_standard = self.facts.graph.node[position].standard_op().is_some();
+        let may_be_alone = is_standard || node.op_type() == Operator::Fft.name();
         let (mut found, mut reasons) = (None, vec![MISSHAPEN; path.len()]);
         'search: for (end, drafts) in endings.into_iter().enumerate().skip(place).rev() {
             for (start, draft) in
-                drafts.into_iter().rev().filter(|&(start, _)| is_standard || start != end)
+                drafts.into_iter().rev().filter(|&(start, _)| may_be_alone || start != end)
             {
                 match draft.and_then(|draft| self.fusion(&path[start..=end], draft)) {
                     Ok(fusion) => {

@@ -1,6 +1,6 @@
 //! What nodes compute, as steps that each make one tensor of another.
 
-use dftops_core::operator::{Fft, Node};
+use dftops_core::operator::{Fft, Length, Node};
 use dftops_core::{Direction, Padding, Scaling};
 
 use super::overlap::Folding;
@@ -94,7 +94,10 @@ pub fn links<'a>(facts: &Facts<'a>, node: &'a NodeProto) -> Vec<Link<'a>> {
         }
         (Some(op), _) => vec![from(0, standard_steps(facts, op, node))],
         (_, Some(Ok(Node::Contrib(contrib)))) => {
-            vec![from(0, contrib_steps(facts, node, &contrib.into()))]
+            vec![from(0, fft_steps(facts, node, &contrib.into()))]
+        }
+        (_, Some(Ok(Node::Fft(fft)))) if is_plain_call(&fft) => {
+            vec![from(0, fft_steps(facts, node, &fft))]
         }
         (_, Some(Ok(Node::Product(product)))) if !product.conjugates => {
             let by = |at| Some(vec![Step::Product(Weights::Whole(node.input_at(at)?))]);
@@ -197,20 +200,34 @@ fn pad_steps<'a>(facts: &Facts<'a>, node: &NodeProto, dims: &[Sym]) -> Option<Ve
     Some(steps.collect())
 }
 
-fn contrib_steps<'a>(facts: &Facts<'a>, node: &NodeProto, fft: &Fft) -> Option<Vec<Step<'a>>> {
+/// Whether it is as `dftops.torch` writes a call of `torch.fft`. A node that is fused has a `perm`.
+fn is_plain_call(fft: &Fft) -> bool {
+    let has_dft = !fft.is_onesided || fft.is_input_real == (fft.direction == Direction::Forward);
+    let keeps_all = fft.axes.iter().all(|axis| axis.modes.is_none());
+    has_dft && keeps_all && fft.perm.is_empty() && fft.gain.factor() == 1.0
+}
+
+fn fft_steps<'a>(facts: &Facts<'a>, node: &NodeProto, fft: &Fft) -> Option<Vec<Step<'a>>> {
     let is_inverse = fft.direction == Direction::Inverse;
-    let rank = facts.rank(node.input_at(0)?)?.checked_sub(is_inverse.into())?;
+    let rank = facts.rank(node.input_at(0)?)?.checked_sub((!fft.is_input_real).into())?;
+    let mut free = node.input_at(1).map_or(Some(Vec::new()), |name| facts.ints(name))?.into_iter();
     // In the inverse's order, which ends with the onesided axis.
     let mut steps = Vec::new();
-    for axis in &fft.axes {
-        let (axis, is_onesided) = (axis_in(axis.axis as i64, rank)?, axis.axis == -1);
-        steps.push(Step::Dft(Dft { axis, length: None, is_inverse, is_onesided }, fft.scaling));
+    for (at, listed) in fft.axes.iter().enumerate() {
+        let length = match listed.length {
+            Length::Default => None,
+            Length::Fixed(len) => Some((len as i64).into()),
+            Length::Free => Some(free.next()?),
+        };
+        let axis = axis_in(listed.axis as i64, rank)?;
+        let is_onesided = fft.is_onesided && at + 1 == fft.axes.len();
+        steps.push(Step::Dft(Dft { axis, length, is_inverse, is_onesided }, fft.scaling));
     }
-    if is_inverse {
-        steps.push(Step::without_axis(rank + 1, rank));
-    } else {
+    if fft.is_input_real {
         steps.push(Step::new_last_axis(rank));
         steps.reverse();
+    } else if fft.is_onesided {
+        steps.push(Step::without_axis(rank + 1, rank));
     }
-    Some(steps)
+    free.next().is_none().then_some(steps)
 }

@@ -1,0 +1,156 @@
+"""Takes a model through the stages of an export, and tries again where a cache has misled it."""
+
+import contextlib
+import math
+import os
+import tempfile
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+from dftops.torch._export import check, errors, locating, sizes, writing
+from dftops.torch._export.capture import Captured, capture
+from dftops.torch._export.flat import FlatModel, FreeAxes
+from dftops.torch._export.lowering import lower
+from dftops.torch._export.reference import Run, run_model
+
+# PyTorch takes a size to be under such limits of its own kernels, which a file does not share.
+_LARGEST_REAL_BOUND = 1 << 30
+# Of the user's call to `export`, from a function that `export` here calls.
+_CALLER = 4
+
+
+@dataclass(frozen=True)
+class _Program:
+    lowered: Captured
+    # The run whose inputs were traced.
+    run: Run
+
+
+@dataclass(frozen=True)
+class _Failure:
+    run: Run
+    description: str
+
+
+def export(
+    model: FlatModel, path: Path, options: writing.Options, checker: check.Check | None
+) -> None:
+    with tempfile.TemporaryDirectory(prefix=".dftops-", dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        example = run_model(model, model.example)
+        program = _with_free_axes(model, example)
+        writing.write(model, program.lowered, options, draft)
+        if checker:
+            program = _checked(model, example, program, options, checker, draft)
+        _warn_of_bounds(model, program.lowered)
+        # The data comes first, so that the model never names a file that is not there.
+        for written in sorted(Path(folder).iterdir(), key=lambda each: each == draft):
+            os.replace(written, path.with_name(written.name))
+
+
+def _lowered(model: FlatModel, run: Run) -> _Program:
+    return _Program(lower(capture(model, run), model.free_axes), run)
+
+
+def _free_axes(model: FlatModel, lowered: Captured) -> list[FreeAxes]:
+    return [
+        {axis: dim for axis, dim in axes.items() if (number, axis) not in lowered.fixed}
+        for number, axes in enumerate(model.free_axes)
+    ]
+
+
+def _traced_again(model: FlatModel, run: Run, before: _Program) -> _Program | None:
+    """At another size, a model misses what it has cached for the example's, and computes it.
+
+    The result is `None` if it fails, or has an axis fixed that the example does not fit.
+    """
+    with contextlib.suppress(errors.ExportError):
+        again = _lowered(model, run)
+        fixed = again.lowered.fixed.keys()
+        fits = all(run.inputs[n].shape[axis] == model.example[n].shape[axis] for n, axis in fixed)
+        if fits and fixed <= before.lowered.fixed.keys():
+            return again
+    return None
+
+
+def _with_free_axes(model: FlatModel, example: Run) -> _Program:
+    program = _lowered(model, example)
+    if program.lowered.fixed and (other := sizes.run_at_other_size(model, model.free_axes)):
+        program = _traced_again(model, other, program) or program
+    for (number, axis), place in program.lowered.fixed.items():
+        dim = model.free_axes[number][axis]
+        if getattr(getattr(dim, "type", None), "name", "") != "AUTO":
+            size, name = model.example[number].shape[axis], model.input_names[number]
+            raise errors.at(
+                place,
+                f"axis {axis} of {name} cannot be free: the model fixes it at {size}, in or just after",
+            )
+    return program
+
+
+def _checked(
+    model: FlatModel,
+    example: Run,
+    program: _Program,
+    options: writing.Options,
+    checker: check.Check,
+    path: Path,
+) -> _Program:
+    """Gives the program that the file holds in the end."""
+    free_axes = _free_axes(model, program.lowered)
+    other = sizes.run_at_other_size(model, free_axes)
+    if any(free_axes) and not other:
+        warnings.warn(
+            "the model took no other size that was tried, so only the example's is checked",
+            stacklevel=_CALLER,
+        )
+    runs = [run for run in (example, sizes.run_on_noise(model, example.inputs), other) if run]
+
+    def first_failure(program: _Program) -> _Failure | None:
+        failures = (_failure(model, run, program.lowered, checker, path) for run in runs)
+        return next(filter(None, failures), None)
+
+    if not (failure := first_failure(program)):
+        return program
+    if other and failure.run is other and (again := _traced_again(model, other, program)):
+        with contextlib.suppress(errors.ExportError):
+            writing.write(model, again.lowered, options, path)
+            if not first_failure(again):
+                return again
+    shapes = ", ".join(str(list(x.shape)) for x in failure.run.inputs)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        beginning = locating.locate(model, program.run, failure.run, checker, path.parent)
+    raise errors.at(beginning, f"for inputs of the shapes {shapes}, {failure.description}")
+
+
+def _failure(
+    model: FlatModel, run: Run, lowered: Captured, checker: check.Check, path: Path
+) -> _Failure | None:
+    try:
+        got = check.run_file(path, run)
+    except check.CannotRun as error:
+        return _Failure(
+            run, f"ONNX Runtime cannot run the file (check=False writes it all the same): {error}"
+        )
+    precision = check.least_precision(lowered.program)
+    difference = checker.first_difference(
+        got, run, lambda inputs: run_model(model, inputs).outputs, precision
+    )
+    if difference:
+        return _Failure(
+            run, f"the file is not the model: output {difference.number} {difference.description}."
+        )
+    return None
+
+
+def _warn_of_bounds(model: FlatModel, lowered: Captured) -> None:
+    for (number, axis), most in lowered.bounds.items():
+        allowed = getattr(model.free_axes[number][axis], "max", None) or math.inf
+        if most < _LARGEST_REAL_BOUND and most < allowed and (number, axis) not in lowered.fixed:
+            name = model.input_names[number]
+            warnings.warn(
+                f"the file is the model only while axis {axis} of {name} is at most {most}",
+                stacklevel=_CALLER,
+            )

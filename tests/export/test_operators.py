@@ -1,0 +1,60 @@
+"""Each operator that PyTorch's own table lists for complex tensors, on PyTorch's sample inputs."""
+
+import os
+
+import pytest
+import torch
+from dftops.torch import ExportError, export
+from exporting import assert_same, run
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils import _pytree as pytree
+
+SAMPLES = int(os.environ.get("DFTOPS_TEST_SAMPLES", 3))
+OPERATORS = {each.full_name: each for each in op_db if torch.cfloat in each.supported_dtypes("cpu")}
+# By the start of their names. These are not functions of dense tensors that a file could hold.
+NO_FUNCTIONS = (
+    *("empty", "new_empty", "resize", "sparse", "to_sparse", "jiterator", "item", "_refs"),
+    *("rand", "normal", "uniform", "nn.functional.feature_alpha_dropout.with_train"),
+)
+# docs/pytorch.md lists these. Each must be refused by name.
+REFUSED = ()
+
+
+def on_samples(operator):
+    """One function of the complex tensors of several samples, and those tensors."""
+    torch.manual_seed(0)
+    samples = [
+        (each.input, each.args, each.kwargs) for each in operator.sample_inputs("cpu", torch.cfloat)
+    ]
+
+    def is_full(sample):
+        tensors = [x for x in pytree.tree_leaves(sample) if isinstance(x, torch.Tensor)]
+        return all(x.numel() for x in tensors)
+
+    samples = list(filter(is_full, samples))
+    leaves, structure = pytree.tree_flatten(samples[:: -max(1, len(samples) // SAMPLES)][:SAMPLES])
+    are_inputs = [isinstance(x, torch.Tensor) and x.is_complex() for x in leaves]
+
+    def function(*inputs):
+        given = iter(inputs)
+        values = [
+            next(given) if is_input else x for x, is_input in zip(leaves, are_inputs, strict=True)
+        ]
+        chosen = pytree.tree_unflatten(values, structure)
+        return [operator.op(first, *args, **kwargs) for first, args, kwargs in chosen]
+
+    return function, [x.clone() for x, is_input in zip(leaves, are_inputs, strict=True) if is_input]
+
+
+@pytest.mark.sweep(most=10)
+@pytest.mark.parametrize("name", [name for name in OPERATORS if not name.startswith(NO_FUNCTIONS)])
+def test_it_matches_pytorch_or_is_known_to_be_refused(name, tmp_path):
+    function, inputs = on_samples(OPERATORS[name])
+    path = tmp_path / "model.onnx"
+    if name in REFUSED:
+        with pytest.raises(ExportError, match=r"cannot export (aten|prims|torch)\."):
+            export(function, inputs, path)
+        return
+    export(function, inputs, path, check=False)
+    expected = [torch.as_tensor(each) for each in pytree.tree_leaves(function(*inputs))]
+    assert_same(run(path, *inputs), expected, limit=1e-4)
