@@ -34,8 +34,8 @@ window = b = np.hanning(400)
 """,
     "onnxruntime": "import onnxruntime",
     "pytorch": """
-import dftops.torch, torch
-x, n_fft, hop_length, window = torch.ones(1, 3, 20, 2), 8, 4, torch.ones(8)
+import torch
+x, model = torch.ones(1, 3, 20, 2), lambda x: torch.fft.rfft2(x)
 weights1 = weights2 = torch.ones(3, 5, 2, 1, dtype=torch.complex64)
 """,
     "rewriting": "import onnx; model = onnx.load('model.onnx')",

@@ -26,9 +26,11 @@ def physicsnemo_afno():
 
 
 def sfno():
-    from torch_harmonics.examples.models import SphericalFourierNeuralOperator
+    from torch_harmonics.examples.models import SphericalFourierNeuralOperatorNet
 
-    return SphericalFourierNeuralOperator((16, 32), scale_factor=2, embed_dim=4, num_layers=2)
+    return SphericalFourierNeuralOperatorNet(
+        img_size=(16, 32), scale_factor=2, embed_dim=4, num_layers=2
+    )
 
 
 def vocos():

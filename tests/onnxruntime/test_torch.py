@@ -1,4 +1,4 @@
-"""dftops.torch: its results, its gradients, both exporters, and the remedies of docs/pytorch.md."""
+"""dftops.torch: the results and the gradients of its transforms, and both of PyTorch's exporters."""
 
 import io
 import itertools
@@ -160,26 +160,6 @@ def test_float16_on_the_cpu(dynamo):
     x = noise(*shapes[0], dtype=torch.float16)
     assert_close(function(x).numpy(), expected(x.double()).numpy())
     check_export(function, expected, shapes, dynamo, torch.float16)
-
-
-def test_the_remedy_for_a_product_with_1j():
-    def derivative(x):
-        z = fft.rfft(x)
-        return fft.irfft(torch.complex(-z.imag, z.real))
-
-    check_export(derivative, lambda x: fft.irfft(fft.rfft(x) * 1j), [(3, 16)])
-
-
-def test_the_remedy_for_the_stft_of_a_complex_signal():
-    def framed(x):
-        frames = x.unfold(-2, 16, 4).transpose(-1, -2) * window[:, None]
-        return view_as_real(fft.fft(view_as_complex(frames.contiguous()))).transpose(-3, -2)
-
-    def expected(x):
-        return stft(view_as_complex(x), 16, 4, window=window.double(), center=False)
-
-    window = torch.hann_window(16)
-    check_export(framed, expected, [(2, 50, 2)])
 
 
 @pytest.mark.parametrize(

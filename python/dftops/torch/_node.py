@@ -99,6 +99,11 @@ def length_code(length: Size | None) -> int:
     return int(length)
 
 
+def in_example(size: Size) -> int:
+    """What a size is in the traced inputs. Asking does not fix it, as `int(size)` does."""
+    return int(size.node.hint or 1) if isinstance(size, torch.SymInt) else int(size)
+
+
 def check_real(name: str, tensor: Tensor) -> None:
     if not tensor.is_floating_point():
         advice = "; pass torch.view_as_real of a spectrum" if tensor.is_complex() else ""

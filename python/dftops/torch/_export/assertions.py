@@ -23,25 +23,23 @@ QUESTIONS = {
 }
 _REPORTERS = {"print", "warn", "warning", "debug", "info", "error"}
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
-# pytest rewrites an `assert` into assignments to variables whose names start so.
-_PYTESTS_OWN = "@py"
 
 
 class Answers:
-    """By the instruction that asked, in order."""
+    """By the line that asked, in order."""
 
     def __init__(self) -> None:
         self._given: dict[tuple[CodeType, int], list[Any]] = collections.defaultdict(list)
 
     def record(self, answer: Any) -> None:
-        self._given[_instruction(calling_frame())].append(answer)
+        self._given[_line(calling_frame())].append(answer)
 
     def recall(self, asked: collections.Counter[Any]) -> list[Any]:
         """A list of the next answer, or an empty one. `asked` counts the questions so far."""
-        instruction = _instruction(calling_frame())
-        given = self._given.get(instruction, [])
-        asked[instruction] += 1
-        return given[: asked[instruction]][-1:]
+        line = _line(calling_frame())
+        given = self._given.get(line, [])
+        asked[line] += 1
+        return given[: asked[line]][-1:]
 
 
 def is_in_assertion() -> bool:
@@ -54,6 +52,8 @@ def is_in_assertion() -> bool:
         frame = frame.f_back
     code = list(dis.get_instructions(frame.f_code))
     start = max(at for at, each in enumerate(code) if each.offset <= frame.f_lasti)
+    if _is_rewritten_by_pytest(frame, code):
+        return True
     targets: set[int] = set()
     has_effect = has_reported = False
     for at in range(start, len(code) - 1):
@@ -75,12 +75,20 @@ def is_in_assertion() -> bool:
                 return True
             has_effect |= not has_reported
         elif instruction.opname.startswith("STORE"):
-            has_effect |= not str(instruction.argval).startswith(_PYTESTS_OWN)
+            has_effect = True
         elif targets and instruction.opname.startswith(("LOAD_GLOBAL", "LOAD_ATTR", "LOAD_METHOD")):
             has_reported |= instruction.argval in _REPORTERS
     return False
 
 
-def _instruction(frame: FrameType) -> tuple[CodeType, int]:
-    """Python moves a call to a neighbouring instruction once it is hot, so this gives the line."""
+def _is_rewritten_by_pytest(frame: FrameType, code: list[dis.Instruction]) -> bool:
+    """It turns an `assert` into assignments to variables of its own."""
+    spans = [
+        range(start, end) for start, end, line in frame.f_code.co_lines() if line == frame.f_lineno
+    ]
+    on_line = (each for each in code if any(each.offset in span for span in spans))
+    return any("@py_assert" in str(each.argval) for each in on_line)
+
+
+def _line(frame: FrameType) -> tuple[CodeType, int]:
     return frame.f_code, frame.f_lineno

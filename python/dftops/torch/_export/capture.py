@@ -16,11 +16,11 @@ from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, i
 from torch.overrides import TorchFunctionMode, resolve_name
 from torch.utils import _pytree as pytree
 
-from dftops.torch._export import assertions, errors, ramps, short_time, transforms
+from dftops.torch._export import assertions, errors, ramps, short_time, size_arithmetic, transforms
 from dftops.torch._export.flat import FlatModel, FreeAxes
 from dftops.torch._export.reference import Run
 from dftops.torch._export.state import borrowed, quiet
-from dftops.torch._node import IS_TRACED
+from dftops.torch._node import IS_TRACED, in_example
 
 _REPLACED = transforms.REPLACED | short_time.REPLACED | ramps.REPLACED
 _BRANCHES = errors.Unsupported(
@@ -64,21 +64,31 @@ def trace(
 ) -> ExportedProgram:
     # With `AUTO`, PyTorch does not refuse an axis that the model fixes. We do, and name the line.
     shapes = tuple(dict.fromkeys(axes, Dim.AUTO) for axes in free_axes)
-    with tracing(has_free_axes=any(shapes)):
+    sizes = [x.shape[axis] for x, axes in zip(inputs, free_axes, strict=True) for axis in axes]
+    with tracing(sizes):
         return torch.export.export(
             module, tuple(inputs), dynamic_shapes=(shapes,) if any(shapes) else None, strict=False
         )
 
 
+def free_sizes(program: ExportedProgram) -> list[int]:
+    """As they were in the traced inputs."""
+    values = (node.meta.get("val") for node in program.graph.find_nodes(op="placeholder"))
+    sizes = (size for value in values for size in getattr(value, "shape", ()))
+    return [in_example(size) for size in sizes if isinstance(size, torch.SymInt)]
+
+
 @contextlib.contextmanager
-def tracing(has_free_axes: bool) -> Iterator[None]:
-    """The settings of PyTorch's ONNX exporter: a free size may be 1, and an RNN is not unrolled."""
+def tracing(free_sizes: Sequence[int]) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         stack.enter_context(quiet())
         stack.enter_context(torch.no_grad())
-        stack.enter_context(shape_config.patch(backed_size_oblivious=True))  # type: ignore[attr-defined]
         stack.callback(IS_TRACED.reset, IS_TRACED.set(True))
-        if has_free_axes:
+        if 1 in free_sizes:
+            # This keeps a size of 1 free, but then the tracer can decide less about other sizes.
+            stack.enter_context(shape_config.patch(backed_size_oblivious=True))  # type: ignore[attr-defined]
+        if free_sizes:
+            # An unrolled RNN would have a fixed length.
             stack.enter_context(_patches.register_lstm_while_loop_decomposition())
             stack.enter_context(_patches.register_gru_while_loop_decomposition())
         yield
@@ -95,7 +105,7 @@ class _Traced(nn.Module):
 
     def forward(self, *inputs: Tensor) -> list[Tensor]:
         self.mode.start(inputs, self.model.free_axes)
-        with self.mode, self.watcher or contextlib.nullcontext():
+        with size_arithmetic.patched(), self.mode, self.watcher or contextlib.nullcontext():
             outputs: list[Tensor] = self.model(*inputs)
         self.mode.note_fixed_axes()
         return self.watcher.results if self.watcher else outputs

@@ -13,12 +13,12 @@ from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
 from dftops.torch._export import errors, linear_algebra, rules
-from dftops.torch._export.capture import tracing
+from dftops.torch._export.capture import free_sizes, tracing
 from dftops.torch._export.rules.call import operator_name
 
 
 def decomposed(program: ExportedProgram) -> ExportedProgram:
-    with tracing(has_free_axes=bool(program.range_constraints)), errors.blaming_nodes():
+    with tracing(free_sizes(program)), errors.blaming_nodes():
         return program.run_decompositions(dict(_table()))
 
 

@@ -11,6 +11,7 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import GraphModule, Node, map_arg
 from torch.fx.experimental.symbolic_shapes import is_concrete_int
+from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from dftops.torch._export import errors, rules
@@ -24,6 +25,11 @@ from dftops.torch._export.rules.numbers import Complex, as_real
 # The modules that hold the model while it is traced.
 _HOLDERS = "model.owner."
 _BRANCHING = ("cond", "while_loop")
+_ARITHMETIC = {
+    function
+    for name in ("add", "sub", "mul", "div")
+    for function in (getattr(Tensor, name), getattr(torch.ops.aten, name).Tensor)
+} | {Tensor.__rsub__}
 
 
 def lower(captured: Captured, free_axes: Sequence[FreeAxes]) -> Captured:
@@ -86,7 +92,17 @@ class _Lowered(nn.Module):
                 if is_concrete_int(sizes[axis]):
                     self.notes.fixed[axis] = place
 
-        return [as_real(each) for each in self.run(values, note_fixed_axes)]
+        with _ExactScalars():
+            return [as_real(each) for each in self.run(values, note_fixed_axes)]
+
+
+class _ExactScalars(TorchFunctionMode):
+    """PyTorch's exporter rounds a Python number to float32, even in arithmetic on float64."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in _ARITHMETIC and any(getattr(x, "dtype", None) == torch.float64 for x in args):
+            args = [torch.tensor(x, dtype=torch.float64) if type(x) is float else x for x in args]
+        return func(*args, **(kwargs or {}))
 
 
 class _Interpreter:

@@ -5,6 +5,7 @@ import math
 import os
 import tempfile
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,24 +61,38 @@ def _free_axes(model: FlatModel, lowered: Captured) -> list[FreeAxes]:
     ]
 
 
-def _traced_again(model: FlatModel, run: Run, before: _Program) -> _Program | None:
-    """At another size, a model misses what it has cached for the example's, and computes it.
+def _fits_example(model: FlatModel, program: _Program) -> bool:
+    inputs, fixed = program.run.inputs, program.lowered.fixed
+    return all(inputs[n].shape[axis] == model.example[n].shape[axis] for n, axis in fixed)
 
-    The result is `None` if it fails, or has an axis fixed that the example does not fit.
-    """
-    with contextlib.suppress(errors.ExportError):
-        again = _lowered(model, run)
-        fixed = again.lowered.fixed.keys()
-        fits = all(run.inputs[n].shape[axis] == model.example[n].shape[axis] for n, axis in fixed)
-        if fits and fixed <= before.lowered.fixed.keys():
-            return again
-    return None
+
+def _runs_to_trace(model: FlatModel, example: Run) -> Iterator[Run | None]:
+    """The best comes first."""
+    # PyTorch's tracer takes a size of 1 to be fixed, or else decides less about all sizes.
+    of_one = [
+        {axis: dim for axis, dim in axes.items() if x.shape[axis] == 1}
+        for x, axes in zip(model.example, model.free_axes, strict=True)
+    ]
+    yield sizes.run_at_other_size(model, of_one)
+    yield example
+    # At another size, a model misses what it has cached for the example's, and computes it.
+    yield sizes.run_at_other_size(model, model.free_axes)
 
 
 def _with_free_axes(model: FlatModel, example: Run) -> _Program:
-    program = _lowered(model, example)
-    if program.lowered.fixed and (other := sizes.run_at_other_size(model, model.free_axes)):
-        program = _traced_again(model, other, program) or program
+    programs, failures = [], []
+    for run in filter(None, _runs_to_trace(model, example)):
+        try:
+            program = _lowered(model, run)
+        except errors.ExportError as error:
+            failures.append(error)
+            continue
+        if not program.lowered.fixed:
+            return program
+        programs += [program] if _fits_example(model, program) else []
+    if not programs:
+        raise failures[0]
+    program = min(programs, key=lambda each: len(each.lowered.fixed))
     for (number, axis), place in program.lowered.fixed.items():
         dim = model.free_axes[number][axis]
         if getattr(getattr(dim, "type", None), "name", "") != "AUTO":
@@ -113,8 +128,10 @@ def _checked(
 
     if not (failure := first_failure(program)):
         return program
-    if other and failure.run is other and (again := _traced_again(model, other, program)):
+    if other and failure.run is other:
+        # The model may have a cache that serves any input up to the longest so far.
         with contextlib.suppress(errors.ExportError):
+            again = _lowered(model, other)
             writing.write(model, again.lowered, options, path)
             if not first_failure(again):
                 return again

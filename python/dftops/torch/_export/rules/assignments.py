@@ -57,6 +57,31 @@ def _select_scatter(call: Call) -> Any:
     return _assign(call, base, source.unsqueeze(axis), axis, index)
 
 
+@rule_for_real("diagonal_scatter")
+def _diagonal_scatter(call: Call) -> Any:
+    base, source, offset, *axes = call.operands
+    steps = torch.arange(source.shape[-1])
+    indices = (steps + max(-offset, 0), steps + max(offset, 0))
+    written = base.movedim(axes, (0, 1)).index_put(indices, source.movedim(-1, 0))
+    return written.movedim((0, 1), axes)
+
+
+@rule_for_real("index_put")
+def _index_put(call: Call) -> Any:
+    """Through one mask, which the exporter takes only on the first axes."""
+    base, indices, values, accumulates = call.operands
+    masks = [(axis, index) for axis, index in enumerate(indices) if index is not None]
+    if len(masks) != 1 or masks[0][1].dtype != torch.bool:
+        return call.as_it_is()
+    ((axis, mask),) = masks
+    later_axes = base.dim() - axis - mask.dim()
+    if values.dim() <= later_axes:
+        chosen = mask.reshape([*mask.shape, *[1] * later_axes])
+        return torch.where(chosen, base + values if accumulates else cast(values, base.dtype), base)
+    positions = [*indices[:axis], *mask.nonzero().unbind(1)]
+    return call.operator(base, positions, values, accumulates)
+
+
 def _assign(call: Call, base: Tensor, source: Tensor, axis: int, start: Size) -> Tensor:
     axis %= base.dim()
     length, count = base.shape[axis], source.shape[axis]
@@ -113,5 +138,4 @@ def _shift(call: Call) -> Any:
 def _starting_at(x: Tensor, axis: int, start: Size) -> Tensor:
     if statically_known_true(start == x.shape[axis]) or statically_known_true(start == 0):
         return x
-    joined = torch.cat([_ATEN.slice(x, axis, start), _ATEN.slice(x, axis, 0, start)], axis)
-    return joined
+    return torch.cat([_ATEN.slice(x, axis, start), _ATEN.slice(x, axis, 0, start)], axis)

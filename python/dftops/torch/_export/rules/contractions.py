@@ -11,6 +11,7 @@ from torch import Tensor
 
 from dftops.torch._export.rules.call import RULES_FOR_REAL, Call, rule
 from dftops.torch._export.rules.numbers import MOST_AXES, Complex, bilinear, cast, is_one
+from dftops.torch._node import in_example
 
 # A letter of an equation, or for a broadcast axis its number, counted from the end.
 Label: TypeAlias = Hashable
@@ -79,6 +80,13 @@ def _matmul(call: Call) -> Any:
     rows, columns = "i" * (len(left.shape) > 1), "k" * (len(right.shape) > 1)
     labels = [_labels(f"...{rows}j", len(left.shape)), _labels(f"...j{columns}", len(right.shape))]
     return _contract(call, operands, labels, _labels(f"...{rows}{columns}", call.result_rank))
+
+
+@rule("addbmm")
+def _add_summed_products(call: Call) -> Any:
+    x, left, right, beta, alpha = call.operands
+    total = Complex.of(_contract(call, [left, right], [[*"bij"], [*"bjk"]], [*"ik"])) * alpha
+    return total + Complex.of(x) * beta if beta else total
 
 
 @rule("tensordot")
@@ -154,7 +162,7 @@ def _summed(operand: _Operand, wanted: set[Label]) -> _Operand:
 
 def _count(sizes: Sequence[Any]) -> int:
     """In the example. It only chooses between ways that are all right, so it fixes no size."""
-    return math.prod(n if isinstance(n, int) else n.node.hint or 1 for n in sizes)
+    return math.prod(map(in_example, sizes))
 
 
 def _product(left: _Operand, right: _Operand, wanted: set[Label]) -> _Operand:
