@@ -100,8 +100,9 @@ def test_the_model_its_inputs_and_the_process_stay_as_they_were(path):
     export(fft.rfft, x, path)  # The first export imports packages, which add filters of warnings.
     before = state()
     export(model, x, path, dynamic_shapes=({0: "batch"},))
+    export(lambda x: model(x).real, x, path.with_name("real.onnx"))
     assert state() == before
-    assert list(path.parent.iterdir()) == [path]
+    assert len(list(path.parent.iterdir())) == 2
     assert_same(run(path, x), model.eval()(x.clone()))
 
 
@@ -134,6 +135,12 @@ def branches(x):
     return fft.rfft(x)
 
 
+def branches_on_a_filled_constant(x):
+    sums = torch.zeros(2)
+    sums[0] = x.sum()
+    return x if sums.sum() > 0 else -x
+
+
 def has_no_rule(x):
     z = fft.fft(x)[:, :2]
     return torch.linalg.eigvals(z)
@@ -163,6 +170,7 @@ def differs_at_odd_sizes(x):
 
 ERRORS = {
     branches: (r"__bool__: .* depends on a tensor's values", "if x.sum()"),
+    branches_on_a_filled_constant: ("depends on a tensor's values", "sums.sum()"),
     has_no_rule: (r"cannot export aten\.\w*eig", "eigvals"),
     has_no_onnx_operator: (r"cannot export \w+\.\w*zeta", "zeta"),
     fixes_a_size: ("axis 1 of x cannot be free", "int(x.shape[1])"),
@@ -183,6 +191,36 @@ def test_an_error_names_the_operation_and_the_line_and_keeps_the_old_file(functi
 def test_an_example_of_zeros_does_not_hide_a_difference(path):
     with pytest.raises(ExportError, match="differs by"):
         export(lambda x: x * (1 + torch.compiler.is_exporting()), torch.zeros(3), path)
+
+
+def phase(x):
+    """The first frame is symmetric, so rounding decides between pi and -pi in its bins."""
+    return torch.stft(x, 64, window=torch.hann_window(64), return_complex=True).angle()
+
+
+@pytest.mark.filterwarnings("error:output")
+def test_jumps_of_a_phase_are_no_difference_and_hide_none(path):
+    export(phase, x := noise(2, 4000), path)
+    with pytest.raises(ExportError, match="differs by"):
+        export(lambda x: phase(x) + 2 * torch.compiler.is_exporting(), x, path)
+
+
+def test_randomness_that_cannot_be_repeated_is_told(path):
+    with pytest.warns(UserWarning, match="output 0 could not be checked: it is random"):
+        export(lambda x: fft.rfft(x * torch.bernoulli(x.sigmoid())), noise(8, 64), path)
+
+
+def test_a_seeded_draw_is_not_taken_for_a_random_one(path):
+    with pytest.raises(ExportError, match=r"It begins at torch\.randn"):
+        export(lambda x: x * noise(8), X, path)
+
+
+def test_bfloat16_is_checked(path):
+    layer, x = nn.Linear(8, 8, dtype=torch.bfloat16), X.bfloat16()
+    export(lambda x: fft.rfft(layer(x).float()).abs().bfloat16(), x, path, target="tensorrt")
+    assert onnx.load(path).graph.input[0].type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16
+    with pytest.raises(ExportError, match="differs by"):
+        export(lambda x: layer(x) + torch.compiler.is_exporting(), x, path)
 
 
 @pytest.mark.parametrize("options", [{"check": False}, {"tolerance": 0.9}], ids=str)

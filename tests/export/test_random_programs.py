@@ -11,6 +11,7 @@ from torch import fft
 
 PROGRAMS = int(os.environ.get("DFTOPS_TEST_PROGRAMS", 3))
 STEPS = 7
+MIXING = noise(3, 3, dtype=torch.cfloat)
 
 
 def assigned(z, w, axis):
@@ -41,8 +42,7 @@ def through_moves(z, w, axis):
 
 
 def mixed(z, w, axis):
-    weights = noise(3, 3, dtype=torch.cfloat)
-    return torch.tensordot(weights, z, ([1], [0])) + w.conj() / 2
+    return torch.tensordot(MIXING, z, ([1], [0])) + w.conj() / 2
 
 
 # Each takes two tensors of one shape and an axis, and keeps that shape. Axis 0 has the length 3.

@@ -1,4 +1,4 @@
-"""dftops.torch: the results and the gradients of its transforms, and both of PyTorch's exporters."""
+"""The transforms of dftops.torch: their results and gradients, and both of PyTorch's exporters."""
 
 import io
 import itertools

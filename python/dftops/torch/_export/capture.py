@@ -12,12 +12,13 @@ from torch.export import Dim, ExportedProgram, _patches
 from torch.fx import Node
 from torch.fx.experimental import _config as shape_config
 from torch.fx.experimental.proxy_tensor import get_proxy_mode, get_proxy_slot
-from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, is_concrete_int
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.overrides import TorchFunctionMode, resolve_name
 from torch.utils import _pytree as pytree
 
 from dftops.torch._export import assertions, errors, ramps, short_time, size_arithmetic, transforms
 from dftops.torch._export.flat import FlatModel, FreeAxes
+from dftops.torch._export.free_sizes import Axis, FreeSizes
 from dftops.torch._export.reference import Run
 from dftops.torch._export.state import borrowed, quiet
 from dftops.torch._node import IS_TRACED, in_example
@@ -32,10 +33,10 @@ _BRANCHES = errors.Unsupported(
 class Captured:
     program: ExportedProgram
     inputs: list[Tensor]
-    # For each axis that was to be free and is not, by input and axis: the place that fixed it.
-    fixed: dict[tuple[int, int], str]
+    # For each axis that was to be free and is not: the place that fixed it.
+    fixed: dict[Axis, str]
     # The largest size of each free axis that has one, beyond which the model takes another path.
-    bounds: dict[tuple[int, int], int]
+    bounds: dict[Axis, int]
     # The model's own names for its weights, by their names in the program.
     names: dict[str, str] = field(default_factory=dict)
 
@@ -48,15 +49,7 @@ def capture(model: FlatModel, run: Run, watcher: Any = None) -> Captured:
             program = trace(traced, [x.clone() for x in run.inputs], model.free_axes)
         except Exception as error:
             raise traced.mode.explained(error) from error
-    ranges = {
-        axis: program.range_constraints.get(size.node.expr)
-        for axis, size in traced.mode.free_sizes.items()
-        if axis not in traced.mode.fixed
-    }
-    bounds = {
-        axis: int(each.upper) for axis, each in ranges.items() if each and each.upper.is_Integer
-    }
-    return Captured(program, run.inputs, traced.mode.fixed, bounds)
+    return Captured(program, run.inputs, traced.mode.sizes.fixed, traced.mode.sizes.bounds)
 
 
 def trace(
@@ -71,8 +64,8 @@ def trace(
         )
 
 
-def free_sizes(program: ExportedProgram) -> list[int]:
-    """As they were in the traced inputs."""
+def example_sizes(program: ExportedProgram) -> list[int]:
+    """The free sizes, as they were in the traced inputs."""
     values = (node.meta.get("val") for node in program.graph.find_nodes(op="placeholder"))
     sizes = (size for value in values for size in getattr(value, "shape", ()))
     return [in_example(size) for size in sizes if isinstance(size, torch.SymInt)]
@@ -107,7 +100,7 @@ class _Traced(nn.Module):
         self.mode.start(inputs, self.model.free_axes)
         with size_arithmetic.patched(), self.mode, self.watcher or contextlib.nullcontext():
             outputs: list[Tensor] = self.model(*inputs)
-        self.mode.note_fixed_axes()
+        self.mode.sizes.note(self.mode.place, by_the_model=True)
         return self.watcher.results if self.watcher else outputs
 
 
@@ -117,23 +110,18 @@ class _Tracing(TorchFunctionMode):
     def __init__(self, answers: assertions.Answers) -> None:
         super().__init__()
         self.answers, self.asked = answers, collections.Counter[Any]()
-        self.fixed: dict[tuple[int, int], str] = {}
         self.place = ""
         self.failure: tuple[Exception, str] | None = None
 
     def start(self, inputs: Sequence[Tensor], free_axes: Sequence[FreeAxes]) -> None:
         self.input_nodes = set(map(_node_of, inputs))
-        self.free_sizes = {
-            (number, axis): inputs[number].shape[axis]
-            for number, axes in enumerate(free_axes)
-            for axis in axes
-        }
+        self.sizes = FreeSizes(inputs, free_axes)
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if torch.compiler.is_dynamo_compiling():  # In a branch of `torch.cond`.
             return func(*args, **kwargs)
-        self.note_fixed_axes()
+        self.sizes.note(self.place, by_the_model=True)
         self.place = errors.current_place()
         if func in assertions.QUESTIONS:
             known = self.answers.recall(self.asked)
@@ -146,12 +134,8 @@ class _Tracing(TorchFunctionMode):
             self.failure = error, name_of(func)
             raise
         errors.mark_new_nodes(self.place)
+        self.sizes.note(self.place, by_the_model=False)
         return result
-
-    def note_fixed_axes(self) -> None:
-        for axis, size in self.free_sizes.items():
-            if axis not in self.fixed and is_concrete_int(size):
-                self.fixed[axis] = self.place
 
     def are_constants(self, values: Any) -> bool:
         pending = [_node_of(x) for x in pytree.tree_leaves(values) if isinstance(x, Tensor)]
@@ -159,7 +143,8 @@ class _Tracing(TorchFunctionMode):
         while pending:
             if (node := pending.pop()) and node not in seen:
                 seen.add(node)
-                pending += node.all_input_nodes
+                # A write through a view of a tensor changes it too.
+                pending += [*node.all_input_nodes, *(x for x in node.users if _aliases(x, node))]
         return seen.isdisjoint(self.input_nodes) and not any(map(is_random, seen))
 
     def explained(self, error: Exception) -> errors.ExportError:
@@ -170,6 +155,12 @@ class _Tracing(TorchFunctionMode):
 
 def is_random(node: Node) -> bool:
     return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
+
+
+def _aliases(user: Node, node: Node) -> bool:
+    schema = getattr(user.target, "_schema", None)
+    may_alias = schema is None or any(each.alias_info for each in schema.arguments)
+    return may_alias and any(each is node for each in (*user.args[:1], user.kwargs.get("out")))
 
 
 def _node_of(tensor: Tensor) -> Node | None:

@@ -5,7 +5,6 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.export import ExportedProgram
-from torch.export.graph_signature import InputKind
 from torch.fx import Node, map_arg
 from torch.utils import _pytree as pytree
 
@@ -26,7 +25,7 @@ def stored_constants(program: ExportedProgram) -> dict[Node, Any]:
     values: dict[Node, Any] = {
         node: state[str(spec.target)]
         for node, spec in zip(program.graph.find_nodes(op="placeholder"), specs, strict=True)
-        if spec.kind != InputKind.USER_INPUT
+        if spec.target
     }
     stored = dict(values)
     for node in program.graph.nodes:

@@ -1,4 +1,4 @@
-"""Spells each operation on complex tensors that has no rule in terms of others, by PyTorch's tables.
+"""Spells each complex operation that has no rule in terms of others, by PyTorch's tables.
 
 Operations on real tensors stay whole, since ONNX has operators for many of them.
 """
@@ -13,12 +13,12 @@ from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
 from dftops.torch._export import errors, linear_algebra, rules
-from dftops.torch._export.capture import free_sizes, tracing
+from dftops.torch._export.capture import example_sizes, tracing
 from dftops.torch._export.rules.call import operator_name
 
 
 def decomposed(program: ExportedProgram) -> ExportedProgram:
-    with tracing(free_sizes(program)), errors.blaming_nodes():
+    with tracing(example_sizes(program)), errors.blaming_nodes():
         return program.run_decompositions(dict(_table()))
 
 

@@ -1,6 +1,7 @@
 """The model as a function from a list of tensors to a list of tensors."""
 
 import dataclasses
+import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -31,8 +32,8 @@ class FlatModel(nn.Module):
         if not callable(model) or isinstance(model, torch.jit.ScriptModule):
             raise TypeError(f"the model must be a module or a function, not {type(model).__name__}")
         args = tuple(args) if isinstance(args, tuple | list) else (args,)
-        owner = getattr(model, "__self__", model)
-        self.owner = owner if isinstance(owner, nn.Module) else nn.Module()
+        model = getattr(model, "_orig_mod", model)  # What `torch.compile` wraps.
+        self.owner = _owner(model)
 
         leaves, structure = pytree.tree_flatten((args, dict(kwargs)))
         leaves = [each.detach() if isinstance(each, Tensor) else each for each in leaves]
@@ -59,6 +60,25 @@ class FlatModel(nn.Module):
 
 class _Inputs(tuple[Tensor, ...]):
     __slots__ = ()
+
+
+def _owner(model: Callable[..., Any]) -> nn.Module:
+    """The module with the weights. For a function, it holds the modules that the function names."""
+    if isinstance(owner := getattr(model, "__self__", model), nn.Module):
+        return owner
+    if isinstance(model, functools.partial):
+        named = {"func": _owner(model.func), "args": model.args, **model.keywords}
+    elif inspect.isfunction(model):
+        variables = inspect.getclosurevars(model)
+        named = {**variables.globals, **variables.nonlocals}
+    else:
+        named = {}
+    holder = nn.Module()
+    for name, value in named.items():
+        modules = (each for each in pytree.tree_leaves(value) if isinstance(each, nn.Module))
+        for number, module in enumerate(modules):
+            holder.add_module(f"{name}_{number}", module)
+    return holder
 
 
 def _tensors_in(result: Any) -> Iterator[Tensor]:

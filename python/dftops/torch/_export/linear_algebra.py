@@ -1,4 +1,4 @@
-"""Solves small linear systems, real or complex, as a beamformer does. ONNX has no operator for it."""
+"""Solves small linear systems, real or complex, as in a beamformer. ONNX has no such operator."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,11 +12,16 @@ from dftops.torch._export.errors import Unsupported
 _MOST_ROWS = 64
 
 
-def _eliminate(matrix: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
-    """The solution and the determinant, by Gauss-Jordan elimination with partial pivoting."""
+def _rows(matrix: Tensor) -> int:
     size = matrix.shape[-1]
     if not isinstance(size, int) or size > _MOST_ROWS:
         raise Unsupported(f"the matrix must have a fixed size, of at most {_MOST_ROWS} rows")
+    return size
+
+
+def _eliminate(matrix: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+    """The solution and the determinant, by Gauss-Jordan elimination with partial pivoting."""
+    size = _rows(matrix)
     batch = torch.broadcast_shapes(matrix.shape[:-2], right.shape[:-2])  # type: ignore[no-untyped-call]
     rows = torch.cat([each.expand(*batch, -1, -1) for each in (matrix, right)], -1)
     numbers = torch.arange(size).unsqueeze(-1)
@@ -53,6 +58,25 @@ def _determinant(matrix: Tensor) -> Tensor:
     return torch.where(is_singular, 0, determinant)
 
 
+def _solve_triangular(
+    matrix: Tensor, right: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
+) -> Tensor:
+    triangle = matrix.triu(int(unitriangular)) if upper else matrix.tril(-int(unitriangular))
+    triangle = triangle + torch.eye(matrix.shape[-1]) if unitriangular else triangle
+    return _eliminate(triangle, right)[0] if left else _eliminate(triangle.mT, right.mT)[0].mT
+
+
+def _cholesky(matrix: Tensor, *, upper: bool = False) -> Tensor:
+    """Each step takes a column of the factor, and subtracts its outer product from the rest."""
+    rest, columns = matrix.mH if upper else matrix, []
+    for step in range(_rows(matrix)):
+        column = rest[..., :1] / rest[..., :1, :1].real.sqrt()
+        rest = rest[..., 1:, 1:] - column[..., 1:, :] * column[..., 1:, :].mH
+        columns.append(torch.constant_pad_nd(column, [0, 0, step, 0]))
+    lower = torch.cat(columns, -1)
+    return lower.mH.resolve_conj() if upper else lower
+
+
 def _without_info(function: Callable[..., Tensor]) -> Callable[..., tuple[Tensor, Tensor]]:
     """For the `_ex` forms, whose second result is 0 unless the matrix is singular."""
 
@@ -67,6 +91,8 @@ _ATEN = torch.ops.aten
 DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     _ATEN.linalg_solve.default: _solve,
     _ATEN.linalg_solve_ex.default: _without_info(_solve),
+    _ATEN.linalg_solve_triangular.default: _solve_triangular,
+    _ATEN.linalg_cholesky.default: _cholesky,
     _ATEN.linalg_inv.default: _inverse,
     _ATEN.linalg_inv_ex.default: _without_info(_inverse),
     _ATEN.inverse.default: _inverse,

@@ -1,11 +1,9 @@
 """Finds where a file begins to differ from its model, by exporting the result of every call."""
 
 import collections
-import dataclasses
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
@@ -14,7 +12,8 @@ from dftops.torch._export import check, errors, writing
 from dftops.torch._export.capture import capture, name_of
 from dftops.torch._export.flat import FlatModel
 from dftops.torch._export.lowering import lower
-from dftops.torch._export.reference import Run, run_model
+from dftops.torch._export.reference import Rounding, Run, run_model
+from dftops.torch._export.running import CannotRun, run_file
 
 # A function's name, the place of its call, and how many results came from there before.
 Key: TypeAlias = tuple[str, str, int]
@@ -42,38 +41,42 @@ def locate(model: FlatModel, traced: Run, run: Run, checker: check.Check, folder
     """A sentence and a place, for a file that was traced in one run and is wrong in another."""
     try:
         return _locate(model, traced, run, checker, folder / "watched.onnx")
-    except (errors.ExportError, check.CannotRun):
+    except errors.ExportError:
         return ""
 
 
+def _beginning(key: Key, where: str, how: str) -> str:
+    function, place, _ = key
+    return f"It begins {where} {function}, {how}:\n{place}"
+
+
 def _locate(model: FlatModel, traced: Run, run: Run, checker: check.Check, path: Path) -> str:
-    def watched(inputs: list[Tensor]) -> dict[Key, Tensor]:
-        run_model(model, inputs, watcher := _Watcher())
+    def watched(rounding: Rounding | None) -> dict[Key, Tensor]:
+        run_model(model, run.inputs, watcher := _Watcher(), rounding)
         return dict(zip(watcher.keys, watcher.results, strict=True))
 
     lowered = lower(capture(model, traced, tracer := _Watcher()), model.free_axes)
-    expected, in_file = watched(run.inputs), set(tracer.keys)
+    precision = check.least_precision(lowered.program)
     writing.write(model, lowered, writing.Options("onnxruntime", (), (), None), path)
     try:
-        got = dict(zip(tracer.keys, check.run_file(path, run), strict=True))
-    except check.CannotRun:
+        got = dict(zip(tracer.keys, run_file(path, run, precision), strict=True))
+    except CannotRun:
         got = {}
-
+    expected, in_file = watched(None), set(tracer.keys)
     keys = [key for key in expected if key in got]
 
-    def rerun(inputs: list[Tensor]) -> list[Tensor]:
-        results = watched(inputs)
-        return [results.get(key, torch.empty(0)) for key in keys]
+    def listed(results: dict[Key, Tensor]) -> list[Tensor]:
+        return [results[key] for key in keys if key in results]
 
-    steps = dataclasses.replace(run, outputs=[expected[key] for key in keys])
-    precision = check.least_precision(lowered.program)
-    difference = checker.first_difference([got[key] for key in keys], steps, rerun, precision)
+    difference = checker.first_difference(
+        listed(got), listed(expected), lambda rounding: listed(watched(rounding)), precision
+    )
     first = keys[difference.number] if difference else None
     for key in expected:
         if key not in in_file:
-            return f"It begins where PyTorch calls {key[0]}, on a path that the export did not take:\n{key[1]}"
+            return _beginning(key, "where PyTorch calls", "on a path that the export did not take")
         if difference and key == first:
-            return f"It begins at {key[0]}, whose result {difference.description}:\n{key[1]}"
+            return _beginning(key, "at", f"whose result {difference.description}")
     if extra := next((key for key in tracer.keys if key not in expected), None):
-        return f"It begins where the export called {extra[0]}, on a path that PyTorch does not take:\n{extra[1]}"
+        return _beginning(extra, "where the export called", "on a path that PyTorch does not take")
     return "Each step agrees when it is an output, so the fault is in fusing them." if got else ""

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import GraphModule, Node, map_arg
-from torch.fx.experimental.symbolic_shapes import is_concrete_int
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
@@ -19,6 +18,7 @@ from dftops.torch._export.capture import Captured, trace
 from dftops.torch._export.constants import stored_constants
 from dftops.torch._export.decomposing import decomposed
 from dftops.torch._export.flat import FreeAxes
+from dftops.torch._export.free_sizes import FreeSizes
 from dftops.torch._export.rules.call import operator_name
 from dftops.torch._export.rules.numbers import Complex, as_real
 
@@ -37,63 +37,46 @@ def lower(captured: Captured, free_axes: Sequence[FreeAxes]) -> Captured:
     program = decomposed(captured.program)
     with errors.blaming_nodes():
         module = _Lowered(program, [x.is_complex() for x in captured.inputs], free_axes)
-        inputs = [as_real(x) for x in captured.inputs]
-        lowered = trace(module, inputs, free_axes)
-    return dataclasses.replace(
-        captured,
-        program=lowered,
-        inputs=inputs,
-        fixed=module.notes.fixed | captured.fixed,
-        names=module.names,
-    )
-
-
-@dataclasses.dataclass
-class _Notes:
-    fixed: dict[tuple[int, int], str] = dataclasses.field(default_factory=dict)
+        lowered = trace(module, list(map(as_real, captured.inputs)), free_axes)
+    fixed = module.run.fixed | captured.fixed
+    return dataclasses.replace(captured, program=lowered, fixed=fixed, names=module.names)
 
 
 class _Lowered(nn.Module):
+    """Its buffers are the program's constants."""
+
     def __init__(
         self, program: ExportedProgram, are_complex: list[bool], free_axes: Sequence[FreeAxes]
     ) -> None:
         super().__init__()
         signature, graph = program.graph_signature, program.graph
         given = list(zip(graph.find_nodes(op="placeholder"), signature.input_specs, strict=True))
-        results = zip(graph.output_node().args[0], signature.output_specs, strict=True)  # type: ignore[arg-type]
+        results: Any = graph.output_node().args[0]
+        kinds = [spec.kind for spec in signature.output_specs]
+        outputs = [
+            x for x, kind in zip(results, kinds, strict=True) if kind == OutputKind.USER_OUTPUT
+        ]
+
         self.inputs = [node for node, spec in given if spec.kind == InputKind.USER_INPUT]
-        self.outputs = [node for node, spec in results if spec.kind == OutputKind.USER_OUTPUT]
-        self.are_complex, self.free_axes, self.notes = are_complex, free_axes, _Notes()
+        self.are_complex, self.free_axes = are_complex, free_axes
         self.names = {
-            f"_{node.name}": str(spec.target).removeprefix(_HOLDERS)
-            for node, spec in given
-            if spec.target
+            _buffer(node): str(spec.target).removeprefix(_HOLDERS) for node, spec in given
         }
-        self.run = _Interpreter(program.graph_module, self.outputs, stored_constants(program))
+        self.run = _Interpreter(program.graph_module, outputs, stored_constants(program))
         for node, value in self.run.constants.items():
             if isinstance(value, Tensor):
-                self.register_buffer(f"_{node.name}", as_real(value.detach()).contiguous())
+                self.register_buffer(_buffer(node), as_real(value.detach()).contiguous())
 
     def forward(self, *inputs: Tensor) -> list[Tensor]:
         values = dict(zip(self.inputs, map(_held, inputs, self.are_complex), strict=True))
         for node, value in self.run.constants.items():
-            is_tensor = isinstance(value, Tensor)
-            values[node] = (
-                _held(getattr(self, f"_{node.name}"), value.is_complex()) if is_tensor else value
-            )
-        sizes = {
-            (n, axis): inputs[n].shape[axis]
-            for n, axes in enumerate(self.free_axes)
-            for axis in axes
-        }
-
-        def note_fixed_axes(place: str) -> None:
-            for axis in sizes.keys() - self.notes.fixed.keys():
-                if is_concrete_int(sizes[axis]):
-                    self.notes.fixed[axis] = place
-
+            values[node] = _held(getattr(self, _buffer(node), value), _is_complex(value))
         with _ExactScalars():
-            return [as_real(each) for each in self.run(values, note_fixed_axes)]
+            return list(map(as_real, self.run(values, FreeSizes(inputs, self.free_axes))))
+
+
+def _buffer(node: Node) -> str:
+    return f"stored_{node.name}"
 
 
 class _ExactScalars(TorchFunctionMode):
@@ -115,7 +98,8 @@ class _Interpreter:
         self.needed = _needed(pytree.tree_leaves(outputs), stored)
         self.constants = {node: value for node, value in stored.items() if node in self.needed}
 
-    def __call__(self, values: dict[Node, Any], after_each: Callable[[str], None]) -> Any:
+    def __call__(self, values: dict[Node, Any], sizes: FreeSizes) -> Any:
+        self.fixed = sizes.fixed
         for node in self.module.graph.nodes:
             # The checks of sizes tell the tracer what it cannot work out, as after `nonzero`.
             is_check = _is_about_sizes(node) and all(
@@ -130,7 +114,7 @@ class _Interpreter:
                 except Exception as error:
                     raise errors.cannot_export(node.target, error, place) from error
                 errors.mark_new_nodes(place)
-                after_each(place)
+                sizes.note(place, by_the_model=False)
         return map_arg(self.outputs, values.__getitem__)
 
     def _run(self, node: Node, values: dict[Node, Any]) -> Any:
@@ -153,7 +137,7 @@ def _on_real_tensors(branch: GraphModule) -> Callable[..., Any]:
 
     def call(*given: Any) -> Any:
         held = map(_held, given, (_is_complex(node.meta.get("val")) for node in inputs))
-        (results,) = run(dict(zip(inputs, held, strict=True)), lambda place: None)
+        (results,) = run(dict(zip(inputs, held, strict=True)), FreeSizes([], []))
         # PyTorch refuses a branch that returns one of its inputs, or branches whose strides differ.
         return pytree.tree_map_only((Tensor, Complex), _fresh, results)
 

@@ -69,7 +69,7 @@ def _bartlett(dtype: torch.dtype, window_length: Size, periodic: bool = True) ->
 def _kaiser(
     dtype: torch.dtype, window_length: Size, periodic: bool = True, beta: float = 12.0
 ) -> Tensor:
-    # I0(beta sqrt(u)) is the sum of u^k (beta / 2)^2k / k!^2, whose terms soon vanish past k = beta.
+    # I0(beta sqrt(u)) is the sum of u^k (beta / 2)^2k / k!^2, whose terms vanish past k = beta.
     terms = [1.0]
     for k in range(1, math.ceil(abs(beta)) + 12):
         terms.append(terms[-1] * (beta / (2 * k)) ** 2)

@@ -10,13 +10,17 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
-from dftops.torch._export import assertions, randomness
+from dftops.torch._export import assertions, randomness, short_time, transforms
 from dftops.torch._export.flat import FlatModel
 from dftops.torch._export.state import borrowed, quiet
 
-_WIDER = {torch.float16: torch.float32, torch.complex32: torch.complex64}
-_WIDER[torch.bfloat16] = torch.float32
-_WIDER[torch.bfloat16.to_complex()] = torch.complex64
+_WIDER = {
+    torch.float16: torch.float32,
+    torch.bfloat16: torch.float32,
+    torch.complex32: torch.complex64,
+    # Older releases have no complex bfloat16, and give complex64 here.
+    torch.bfloat16.to_complex(): torch.complex64,
+}
 
 
 @dataclass(frozen=True)
@@ -28,13 +32,36 @@ class Run:
     most_drawn: int
 
 
+class Rounding:
+    """Errors of the size of that type's, where a file's differ from PyTorch's."""
+
+    def __init__(self, precision: torch.dtype, seed: int) -> None:
+        self.step, self.seed = torch.finfo(precision).eps, seed
+
+    def of_input(self, x: Tensor) -> Tensor:
+        is_exact = not (x.is_floating_point() or x.is_complex())
+        return x if is_exact else x + x * self.step * torch.randn_like(x)
+
+    def of_transform(self, result: Tensor) -> Tensor:
+        """A faint bin has as large an error as a loud one."""
+        size = float(result.to(torch.complex128).abs().square().mean().sqrt())
+        return result + size * self.step * torch.randn_like(result)
+
+
 def run_model(
-    model: FlatModel, inputs: Sequence[Tensor], watcher: TorchFunctionMode | None = None
+    model: FlatModel,
+    inputs: Sequence[Tensor],
+    watcher: TorchFunctionMode | None = None,
+    rounding: Rounding | None = None,
 ) -> Run:
-    mode = _Reference()
-    copies = [x.clone() for x in inputs]
-    with borrowed(model), quiet(), mode, watcher or contextlib.nullcontext():
-        outputs = model(*copies)
+    mode = _Reference(rounding)
+    with borrowed(model), quiet():
+        copies = [x.clone() for x in inputs]
+        if rounding:
+            torch.default_generator.manual_seed(rounding.seed)
+            copies = list(map(rounding.of_input, copies))
+        with mode, watcher or contextlib.nullcontext():
+            outputs = model(*copies)
     return Run(list(inputs), outputs, mode.answers, mode.draws.most)
 
 
@@ -61,8 +88,9 @@ def _converted(values: Any, types: dict[torch.dtype, torch.dtype]) -> Any:
 
 
 class _Reference(TorchFunctionMode):
-    def __init__(self) -> None:
+    def __init__(self, rounding: Rounding | None) -> None:
         super().__init__()
+        self.rounding = rounding
         self.answers = assertions.Answers()
         self.draws = randomness.Draws()
 
@@ -70,8 +98,11 @@ class _Reference(TorchFunctionMode):
         result = call_with_halves(func, args, kwargs or {})
         if func in assertions.QUESTIONS:
             self.answers.record(result)
-        elif func in randomness.KINDS:
+        # The file cannot have the model's own generator, whose numbers may be the same each time.
+        elif func in randomness.KINDS and not (kwargs or {}).get("generator"):
             return self.draws.repeatable(func, result)
+        elif self.rounding and (func in transforms.REPLACED or func in short_time.REPLACED):
+            return self.rounding.of_transform(result)
         elif func in (torch.empty, torch.empty_like, Tensor.new_empty):
             return result.zero_()  # As in the file.
         return result

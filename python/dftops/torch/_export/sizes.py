@@ -59,7 +59,7 @@ def _candidates(sizes: list[int]) -> Iterator[dict[int, int]]:
 
 
 def _allows(dim: Any, size: int) -> bool:
-    """Whether the user's `Dim` has this size, as `2 * Dim("n", max=50)` has the even ones to 100."""
+    """Whether the user's `Dim` has this size: `2 * Dim("n", max=50)` has the even ones to 100."""
     if hasattr(dim, "root"):
         offset, step = dim.fn(0), dim.fn(1) - dim.fn(0)
         return (size - offset) % step == 0 and _allows(dim.root, (size - offset) // step)

@@ -9,14 +9,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from torch import Tensor
+
 from dftops.torch._export import check, errors, locating, sizes, writing
 from dftops.torch._export.capture import Captured, capture
 from dftops.torch._export.flat import FlatModel, FreeAxes
 from dftops.torch._export.lowering import lower
-from dftops.torch._export.reference import Run, run_model
+from dftops.torch._export.reference import Rounding, Run, run_model
+from dftops.torch._export.running import CannotRun, run_file
 
-# PyTorch takes a size to be under such limits of its own kernels, which a file does not share.
-_LARGEST_REAL_BOUND = 1 << 30
 # Of the user's call to `export`, from a function that `export` here calls.
 _CALLER = 4
 
@@ -99,7 +100,7 @@ def _with_free_axes(model: FlatModel, example: Run) -> _Program:
             size, name = model.example[number].shape[axis], model.input_names[number]
             raise errors.at(
                 place,
-                f"axis {axis} of {name} cannot be free: the model fixes it at {size}, in or just after",
+                f"axis {axis} of {name} cannot be free: it is fixed at {size}, at or just after",
             )
     return program
 
@@ -145,27 +146,24 @@ def _checked(
 def _failure(
     model: FlatModel, run: Run, lowered: Captured, checker: check.Check, path: Path
 ) -> _Failure | None:
-    try:
-        got = check.run_file(path, run)
-    except check.CannotRun as error:
-        return _Failure(
-            run, f"ONNX Runtime cannot run the file (check=False writes it all the same): {error}"
-        )
+    def rerun(rounding: Rounding) -> list[Tensor]:
+        return run_model(model, run.inputs, rounding=rounding).outputs
+
     precision = check.least_precision(lowered.program)
-    difference = checker.first_difference(
-        got, run, lambda inputs: run_model(model, inputs).outputs, precision
-    )
-    if difference:
-        return _Failure(
-            run, f"the file is not the model: output {difference.number} {difference.description}."
-        )
-    return None
+    try:
+        got = run_file(path, run, precision)
+    except CannotRun as error:
+        return _Failure(run, f"ONNX Runtime cannot run the file, which check=False allows: {error}")
+    if not (difference := checker.first_difference(got, run.outputs, rerun, precision)):
+        return None
+    output = f"output {difference.number} {difference.description}"
+    return _Failure(run, f"the file is not the model: {output}.")
 
 
 def _warn_of_bounds(model: FlatModel, lowered: Captured) -> None:
     for (number, axis), most in lowered.bounds.items():
         allowed = getattr(model.free_axes[number][axis], "max", None) or math.inf
-        if most < _LARGEST_REAL_BOUND and most < allowed and (number, axis) not in lowered.fixed:
+        if most < allowed and (number, axis) not in lowered.fixed:
             name = model.input_names[number]
             warnings.warn(
                 f"the file is the model only while axis {axis} of {name} is at most {most}",

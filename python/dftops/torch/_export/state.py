@@ -28,7 +28,7 @@ def attributes_restored(model: nn.Module) -> Iterator[None]:
 
 @contextlib.contextmanager
 def borrowed(model: nn.Module) -> Iterator[None]:
-    """The model on the CPU and in evaluation mode, with copies of the tensors that it may change."""
+    """The model on the CPU and in evaluation mode, with copies of the tensors it may change."""
     copies: dict[int, Tensor] = {}
 
     def own(tensor: Tensor) -> Tensor:

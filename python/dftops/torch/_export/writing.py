@@ -15,7 +15,7 @@ from torch import Tensor
 
 from dftops._rewrite import Target, rewrite
 from dftops.torch._export import errors, opsets
-from dftops.torch._export.capture import Captured, free_sizes, tracing
+from dftops.torch._export.capture import Captured, example_sizes, tracing
 from dftops.torch._export.flat import FlatModel
 from dftops.torch._export.rules.numbers import MOST_AXES
 
@@ -93,7 +93,7 @@ def _refuse_too_many_axes(lowered: Captured) -> None:
 
 
 def _translated(lowered: Captured, opset: int | None) -> ir.Model:
-    with tracing(free_sizes(lowered.program)), errors.blaming_nodes():
+    with tracing(example_sizes(lowered.program)), errors.blaming_nodes():
         written = opset and max(opset, opsets.OLDEST_WRITTEN)
         exported = torch.onnx.export(
             lowered.program, (), opset_version=written, optimize=False, verbose=False

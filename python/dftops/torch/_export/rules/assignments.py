@@ -1,5 +1,6 @@
-"""Moves of real tensors, written as slices, pads and joins where PyTorch's exporter would scatter."""
+"""Moves of real tensors, as slices, pads and joins where PyTorch's exporter would scatter."""
 
+import dataclasses
 import functools
 from typing import Any
 
@@ -7,9 +8,10 @@ import torch
 from torch import Tensor
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.utils import _pytree as pytree
 
 from dftops.torch._export.rules.call import RULES_FOR_REAL, Call, operator_name, rule
-from dftops.torch._export.rules.numbers import broadcast, cast
+from dftops.torch._export.rules.numbers import broadcast, cast, is_one
 from dftops.torch._node import Size
 
 rule_for_real = functools.partial(rule, table=RULES_FOR_REAL)
@@ -32,6 +34,16 @@ def _as_strided(call: Call) -> Any:
     if layout[-1] is not None:
         layout[-1] -= original.storage_offset()
     return x.permute(in_memory).flatten().clone().as_strided(*layout)
+
+
+@rule_for_real("squeeze", "squeeze_copy")
+def _squeeze(call: Call) -> Any:
+    """PyTorch passes over an axis that is longer than 1, and ONNX refuses it."""
+    x, *named = call.operands
+    listed = pytree.tree_leaves(named) if named else range(x.dim())
+    for axis in sorted({axis % x.dim() for axis in listed if x.dim()}, reverse=True):
+        x = x.squeeze(axis) if is_one(x.shape[axis]) else x
+    return x
 
 
 @rule_for_real("_neg_view")
@@ -68,18 +80,40 @@ def _diagonal_scatter(call: Call) -> Any:
 
 @rule_for_real("index_put")
 def _index_put(call: Call) -> Any:
-    """Through one mask, which the exporter takes only on the first axes."""
     base, indices, values, accumulates = call.operands
-    masks = [(axis, index) for axis, index in enumerate(indices) if index is not None]
-    if len(masks) != 1 or masks[0][1].dtype != torch.bool:
+    given = [(axis, index) for axis, index in enumerate(indices) if index is not None]
+    if len(given) != 1:
         return call.as_it_is()
-    ((axis, mask),) = masks
+    ((axis, index),) = given
+    if index.dtype == torch.bool:
+        return _put_through_mask(call, axis, index)
+    if accumulates and statically_known_true(index.numel() == base.shape[axis]):
+        # ONNX Script's optimiser takes a scatter to every index for its updates, even if it adds.
+        return base + call.operator(torch.zeros_like(base), indices, values, True)
+    return call.as_it_is()
+
+
+def _put_through_mask(call: Call, axis: int, mask: Tensor) -> Any:
+    """PyTorch's exporter takes a mask only on the first axes."""
+    base, indices, values, accumulates = call.operands
     later_axes = base.dim() - axis - mask.dim()
     if values.dim() <= later_axes:
         chosen = mask.reshape([*mask.shape, *[1] * later_axes])
         return torch.where(chosen, base + values if accumulates else cast(values, base.dtype), base)
     positions = [*indices[:axis], *mask.nonzero().unbind(1)]
     return call.operator(base, positions, values, accumulates)
+
+
+@rule_for_real("repeat_interleave")
+def _repeat_interleave(call: Call) -> Any:
+    """PyTorch's exporter refuses the hint `output_size`."""
+    return dataclasses.replace(call, arguments=call.arguments | {"output_size": None}).as_it_is()
+
+
+@rule_for_real("masked_select")
+def _masked_select(call: Call) -> Any:
+    x, mask = torch.broadcast_tensors(*call.operands)  # type: ignore[no-untyped-call]
+    return x.flatten().index_select(0, mask.flatten().nonzero().squeeze(1))
 
 
 def _assign(call: Call, base: Tensor, source: Tensor, axis: int, start: Size) -> Tensor:

@@ -64,6 +64,12 @@ class Call:
     def on_real(self, /, **changes: Any) -> Any:
         """Calls the operator with these arguments replaced, which leaves none complex."""
         call = replace(self, arguments=self.arguments | changes)
+        first = call.operands[0]
+        is_scalar = isinstance(first, Tensor) and first.dim() == 0 == call.result_rank
+        if is_scalar and call.arguments.get("dim") is not None:
+            # PyTorch lets a scalar have an axis 0, and ONNX does not.
+            vectors = pytree.tree_map_only(Tensor, torch.atleast_1d, call.arguments)
+            return call.on_real(**vectors).reshape(())
         return RULES_FOR_REAL.get(self.name, Call.as_it_is)(call)
 
     def as_it_is(self) -> Any:

@@ -195,7 +195,7 @@ def _product(left: _Operand, right: _Operand, wanted: set[Label]) -> _Operand:
         other = large if paired is small else small
         operands = _Operand(paired.value.pairs, [*paired.labels, _PARTS_OUT]), other
     else:
-        # The smaller operand becomes a real matrix of 2 by 2 for each number: its products by 1 and i.
+        # Each number of the smaller operand becomes a real 2 by 2 block: its products by 1 and i.
         z = small.value
         blocks = torch.stack([z.pairs, (z * 1j).pairs], -2)
         operands = (

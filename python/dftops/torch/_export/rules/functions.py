@@ -140,7 +140,8 @@ def _power(base: Complex, exponent: Complex) -> Complex:
         result = _whole_power(base, int(abs(power)))
         return ONE / result if power < 0 else result
     if power is None:
-        return exp(log(base) * exponent)
+        is_zero = ~is_nonzero(base) & (exponent.terms[0] is not None and exponent.terms[0] > 0)
+        return _chosen(~is_zero, exp(log(base) * exponent), 0)
     return _polar(Complex.of(magnitude(base) ** power), Complex.of(angle(base) * power))
 
 
@@ -172,7 +173,14 @@ def _tanh(z: Complex) -> Complex:
 
 @elementwise("sigmoid")
 def _sigmoid(z: Complex) -> Complex:
-    return (_tanh(z * 0.5) + 1) * 0.5
+    """On each side, in the form whose exponential cannot overflow."""
+    is_left = z.real < 0
+    small = exp(Complex(-z.real.abs(), torch.where(is_left, z.imag, -z.imag)))
+    return _chosen(is_left, small, 1) / (small + 1)
+
+
+def _chosen(condition: Tensor, z: Complex, otherwise: float) -> Complex:
+    return Complex(torch.where(condition, z.real, otherwise), torch.where(condition, z.imag, 0))
 
 
 # The next three are Kahan's formulas, from "Branch cuts for complex elementary functions".

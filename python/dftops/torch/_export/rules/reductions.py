@@ -28,7 +28,10 @@ def _of_truth(call: Call) -> Any:
 
 @rule("linalg_vector_norm")
 def _norm(call: Call) -> Any:
-    return _on(call, magnitude(_operand(call)))
+    z = _operand(call)
+    # With no axes named, PyTorch's exporter forgets `keepdim`.
+    axes = call.arguments["dim"] or list(range(len(z.shape))) or None
+    return call.on_real(self=magnitude(z), dim=axes, dtype=None)
 
 
 @rule("var")
