@@ -26,9 +26,9 @@ def physicsnemo_afno():
 
 
 def sfno():
-    from torch_harmonics.examples.models import SphericalFourierNeuralOperatorNet
+    from torch_harmonics.examples.models import SphericalFourierNeuralOperator
 
-    return SphericalFourierNeuralOperatorNet(
+    return SphericalFourierNeuralOperator(
         img_size=(16, 32), scale_factor=2, embed_dim=4, num_layers=2
     )
 

@@ -55,7 +55,7 @@ def next_fast_len(target: SupportsIndex, real: bool = False) -> int:
 
 
 def _shifted(x: Any, axes: Any, direction: int) -> Any:
-    library = namespace(x) if hasattr(x, "__dlpack__") else None
+    library: Any = namespace(x) if hasattr(x, "__dlpack__") else None
     if not hasattr(library, "roll"):
         library, x = np, np.from_dlpack(x) if hasattr(x, "__dlpack__") else np.asarray(x)
     listed = tuple(range(x.ndim) if axes is None else np.ravel(axes).tolist())

@@ -19,13 +19,15 @@ from dftops.torch._export.rules.call import operator_name
 
 def decomposed(program: ExportedProgram) -> ExportedProgram:
     with tracing(example_sizes(program)), errors.blaming_nodes():
-        return program.run_decompositions(dict(_table()))
+        result: ExportedProgram = program.run_decompositions(dict(_table()))
+    return result
 
 
 @functools.cache
 def _table() -> dict[Any, Callable[..., Any]]:
     # The exporter's table comes last, and so is preferred: it keeps to ATen's core operators.
-    pytorchs = {**decomposition_table, **dict(torch.export.default_decompositions().items())}
+    exporters: Any = torch.export.default_decompositions()
+    pytorchs = decomposition_table | dict(exporters.items())
     table = {
         operator: functools.partial(_if_complex, operator, decomposition)
         for operator, decomposition in pytorchs.items()

@@ -81,8 +81,9 @@ def _without_info(function: Callable[..., Tensor]) -> Callable[..., tuple[Tensor
     """For the `_ex` forms, whose second result is 0 unless the matrix is singular."""
 
     def call(matrix: Tensor, *args: Any, check_errors: bool = False, **kwargs: Any) -> Any:
-        is_singular = _determinant(matrix) == 0
-        return function(matrix, *args, **kwargs), is_singular.to(torch.int32)
+        result = function(matrix, *args, **kwargs)
+        is_singular = ~result.isfinite().reshape(*matrix.shape[:-2], -1).all(-1)
+        return result, is_singular.to(torch.int32)
 
     return call
 

@@ -144,7 +144,7 @@ def _on_real_tensors(branch: GraphModule) -> Callable[..., Any]:
     return call
 
 
-def _fresh(value: Tensor | Complex) -> Tensor:
+def _fresh(value: Tensor | Complex) -> Any:
     return as_real(value).clone(memory_format=torch.contiguous_format)
 
 

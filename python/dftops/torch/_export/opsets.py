@@ -26,7 +26,8 @@ def _lower(node: ir.Node, graph: ir.Graph) -> None:
                 raise _refusal(node)
             node.attributes.add(ir.AttrInt64s("axes", axes.const_value.numpy().ravel().tolist()))
         node.resize_inputs(1)
-    if node.op_type == "Split" and node.attributes.pop("num_outputs", None):
+    if node.op_type == "Split" and "num_outputs" in node.attributes:
+        del node.attributes["num_outputs"]
         # Before opset 18, a `Split` without lengths made only equal parts.
         axis = node.attributes.get_int("axis", 0)
         lengths = [each.shape[axis] if each.shape else None for each in node.outputs]

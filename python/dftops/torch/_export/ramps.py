@@ -35,7 +35,7 @@ def _replaces(original: Callable[..., Tensor]) -> Callable[[Callable[..., Tensor
 
 def _fractions(dtype: torch.dtype, count: Size, has_end: bool) -> Tensor:
     """Even steps from 0 to 1."""
-    return torch.arange(count).to(dtype) / torch.sym_max(count - int(has_end), 1)
+    return torch.arange(count).to(dtype).div(torch.sym_max(count - int(has_end), 1))
 
 
 @_replaces(torch.hamming_window)
@@ -82,18 +82,17 @@ def _kaiser(
 
 @_replaces(torch.fft.fftfreq)
 def _fftfreq(dtype: torch.dtype, n: Size, d: float = 1.0) -> Tensor:
-    return torch.cat([torch.arange((n + 1) // 2), torch.arange(-(n // 2), 0)]).to(dtype) / n / d
+    return torch.cat([torch.arange((n + 1) // 2), torch.arange(-(n // 2), 0)]).to(dtype).div(n) / d
 
 
 @_replaces(torch.fft.rfftfreq)
 def _rfftfreq(dtype: torch.dtype, n: Size, d: float = 1.0) -> Tensor:
-    return torch.arange(n // 2 + 1).to(dtype) / n / d
+    return torch.arange(n // 2 + 1).to(dtype).div(n) / d
 
 
 @_replaces(torch.linspace)
 def _linspace(dtype: torch.dtype, start: Any, end: Any, steps: Size) -> Tensor:
-    indices: Tensor = torch.arange(steps).to(dtype) * (end - start)
-    return indices / torch.sym_max(steps - 1, 1) + start  # type: ignore[no-any-return]
+    return _fractions(dtype, steps, has_end=True).mul(end - start).add(start)
 
 
 @_replaces(torch.logspace)

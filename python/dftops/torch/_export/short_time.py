@@ -35,7 +35,7 @@ def stft(
         center = False
     elif align_to_window and not center:
         input = pad(input, [(n_fft - window.shape[0]) // 2] * 2)
-    mode = pad_mode if center else "constant"
+    mode: Any = pad_mode if center else "constant"
 
     def of_real(signal: Tensor, window: Tensor) -> Tensor:
         pairs = _stft.stft(signal, n_fft, hop_length, None, window, center, mode, normalized)

@@ -19,7 +19,7 @@ def patched() -> Iterator[None]:
     plain_sqrt, parser = math.sqrt, sys.modules.get("opt_einsum.parser")
 
     def sqrt(x: Any) -> Any:
-        return torch.sym_float(x) ** 0.5 if isinstance(x, _SYMBOLIC) else plain_sqrt(x)  # type: ignore[no-untyped-call]
+        return torch.sym_float(x) ** 0.5 if isinstance(x, _SYMBOLIC) else plain_sqrt(x)
 
     with contextlib.ExitStack() as stack:
         # NumPy's `sqrt` calls a method of that name.

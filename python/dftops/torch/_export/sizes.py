@@ -1,5 +1,7 @@
 """Chooses other inputs on which the model runs, to try the file on."""
 
+import functools
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -11,7 +13,7 @@ from dftops.torch._export.reference import Run, run_model
 
 # An odd step comes first, since the parity of a length is what transforms most often get wrong.
 _CHANGES: list[Callable[[int], int]] = [
-    *(lambda size, step=step: size + step for step in (3, 2, 4, 8, 16, 32)),  # type: ignore[misc]
+    *(functools.partial(operator.add, step) for step in (3, 2, 4, 8, 16, 32)),
     lambda size: 2 * size,
     lambda size: 2 * size - 1,
     lambda size: size - 1,

@@ -118,12 +118,8 @@ def _over_one_axis(
     return _over_axes(kind, [dim], input, None if n is None else [n], norm=norm, out=out)
 
 
-REPLACED: dict[Any, Callable[..., Any]] = {
-    getattr(torch.fft, kind + ending): functools.partial(function, kind, *more)
-    for kind in _KINDS
-    for ending, function, *more in [
-        ("", _over_one_axis),
-        ("2", _over_axes, (-2, -1)),
-        ("n", _over_axes, None),
-    ]
-}
+REPLACED: dict[Any, Callable[..., Any]] = {}
+for _kind in _KINDS:
+    REPLACED[getattr(torch.fft, _kind)] = functools.partial(_over_one_axis, _kind)
+    REPLACED[getattr(torch.fft, f"{_kind}2")] = functools.partial(_over_axes, _kind, (-2, -1))
+    REPLACED[getattr(torch.fft, f"{_kind}n")] = functools.partial(_over_axes, _kind, None)

@@ -59,6 +59,8 @@ def write(model: FlatModel, lowered: Captured, options: Options, path: Path) -> 
         _refuse_too_many_axes(lowered)
     onnx_model = _translated(lowered, options.opset)
     _name_values(onnx_model.graph, model, lowered, options)
+    _name_axes(onnx_model.graph, model)
+    _drop_notes(onnx_model.graph)
     weights = [each.const_value for each in onnx_model.graph.initializers.values()]
     if sum(each.nbytes for each in weights if each is not None) > MOST_INLINE_BYTES:
         _write_large(onnx_model, options.target, path)
@@ -113,46 +115,52 @@ def _should_fold(node: ir.Node) -> bool | None:
 
 
 def _name_values(graph: ir.Graph, model: FlatModel, lowered: Captured, options: Options) -> None:
-    usual_outputs = [f"output_{number}" for number in range(len(graph.outputs))]
-    names: dict[ir.Value, str] = {
+    names = {
         value: lowered.names[name]
         for name, value in graph.initializers.items()
         if name in lowered.names
     }
+    count = len(graph.outputs)
+    output_names = [f"output_{number}" for number in range(count)] if count != 1 else ["output"]
     for values, given, usual in (
         (graph.inputs, options.input_names, model.input_names),
-        (
-            graph.outputs,
-            options.output_names,
-            usual_outputs if len(usual_outputs) > 1 else ["output"],
-        ),
+        (graph.outputs, options.output_names, output_names),
     ):
         if len(given) > len(values):
             raise ValueError(f"there are {len(values)} tensors for the names {list(given)}")
         names.update(zip(values, [*given, *usual[len(given) :]], strict=True))
-    if len(set(names.values())) < len(names):
-        raise ValueError("the inputs, the outputs and the weights must all have different names")
-
-    inner = [output for node in graph.all_nodes() for output in node.outputs]
     taken = set(names.values())
-    for value in [*graph.initializers.values(), *inner]:
+    if len(taken) < len(names):
+        raise ValueError("the inputs, the outputs and the weights must all have different names")
+    for value in _values(graph):
         if value not in names and value.name in taken:
             value.name = f"{value.name}/inner"
     for value, name in names.items():
         value.name = name
 
-    axis_names = {
-        str(value.shape[axis]): name
+
+def _name_axes(graph: ir.Graph, model: FlatModel) -> None:
+    names = {
+        str(value.shape[axis]): dim if isinstance(dim, str) else dim.__name__
         for value, axes in zip(graph.inputs, model.free_axes, strict=True)
         for axis, dim in axes.items()
-        if value.shape and (name := dim if isinstance(dim, str) else getattr(dim, "__name__", None))
+        if value.shape and isinstance(dim, str | torch.export.Dim)
     }
-    for value in [*graph.inputs, *inner]:
+    for value in _values(graph):
         if value.shape:
-            value.shape = ir.Shape([_renamed(size, axis_names) for size in value.shape])
-    # PyTorch's notes hold the paths of the user's files, and are most of a small model's bytes.
-    for noted in [graph, *graph.all_nodes(), *graph.inputs, *graph.initializers.values(), *inner]:
-        noted.metadata_props.clear()  # type: ignore[attr-defined]
+            value.shape = ir.Shape([_renamed(size, names) for size in value.shape])
+
+
+def _drop_notes(graph: ir.Graph) -> None:
+    """PyTorch's notes hold the paths of the user's files, and are most of a small model's bytes."""
+    noted: list[Any] = [graph, *graph.all_nodes(), *_values(graph)]
+    for each in noted:
+        each.metadata_props.clear()
+
+
+def _values(graph: ir.Graph) -> list[ir.Value]:
+    computed = [output for node in graph.all_nodes() for output in node.outputs]
+    return [*graph.inputs, *graph.initializers.values(), *computed]
 
 
 def _renamed(size: Any, names: dict[str, str]) -> Any:

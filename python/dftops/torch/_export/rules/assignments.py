@@ -117,9 +117,10 @@ def _masked_select(call: Call) -> Any:
 
 
 def _assign(call: Call, base: Tensor, source: Tensor, axis: int, start: Size) -> Tensor:
+    if source.dtype != base.dtype:
+        source = source.to(base.dtype)
     axis %= base.dim()
     length, count = base.shape[axis], source.shape[axis]
-    source = cast(source, base.dtype)
     if statically_known_true(count == 0):
         return base
     if statically_known_true(count == length):
@@ -142,7 +143,7 @@ def _is_zeros(node: Any) -> bool:
     if getattr(node.target, "is_view", False) or name in ("_to_copy", "clone"):
         return _is_zeros(node.args[0])
     # ONNX has no memory that is not set, so an empty tensor is one of zeros.
-    return name in ("zeros", "empty") or (name == "full" and node.args[-1] == 0)
+    return name in ("zeros", "empty") or bool(name == "full" and node.args[-1] == 0)
 
 
 @rule_for_real("roll")

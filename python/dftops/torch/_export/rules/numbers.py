@@ -1,6 +1,7 @@
 """A complex tensor that is made of real ones, and its arithmetic."""
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -111,13 +112,14 @@ class Complex:
     def __truediv__(self, other: Any) -> "Complex":
         other = Complex.of(other)
         if other.is_real:
-            return self._by_real(lambda part, divisor: part / divisor, other.terms[0])
+            return self._by_real(operator.truediv, other.terms[0])
         if other.dtype is None:
             return self * (1 / complex(*(part or 0 for part in other.terms)))
         # With its larger part scaled to 1, the divisor's square neither overflows nor vanishes.
         size = torch.maximum(other.real.abs(), other.imag.abs())
         real, imag = other.real / size, other.imag / size
-        return bilinear(_product, self, Complex(real, -imag)) / ((real * real + imag * imag) * size)
+        divisor: Tensor = (real * real + imag * imag) * size
+        return bilinear(_product, self, Complex(real, -imag))._by_real(operator.truediv, divisor)
 
     def _by_real(self, operation: Callable[[Any, Any], Any], factor: Part) -> "Complex":
         if isinstance(factor, Tensor) and factor.dim() and self.is_paired:
