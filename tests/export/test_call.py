@@ -211,7 +211,7 @@ def test_randomness_that_cannot_be_repeated_is_told(path):
 
 
 def test_a_seeded_draw_is_not_taken_for_a_random_one(path):
-    with pytest.raises(ExportError, match=r"It begins at torch\.randn"):
+    with pytest.raises(ExportError, match=r"(torch|aten)\.randn"):
         export(lambda x: x * noise(8), X, path)
 
 

@@ -1,7 +1,5 @@
 """Each operator that PyTorch's own table lists for complex tensors, on PyTorch's sample inputs."""
 
-import os
-
 import pytest
 import torch
 from dftops.torch import ExportError, export
@@ -9,7 +7,7 @@ from exporting import assert_same, run
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
 
-SAMPLES = int(os.environ.get("DFTOPS_TEST_SAMPLES", 3))
+SAMPLES = 3
 OPERATORS = {each.full_name: each for each in op_db if torch.cfloat in each.supported_dtypes("cpu")}
 # By the start of their names. These are not functions of dense tensors that a file could hold.
 NO_FUNCTIONS = (
@@ -17,8 +15,18 @@ NO_FUNCTIONS = (
     *("rand", "normal", "uniform", "nn.functional.feature_alpha_dropout.with_train"),
     *("nn.functional.dropout2d", "nn.functional.dropout3d", "bfloat16", "as_strided.partial_views"),
 )
-# Each must be refused by name, or by the check.
-REFUSED = ()
+# Each must be refused by name, or by the check, for at least one of its samples.
+REFUSED = """
+    abs allclose argwhere as_strided_scatter cholesky_inverse cholesky_solve corrcoef cov equal
+    geqrf linalg.cholesky_ex linalg.cond linalg.eig linalg.eigh linalg.eigvals linalg.eigvalsh
+    linalg.householder_product linalg.ldl_factor linalg.ldl_factor_ex linalg.ldl_solve
+    linalg.lstsq linalg.lstsq.grad_oriented linalg.lu linalg.lu_factor linalg.lu_factor_ex
+    linalg.lu_solve linalg.matrix_norm linalg.matrix_sqrth linalg.norm.subgradients_at_zero
+    linalg.polar linalg.qr linalg.slogdet logcumsumexp logdet lu lu_solve lu_unpack matrix_exp
+    narrow nn.functional.conv_transpose2d nn.functional.conv_transpose3d
+    nn.functional.pad.replicate_negative nonzero_static norm.nuc ormqr pca_lowrank pinverse put
+    scatter svd svd_lowrank triangular_solve
+""".split()  # noqa: SIM905
 
 
 def on_samples(operator):
