@@ -1,6 +1,6 @@
 //! What nodes compute, as actions that each make one tensor of another.
 
-use dftops_core::operator::{Fft, Node};
+use dftops_core::operator::{Fft, Length, Node};
 use dftops_core::{Direction, Padding, Scaling};
 
 use super::overlap::Folding;
@@ -92,9 +92,12 @@ pub fn links<'a>(facts: &Facts<'a>, node: &'a NodeProto) -> Vec<Link<'a>> {
         (Some("ScatterND"), _) => {
             vec![from(2, node.is_adding_scatter().then(|| vec![Action::Scatter(node)]))]
         }
-        (Some(op), _) => vec![from(0, standard_steps(facts, op, node))],
+        (Some(op), _) => vec![from(0, standard_actions(facts, op, node))],
         (_, Some(Ok(Node::Contrib(contrib)))) => {
-            vec![from(0, contrib_steps(facts, node, &contrib.into()))]
+            vec![from(0, fft_actions(facts, node, &contrib.into()))]
+        }
+        (_, Some(Ok(Node::Fft(fft)))) if is_plain_call(&fft) => {
+            vec![from(0, fft_actions(facts, node, &fft))]
         }
         (_, Some(Ok(Node::Product(product)))) if !product.conjugates => {
             let by = |at| Some(vec![Action::Product(Weights::Whole(node.input_at(at)?))]);
@@ -105,7 +108,11 @@ pub fn links<'a>(facts: &Facts<'a>, node: &'a NodeProto) -> Vec<Link<'a>> {
     ways.into_iter().flatten().map(|(source, actions)| Link { source, actions, target }).collect()
 }
 
-fn standard_steps<'a>(facts: &Facts<'a>, op: &str, node: &'a NodeProto) -> Option<Vec<Action<'a>>> {
+fn standard_actions<'a>(
+    facts: &Facts<'a>,
+    op: &str,
+    node: &'a NodeProto,
+) -> Option<Vec<Action<'a>>> {
     let (from, to) = (facts.dims(node.input_at(0)?)?, facts.dims(&node.output[0])?);
     Some(match op {
         "Reshape" | "Flatten" | "Expand" => {
@@ -138,7 +145,7 @@ fn standard_steps<'a>(facts: &Facts<'a>, op: &str, node: &'a NodeProto) -> Optio
             let axis = axis_in(node.int("axis").unwrap_or(0), from.len())?;
             vec![from[axis].is(1).then(|| Action::without_axis(from.len(), axis))?]
         }
-        "Pad" => pad_steps(facts, node, from)?,
+        "Pad" => pad_actions(facts, node, from)?,
         "DFT" => vec![Action::Dft(facts.dft(node)?, Scaling::Backward)],
         "STFT" if node.int("onesided") != Some(0) => {
             let (frame_len, hop_len) = facts.framing(node)?;
@@ -176,7 +183,7 @@ fn product_step<'a>(
     }])
 }
 
-fn pad_steps<'a>(facts: &Facts<'a>, node: &NodeProto, dims: &[Sym]) -> Option<Vec<Action<'a>>> {
+fn pad_actions<'a>(facts: &Facts<'a>, node: &NodeProto, dims: &[Sym]) -> Option<Vec<Action<'a>>> {
     let adds_zeros = node.input_at(2).is_none_or(|value| facts.is_zero(value))
         && node.find("value").is_none_or(|value| value.f() == 0.0);
     let padding = match node.text("mode").unwrap_or("constant") {
@@ -197,20 +204,35 @@ fn pad_steps<'a>(facts: &Facts<'a>, node: &NodeProto, dims: &[Sym]) -> Option<Ve
     Some(actions.collect())
 }
 
-fn contrib_steps<'a>(facts: &Facts<'a>, node: &NodeProto, fft: &Fft) -> Option<Vec<Action<'a>>> {
+/// Whether it is as `dftops.torch` writes a call of `torch.fft`. A node that is fused has a `perm`.
+fn is_plain_call(fft: &Fft) -> bool {
+    let has_dft = !fft.is_onesided || fft.is_input_real == (fft.direction == Direction::Forward);
+    let keeps_all = fft.axes.iter().all(|axis| axis.modes.is_none());
+    has_dft && keeps_all && fft.perm.is_empty() && fft.gain.factor() == 1.0
+}
+
+fn fft_actions<'a>(facts: &Facts<'a>, node: &NodeProto, fft: &Fft) -> Option<Vec<Action<'a>>> {
     let is_inverse = fft.direction == Direction::Inverse;
-    let rank = facts.rank(node.input_at(0)?)?.checked_sub(is_inverse.into())?;
+    let rank = facts.rank(node.input_at(0)?)?.checked_sub((!fft.is_input_real).into())?;
+    let free = node.input_at(1).map_or(Some(Vec::new()), |_| facts.free_lengths(node, 1));
+    let mut free = free?.into_iter();
     // In the inverse's order, which ends with the onesided axis.
     let mut actions = Vec::new();
-    for axis in &fft.axes {
-        let (axis, is_onesided) = (axis_in(axis.axis as i64, rank)?, axis.axis == -1);
-        actions.push(Action::Dft(Dft { axis, length: None, is_inverse, is_onesided }, fft.scaling));
+    for (at, listed) in fft.axes.iter().enumerate() {
+        let length = match listed.length {
+            Length::Default => None,
+            Length::Fixed(len) => Some((len as i64).into()),
+            Length::Free => Some(free.next()?),
+        };
+        let axis = axis_in(listed.axis as i64, rank)?;
+        let is_onesided = fft.is_onesided && at + 1 == fft.axes.len();
+        actions.push(Action::Dft(Dft { axis, length, is_inverse, is_onesided }, fft.scaling));
     }
-    if is_inverse {
-        actions.push(Action::without_axis(rank + 1, rank));
-    } else {
+    if fft.is_input_real {
         actions.push(Action::new_last_axis(rank));
         actions.reverse();
+    } else if fft.is_onesided {
+        actions.push(Action::without_axis(rank + 1, rank));
     }
-    Some(actions)
+    free.next().is_none().then_some(actions)
 }

@@ -144,9 +144,11 @@ impl<'a> Search<'a> {
             .iter()
             .find(|link| link.actions.iter().any(Action::is_transform))?;
         let (path, place) = self.path(anchor);
+        let node = &self.facts.graph.node[position];
+        let is_ours = node.standard_op().is_none();
         // Rfft and Irfft are ours already, so one alone stays as it is.
-        let is_ours = self.facts.graph.node[position].standard_op().is_none();
-        let (found, reasons) = self.longest_fusion(&path, place, is_ours);
+        let is_contrib = is_ours && node.op_type() != Operator::Fft.name();
+        let (found, reasons) = self.longest_fusion(&path, place, is_contrib);
 
         let end = found.as_ref().map(|found| found.0).or(is_ours.then_some(place));
         let is_istft =
