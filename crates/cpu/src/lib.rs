@@ -19,7 +19,8 @@ mod prepare;
 mod process;
 mod run;
 mod scratch;
-mod simd;
+#[doc(hidden)]
+pub mod simd;
 mod spectrum;
 #[cfg(test)]
 mod tests;
@@ -31,6 +32,10 @@ pub use engine::Engine;
 pub use error::Error;
 pub use pages::ask_for_huge_pages;
 pub use plan::Pass;
+#[doc(hidden)]
+pub use prefetch::{prefetch, steps_ahead};
+#[doc(hidden)]
+pub use scratch::Scratch;
 pub use simd::Simd;
 pub use threads::Threads;
 pub use view::{Number, View, ViewMut};

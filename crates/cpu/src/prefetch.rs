@@ -78,7 +78,7 @@ pub fn steps_ahead<T>(here: *const T, step_bytes: isize, bytes: usize) {
 
 /// Asks for a line in the second-level cache.
 #[inline(always)]
-fn prefetch(address: usize) {
+pub fn prefetch(address: usize) {
     let _line = std::ptr::without_provenance::<i8>(address);
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch is a hint, which no address can make fail.

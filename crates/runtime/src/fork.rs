@@ -118,7 +118,6 @@ mod handlers {
     /// Each of these is set up once. A child would wait for ever for one that was half done.
     fn finish_first_uses() {
         crate::registry::set_up();
-        dftops_kernel::cpu::set_up();
         let _ = dftops_cpu::Cpu::simd();
         // The engine's threads steal work through it.
         crossbeam_epoch::default_collector();

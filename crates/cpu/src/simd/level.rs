@@ -41,7 +41,7 @@ macro_rules! levels {
                 }
             }
 
-            pub(crate) fn with_vector<U: WithVector>(self, precision: DType, user: U) -> U::Output {
+            pub fn with_vector<U: WithVector>(self, precision: DType, user: U) -> U::Output {
                 match self.0 {
                     $(
                         #[cfg($target)]

@@ -5,7 +5,6 @@
 //! number of threads, so neither do the results.
 
 mod evaluate;
-mod gemm;
 mod lanes;
 mod map;
 mod math;
@@ -16,6 +15,9 @@ mod tile;
 use std::ops::Range;
 
 use dftops_cpu::{Engine, Threads};
+pub use product::{
+    Convolution, Fill, Finish, Floats, Taps, multiply_packed, pack_matrix, packed_matrix_len,
+};
 use tile::Tile;
 
 use crate::body::Class;
@@ -26,12 +28,6 @@ use crate::{DataType, Launch};
 /// Less work than this, counted in elements and steps, does not repay waking a thread.
 const MIN_TASK_WORK: usize = 1 << 18;
 const TASKS_PER_THREAD: usize = 8;
-
-/// Does what the libraries that multiply matrices would do on first use, under a lock.
-pub fn set_up() {
-    #[cfg(target_arch = "x86_64")]
-    let _ = &*gemm_common::cache::CACHE_INFO;
-}
 
 /// # Safety
 /// `storages` are where the memory starts of each input that `launch` was made for, and then of its
@@ -48,8 +44,8 @@ pub unsafe fn run(launch: &Launch, storages: &[*mut u8], engine: Engine) {
         (Form::Reduce(op), Class::Int) => reduce::run::<i64>(&bound, op),
         (Form::Reduce(op), Class::F32) => reduce::run::<f32>(&bound, op),
         (Form::Reduce(op), Class::F64) => reduce::run::<f64>(&bound, op),
-        (Form::Product, Class::F64) => product::run::<f64>(&bound, gemm::for_f64()),
-        (Form::Product, _) => product::run::<f32>(&bound, gemm::for_f32(isa)),
+        (Form::Product, Class::F64) => product::run::<f64>(&bound, engine),
+        (Form::Product, _) => product::run::<f32>(&bound, engine),
     }
 }
 

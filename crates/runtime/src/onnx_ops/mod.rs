@@ -20,6 +20,7 @@ pub(crate) use arguments::{Arguments, unpacked};
 pub use attributes::{Attribute, Attributes};
 use dftops_kernel::{Expr, MAX_INPUTS};
 pub(crate) use elementwise::Operands;
+pub(crate) use spatial::convolution_geometry;
 
 use crate::fallback::on_device_or_host;
 use crate::{DataType, Device, Error, Function, Tensor, Value, ops};

@@ -3,8 +3,8 @@
 use dftops_kernel::{Binary, Expr, Reduction};
 
 use super::arguments::{missing, size, sizes};
-use super::{Arguments, Body, Operator, Outputs, Run, one, onnx};
-use crate::ops::{self, Channels, Slide};
+use super::{Arguments, Attributes, Body, Operator, Outputs, Run, one, onnx};
+use crate::ops::{self, Geometry, Slide};
 use crate::{DataType, Error, Tensor};
 
 pub(super) fn operators() -> Vec<Operator> {
@@ -13,12 +13,17 @@ pub(super) fn operators() -> Vec<Operator> {
         onnx("Einsum", 1..=usize::MAX, "equation", wide(einsum)),
         onnx("Gemm", 2..=3, "alpha beta transA transB", wide(gemm)),
         onnx("MatMul", 2..=2, "", wide(|it| one(ops::matmul(it.tensor(0)?, it.tensor(1)?)))),
-        onnx("Conv", 2..=3, "auto_pad dilations group kernel_shape pads strides", wide(conv)),
+        onnx(
+            "Conv",
+            2..=3,
+            "auto_pad dilations group kernel_shape pads strides",
+            wide(|it| conv(it, false)),
+        ),
         onnx(
             "ConvTranspose",
             2..=3,
             "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
-            wide(conv_transpose),
+            wide(|it| conv(it, true)),
         ),
         onnx("Col2Im", 3..=3, "dilations pads strides", Body::Wide { data: 1, run: col2im }),
         onnx(
@@ -64,8 +69,13 @@ fn gemm(it: &Arguments) -> Outputs {
 }
 
 /// An attribute with `count` lengths.
-fn per_axis(it: &Arguments, name: &str, count: usize, default: usize) -> Result<Vec<usize>, Error> {
-    match it.attributes.ints(name)? {
+fn per_axis(
+    it: &Attributes,
+    name: &str,
+    count: usize,
+    default: usize,
+) -> Result<Vec<usize>, Error> {
+    match it.ints(name)? {
         None => Ok(vec![default; count]),
         Some(values) if values.len() == count => sizes(name, &values),
         Some(values) => {
@@ -75,7 +85,7 @@ fn per_axis(it: &Arguments, name: &str, count: usize, default: usize) -> Result<
 }
 
 /// How a window of `lens` moves over axes of `axis_lens`.
-fn slides(it: &Arguments, lens: &[usize], axis_lens: &[usize]) -> Result<Vec<Slide>, Error> {
+fn slides(it: &Attributes, lens: &[usize], axis_lens: &[usize]) -> Result<Vec<Slide>, Error> {
     let rank = axis_lens.len();
     if lens.len() != rank || rank == 0 {
         return Err(invalid!(
@@ -99,17 +109,13 @@ fn slides(it: &Arguments, lens: &[usize], axis_lens: &[usize]) -> Result<Vec<Sli
     (0..rank).map(slide).collect()
 }
 
-fn auto_pad(it: &Arguments) -> Result<&'static str, Error> {
-    it.attributes.choice("auto_pad", &["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"])
+fn auto_pad(it: &Attributes) -> Result<&'static str, Error> {
+    it.choice("auto_pad", &["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"])
 }
 
 /// The lengths after the batch and the channels.
-fn spatial(tensor: &Tensor) -> &[usize] {
-    tensor.shape().get(2..).unwrap_or_default()
-}
-
-fn groups(it: &Arguments) -> Result<usize, Error> {
-    size("group", it.attributes.int("group")?.unwrap_or(1))
+fn spatial(shape: &[usize]) -> &[usize] {
+    shape.get(2..).unwrap_or_default()
 }
 
 fn with_bias(it: &Arguments, images: Tensor) -> Outputs {
@@ -119,22 +125,29 @@ fn with_bias(it: &Arguments, images: Tensor) -> Outputs {
     one(ops::map("bias", Expr::input(0) + Expr::input(1), &[&images, &bias.reshaped(&shape)?]))
 }
 
-fn conv(it: &Arguments) -> Outputs {
+fn conv(it: &Arguments, is_transposed: bool) -> Outputs {
     let (images, weights) = (it.tensor(0)?, it.tensor(1)?);
-    let slides = slides(it, spatial(weights), spatial(images))?;
-    with_bias(it, ops::convolve(images, weights, Channels::First, groups(it)?, &slides)?)
+    let geometry =
+        convolution_geometry(it.attributes, is_transposed, images.shape(), weights.shape())?;
+    with_bias(it, geometry.convolve(images, weights)?)
 }
 
-fn conv_transpose(it: &Arguments) -> Outputs {
-    let (images, weights) = (it.tensor(0)?, it.tensor(1)?);
+/// Of a `Conv` or a `ConvTranspose` whose images and weights have these shapes.
+pub(crate) fn convolution_geometry(
+    it: &Attributes,
+    is_transposed: bool,
+    images: &[usize],
+    weights: &[usize],
+) -> Result<Geometry, Error> {
+    let groups = size("group", it.int("group")?.unwrap_or(1))?;
     let mut slides = slides(it, spatial(weights), spatial(images))?;
+    if !is_transposed {
+        return Ok(Geometry::new(groups, slides));
+    }
     let (rank, auto_pad) = (slides.len(), auto_pad(it)?);
     let extra = per_axis(it, "output_padding", rank, 0)?;
-    let asked = it
-        .attributes
-        .ints("output_shape")?
-        .map(|_| per_axis(it, "output_shape", rank, 0))
-        .transpose()?;
+    let asked =
+        it.ints("output_shape")?.map(|_| per_axis(it, "output_shape", rank, 0)).transpose()?;
     let len = |(at, slide): (usize, &mut Slide)| {
         let count = spatial(images)[at];
         let full = slide.covered(count).saturating_add(extra[at]);
@@ -146,15 +159,15 @@ fn conv_transpose(it: &Arguments) -> Outputs {
         slide.pads = [if auto_pad == "SAME_UPPER" { cut / 2 } else { cut.div_ceil(2) }, 0];
         len
     };
-    let lens: Vec<_> = slides.iter_mut().enumerate().map(len).collect();
-    with_bias(it, ops::convolve_transposed(images, weights, groups(it)?, &slides, &lens)?)
+    let transposed_lens = Some(slides.iter_mut().enumerate().map(len).collect());
+    Ok(Geometry { transposed_lens, ..Geometry::new(groups, slides) })
 }
 
 fn col2im(it: &Arguments) -> Outputs {
     let columns = it.tensor(0)?;
     let lens = sizes("image_shape", &it.needed_ints(1, "image_shape")?)?;
     let block = sizes("block_shape", &it.needed_ints(2, "block_shape")?)?;
-    let (slides, rank) = (slides(it, &block, &lens)?, lens.len());
+    let (slides, rank) = (slides(it.attributes, &block, &lens)?, lens.len());
     let counts = slides.iter().zip(&lens).map(|(slide, &len)| slide.count(len));
     let counts = counts.collect::<Result<Vec<_>, _>>()?;
     let &[batch, rows, _] = columns.shape() else {
@@ -177,10 +190,10 @@ struct Pool {
 impl Pool {
     fn new(it: &Arguments) -> Result<Self, Error> {
         let lens = it.attributes.ints("kernel_shape")?.ok_or_else(|| missing("kernel_shape"))?;
-        let axis_lens = spatial(it.tensor(0)?);
-        let asked = slides(it, &sizes("kernel_shape", &lens)?, axis_lens)?;
+        let axis_lens = spatial(it.tensor(0)?.shape());
+        let asked = slides(it.attributes, &sizes("kernel_shape", &lens)?, axis_lens)?;
         let mut slides = asked.clone();
-        if it.attributes.flag("ceil_mode", false)? && auto_pad(it)? == "NOTSET" {
+        if it.attributes.flag("ceil_mode", false)? && auto_pad(it.attributes)? == "NOTSET" {
             for (slide, &len) in slides.iter_mut().zip(axis_lens) {
                 let reach = slide.padded_len(len).saturating_add(slide.stride);
                 let count = reach.saturating_sub(slide.extent()).div_ceil(slide.stride);
@@ -214,7 +227,8 @@ fn average_pool(it: &Arguments) -> Outputs {
     let sums = pool.reduce(Reduction::Sum, Expr::input(0), &[&pool.windows(images, 0.0)?])?;
     // The same windows, over ones wherever an element counts. As in PyTorch and ONNX Runtime, the
     // overhang of `ceil_mode` never does.
-    let (mut shape, mut slides) = ([&[1, 1], spatial(images)].concat(), pool.slides.clone());
+    let (mut shape, mut slides) =
+        ([&[1, 1], spatial(images.shape())].concat(), pool.slides.clone());
     if it.attributes.flag("count_include_pad", false)? {
         for ((len, slide), asked) in shape[2..].iter_mut().zip(&mut slides).zip(&pool.asked) {
             let after = asked.pads[1].min(slide.pads[1]);

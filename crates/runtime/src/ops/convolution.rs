@@ -1,10 +1,13 @@
-//! Convolutions of any rank, as sums of products over sliding windows.
+//! Convolutions of any rank, as sums of products over sliding windows, or by the CPU's own loops.
 
 use std::iter::repeat_n;
 
+use dftops_kernel::Strided;
+use dftops_kernel::cpu::{Convolution, Fill, Finish, Taps};
+
 use super::product::contract;
-use super::{Border, Slide, arranged, overlap_add, windows};
-use crate::{Error, Tensor};
+use super::{Border, Product, Slide, arranged, overlap_add, windows};
+use crate::{DataType, Error, Tensor};
 
 /// Where the channels are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,27 +52,92 @@ pub fn conv2d(images: &Tensor, weights: &Tensor, settings: &Conv2d) -> Result<Te
             Border::Explicit(pads) => Slide { pads: pads[at], ..slide },
         })
     };
-    convolve(images, weights, settings.channels, settings.groups, &[slide(0)?, slide(1)?])
+    let (groups, slides) = (settings.groups, vec![slide(0)?, slide(1)?]);
+    match settings.channels {
+        Channels::First => Geometry::new(groups, slides).convolve(images, weights),
+        Channels::Last => convolve(images, weights, Channels::Last, groups, &slides),
+    }
+}
+
+/// All that a convolution with channels first is, beside its tensors. Each of those has two axes
+/// more than there are slides.
+pub(crate) struct Geometry {
+    pub groups: usize,
+    pub slides: Vec<Slide>,
+    /// Only [`Self::packed_product`] takes another than zeros.
+    pub fill: Fill,
+    /// If it is transposed, the lengths of its output after the channels.
+    pub transposed_lens: Option<Vec<usize>>,
+}
+
+impl Geometry {
+    pub fn new(groups: usize, slides: Vec<Slide>) -> Self {
+        Self { groups, slides, fill: Fill::Zeros, transposed_lens: None }
+    }
+
+    /// The channels that each group reads and writes, if the groups divide the weights.
+    fn group_channels(&self, weights: &[usize]) -> Option<[usize; 2]> {
+        let each =
+            weights[0].checked_div(self.groups).filter(|each| each * self.groups == weights[0])?;
+        Some(if self.transposed_lens.is_some() { [each, weights[1]] } else { [weights[1], each] })
+    }
+
+    pub fn output_shape(&self, images: &Strided, weights: &Strided) -> Result<Vec<usize>, Error> {
+        let channels = self.group_channels(weights.shape());
+        let [_, outputs] = channels
+            .filter(|[inputs, _]| inputs.checked_mul(self.groups) == Some(images.shape()[1]))
+            .ok_or_else(|| unsuited(images, weights, self.groups))?;
+        let counts =
+            self.slides.iter().zip(&images.shape()[2..]).map(|(slide, &len)| slide.count(len));
+        let lens = self.transposed_lens.clone().map_or_else(|| counts.collect(), Ok)?;
+        Ok([&[images.shape()[0], outputs.saturating_mul(self.groups)], &lens[..]].concat())
+    }
+
+    /// The same in the CPU's own loops, if they can do it.
+    pub fn packed_product(&self, weights: &[usize]) -> Option<Product> {
+        let taps =
+            |&Slide { len, stride, dilation, pads }| Taps { len, stride, dilation, pad: pads[0] };
+        let ([inputs, outputs], taps) =
+            (self.group_channels(weights)?, self.slides.iter().map(taps).collect());
+        let (groups, fill, is_transposed) =
+            (self.groups, self.fill, self.transposed_lens.is_some());
+        let convolution = Convolution { groups, inputs, outputs, taps, fill, is_transposed };
+        convolution.is_supported().then_some(Product::Convolution(convolution))
+    }
+
+    pub fn convolve(&self, images: &Tensor, weights: &Tensor) -> Result<Tensor, Error> {
+        let shape = self.output_shape(images.layout(), weights.layout())?;
+        let suits = |tensor: &Tensor| tensor.device().is_host() && tensor.dtype() == DataType::F32;
+        let product =
+            self.packed_product(weights.shape()).filter(|_| suits(images) && suits(weights));
+        match (product, &self.transposed_lens) {
+            (Some(product), _) => {
+                product.run(images, &product.pack(weights)?, Finish::default(), &shape)
+            }
+            (None, None) => convolve(images, weights, Channels::First, self.groups, &self.slides),
+            (None, Some(lens)) => {
+                convolve_transposed(images, weights, self.groups, &self.slides, lens)
+            }
+        }
+    }
 }
 
 /// Both tensors have two axes more than there are slides.
-pub(crate) fn convolve(
+fn convolve(
     images: &Tensor,
     weights: &Tensor,
     channels: Channels,
     groups: usize,
     slides: &[Slide],
 ) -> Result<Tensor, Error> {
-    let rank = slides.len();
+    let (rank, unsuited) = (slides.len(), || unsuited(images.layout(), weights.layout(), groups));
     let (channel, first) = if channels == Channels::First { (1, 2) } else { (rank + 1, 1) };
     if weights.shape()[channel].checked_mul(groups) != Some(images.shape()[channel]) {
-        return Err(unsuited(images, weights, groups));
+        return Err(unsuited());
     }
-    let grouped_weights =
-        split(weights, 0, groups).ok_or_else(|| unsuited(images, weights, groups))??;
+    let grouped_weights = split(weights, 0, groups).ok_or_else(unsuited)??;
     let windows = windows(images, first, slides, 0.0)?;
-    let windows =
-        split(&windows, channel, groups).ok_or_else(|| unsuited(images, weights, groups))??;
+    let windows = split(&windows, channel, groups).ok_or_else(unsuited)??;
 
     // Axes that a factor lacks: the windows' for the output channel, and the weights' for the place.
     let (axes, across) = (|range: std::ops::Range<usize>| range.map(Some), repeat_n(None, rank));
@@ -98,7 +166,7 @@ pub(crate) fn convolve(
 }
 
 /// The adjoint of [`convolve`], with channels first. The output's other axes have `lens`.
-pub(crate) fn convolve_transposed(
+fn convolve_transposed(
     images: &Tensor,
     weights: &Tensor,
     groups: usize,
@@ -107,9 +175,8 @@ pub(crate) fn convolve_transposed(
 ) -> Result<Tensor, Error> {
     let (rank, axes) = (slides.len(), |range: std::ops::Range<usize>| range.map(Some));
     let grouped = split(images, 1, groups).zip(split(weights, 0, groups));
-    let (grouped_images, grouped_weights) = grouped
-        .filter(|_| images.shape()[1] == weights.shape()[0])
-        .ok_or_else(|| unsuited(images, weights, groups))?;
+    let (grouped_images, grouped_weights) =
+        grouped.ok_or_else(|| unsuited(images.layout(), weights.layout(), groups))?;
     // [batch, group, output, inside.., place.., input]
     let places = axes(0..2).chain(repeat_n(None, rank + 1)).chain(axes(3..rank + 3));
     let taps = [Some(0)].into_iter().chain(axes(2..rank + 3)).chain(repeat_n(None, rank));
@@ -136,6 +203,6 @@ fn merged(tensor: &Tensor, axis: usize) -> Result<Tensor, Error> {
     tensor.reshaped(&shape)
 }
 
-fn unsuited(images: &Tensor, weights: &Tensor, groups: usize) -> Error {
+fn unsuited(images: &Strided, weights: &Strided, groups: usize) -> Error {
     invalid!("the channels of images {images} and weights {weights} do not make {groups} group(s)")
 }

@@ -2,14 +2,16 @@
 
 mod arrange;
 mod convolution;
+mod packed;
 mod product;
 mod window;
 
 pub use arrange::concat;
 pub(crate) use arrange::{arranged, fill, padded, take};
+pub(crate) use convolution::Geometry;
 pub use convolution::{Channels, Conv2d, conv2d};
-pub(crate) use convolution::{convolve, convolve_transposed};
 use dftops_kernel::{Expr, Kernel, Launch, Reduction};
+pub(crate) use packed::{Product, span};
 pub(crate) use product::einsum;
 pub use product::matmul;
 pub use window::Border;

@@ -213,7 +213,7 @@ impl Tensor {
     }
 
     /// The bytes from its lowest element to its highest, if it is on the CPU.
-    fn span(&self) -> Option<&[u8]> {
+    pub(crate) fn span(&self) -> Option<&[u8]> {
         let (span, start) = (self.layout.span_bytes(), self.memory().address);
         // SAFETY: the span lies in the storage, which is on the host, and is not written while shared.
         let lend = || unsafe { slice::from_raw_parts(start.add(span.start), span.len()) };

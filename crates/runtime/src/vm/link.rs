@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use dftops_kernel::Kernel;
 
+use super::absorb;
 use super::fuse::fuse;
+use super::layer::Layer;
 use crate::onnx_ops::{self, Attributes, Body, Operator};
 use crate::program::Step;
 use crate::{Device, Error, Function, Program, Tensor, registry};
@@ -35,6 +37,7 @@ pub(super) struct Instruction {
 pub(super) enum Action {
     Operator(&'static Operator),
     Kernel(Kernel),
+    Layer(Box<Layer>),
     Call(Function),
 }
 
@@ -60,7 +63,7 @@ impl Action {
 }
 
 impl Code {
-    pub fn new(program: &Program, find: Finder) -> Result<Self, Error> {
+    pub fn new(program: &Program, device: &Device, find: Finder) -> Result<Self, Error> {
         let actions = actions(program, find)?;
         let mut code = Self { slots: Vec::new(), instructions: Vec::new(), outputs: Vec::new() };
         let mut names = HashMap::new();
@@ -93,7 +96,13 @@ impl Code {
         let inputs = program.inputs.len();
         code.drop_unread(inputs);
         code.fold_constants(inputs)?;
+        if device.is_host() {
+            absorb::form_layers(&mut code, inputs);
+            code.drop_unread(inputs);
+        }
         fuse(&mut code, inputs)?;
+        code.drop_unread(inputs);
+        absorb::take_in_activations(&mut code);
         code.drop_unread(inputs);
         Ok(code)
     }

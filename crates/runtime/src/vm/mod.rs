@@ -1,6 +1,8 @@
 //! The VM as its callers see it.
 
+mod absorb;
 mod fuse;
+mod layer;
 mod link;
 mod profile;
 mod run;

@@ -58,7 +58,7 @@ impl SlotValue<'_> {
 
 impl Linked {
     pub fn new(program: &Program, device: &Device, find: Finder) -> Result<Self, Error> {
-        let code = Code::new(program, find)?;
+        let code = Code::new(program, device, find)?;
         Ok(Self {
             device: device.clone(),
             inputs: program.inputs.clone(),
@@ -198,6 +198,10 @@ impl Instruction {
             }),
             Action::Kernel(kernel) => {
                 Ok(vec![ops::run(kernel, &inputs.iter().flatten().collect::<Vec<_>>())?])
+            }
+            Action::Layer(layer) => {
+                let mut inputs = inputs.iter().flatten();
+                Ok(vec![layer.run(inputs.next().expect("it has an input"), inputs.next())?])
             }
             Action::Call(function) => {
                 let inputs =

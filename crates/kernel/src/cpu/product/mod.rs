@@ -1,0 +1,172 @@
+//! Matrix products and convolutions.
+//!
+//! Both are made of [`tiles`] of sums, which stay in registers. One factor of a tile is a *panel*:
+//! a few columns of a matrix, packed row after row. The other is read where it lies, through a table
+//! of offsets. The sums go to a *strip* of scratch memory, and are finished on their way out of it.
+//!
+//! The order of a sum depends only on its length, so no cut of the work changes a result.
+
+mod convolution;
+mod finish;
+mod matrices;
+mod panels;
+mod patch;
+mod tiles;
+mod walk;
+
+use std::any::Any;
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+pub use convolution::Convolution;
+use dftops_cpu::simd::{Real, Vector, WithVector};
+use dftops_cpu::{Scratch, Simd, Threads};
+pub use finish::Finish;
+pub(super) use matrices::run;
+pub use matrices::{multiply_packed, pack_matrix, packed_matrix_len};
+pub use walk::{Fill, Taps};
+
+use super::{MIN_TASK_WORK, portion};
+use crate::{DataType, Strided};
+
+/// A multiply-add takes about this much less time than an elementwise step.
+const SPEEDUP: usize = 8;
+/// Storing a sum takes about as long as this many of its terms.
+const STORE_TERMS: usize = 32;
+/// More pieces than threads even out a thread that starts late or runs slowly.
+const PIECES_PER_THREAD: usize = 4;
+
+/// A tensor of `f32` that can be read.
+pub struct Floats<'a> {
+    span: &'a [f32],
+    layout: Strided,
+}
+
+impl<'a> Floats<'a> {
+    /// # Panics
+    /// Unless `span` goes from the layout's lowest element to its highest.
+    pub fn new(span: &'a [f32], layout: &Strided) -> Self {
+        assert!(layout.dtype() == DataType::F32 && size_of_val(span) == layout.span_bytes().len());
+        Self { span, layout: layout.clone().starting_at(0) }
+    }
+
+    /// The element at index zero.
+    fn first(&self) -> *const f32 {
+        self.span.as_ptr().wrapping_add(self.layout.offset_elems())
+    }
+}
+
+/// The inner loops, compiled for an instruction set that this processor has.
+struct Loops<T> {
+    tiles: tiles::Tiles<T>,
+    pack: unsafe fn(&panels::Packing<T>),
+    finish: unsafe fn(&finish::Pass<T>),
+    gather: Option<unsafe fn(&patch::Gathering<T>)>,
+}
+
+impl<T: Real> Loops<T> {
+    fn new(simd: Simd) -> Self {
+        struct Choice<'a>(&'a mut dyn Any);
+
+        impl WithVector for Choice<'_> {
+            type Output = ();
+
+            fn call<V: Vector>(self) {
+                *self.0.downcast_mut().expect("the precision chose the type") = Some(Loops {
+                    tiles: tiles::Tiles::new::<V>(),
+                    pack: panels::pack::<V>,
+                    finish: finish::pass::<V>,
+                    gather: if const { convolves::<V>() } {
+                        Some(patch::gather::<V>)
+                    } else {
+                        None
+                    },
+                });
+            }
+        }
+        let mut loops = None::<Self>;
+        simd.with_vector(T::DTYPE, Choice(&mut loops));
+        loops.expect("it was just set")
+    }
+}
+
+/// A convolution in `f64` is a plain product over windows, so its own loops are not compiled.
+const fn convolves<V: Vector>() -> bool {
+    size_of::<V::Real>() == 4
+}
+
+/// The first `count` lanes, or all if there are fewer. The others are zero.
+#[inline(always)]
+unsafe fn load_some<V: Vector>(from: *const V::Real, count: usize) -> V {
+    // SAFETY: the caller's numbers are readable.
+    unsafe { if count < V::LANES { V::load_first(from, count) } else { V::load(from) } }
+}
+
+/// A thread's scratch memory, in parts of these lengths that start on cache lines.
+fn scratch<T, const N: usize>(lens: [usize; N]) -> (Scratch, [*mut T; N]) {
+    let sizes = lens.map(|len| (len * size_of::<T>()).next_multiple_of(64));
+    let memory = Scratch::take(sizes.iter().sum()).expect("there is memory for a few panels");
+    let mut end = memory.as_ptr();
+    let starts = sizes.map(|size| {
+        end = end.wrapping_add(size);
+        end.wrapping_sub(size).cast()
+    });
+    (memory, starts)
+}
+
+/// Rows this far apart, an odd number of cache lines, spread over all the sets of a cache.
+fn spread_pitch(len: usize) -> usize {
+    (len.div_ceil(16) | 1) * 16
+}
+
+/// The length of the parts, up to `most`, that cut `total` most evenly.
+fn even_len(total: usize, most: usize) -> usize {
+    total.div_ceil(total.div_ceil(most).max(1)).max(1)
+}
+
+/// Ranges of `len` that cover `whole`. The last may be shorter.
+fn parts(whole: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
+    let end = whole.end;
+    whole.step_by(len).map(move |start| start..end.min(start + len))
+}
+
+/// The threads that a product is worth.
+#[derive(Clone, Copy)]
+struct Team<'a> {
+    threads: Option<&'a dyn Threads>,
+    size: usize,
+}
+
+impl<'a> Team<'a> {
+    fn new(threads: Option<&'a dyn Threads>, sums: usize, depth: usize) -> Self {
+        let worthwhile = sums.saturating_mul(depth + STORE_TERMS) / SPEEDUP / MIN_TASK_WORK;
+        let threads = threads.filter(|_| worthwhile > 1);
+        Self { threads, size: threads.map_or(1, |threads| threads.count().min(worthwhile)) }
+    }
+
+    /// Into how many parts, up to `most`, each of `pieces` is cut to keep all threads busy.
+    fn cuts(&self, pieces: usize, most: usize) -> usize {
+        if self.size == 1 {
+            return 1;
+        }
+        let wanted = (PIECES_PER_THREAD * self.size).div_ceil(pieces).min(most).max(1);
+        (1..=wanted).rev().find(|cuts| (cuts * pieces).is_multiple_of(self.size)).unwrap_or(wanted)
+    }
+
+    /// Gives each thread the numbers of its pieces. It starts on a range of its own, which is likely
+    /// to be what it wrote in the layer before, and then helps with the others.
+    fn share(&self, pieces: usize, work: &(dyn Fn(&mut dyn Iterator<Item = usize>) + Sync)) {
+        let size = self.size.min(pieces);
+        let Some(threads) = self.threads.filter(|_| size > 1) else {
+            return work(&mut (0..pieces));
+        };
+        let taken: Vec<_> = (0..size).map(|_| AtomicUsize::new(0)).collect();
+        threads.for_each(size, &|own| {
+            let mut numbers = (own..size).chain(0..own).flat_map(|owner| {
+                let (range, taken) = (portion(pieces, owner, size), &taken[owner]);
+                std::iter::from_fn(move || range.clone().nth(taken.fetch_add(1, Ordering::Relaxed)))
+            });
+            work(&mut numbers);
+        });
+    }
+}
