@@ -5,6 +5,12 @@
 pub enum Error {
     #[error("the graph holds {}, which dftops cannot run", .0.join(", "))]
     UnknownOperators(Vec<String>),
+    #[error("the model is quantised: it holds {}; dftops runs only its floating-point version", .0.join(", "))]
+    Quantised(Vec<String>),
+    #[error(
+        "a Scan of version 8 with sequence_lens is not supported; convert the model to version 9 or later"
+    )]
+    OldScan,
     #[error("it must have one output, and one value, which is a dense tensor or numbers")]
     Constant,
     #[doc(hidden)]

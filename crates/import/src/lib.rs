@@ -4,6 +4,8 @@
 
 pub mod check;
 mod error;
+mod older;
+mod operators;
 mod program;
 mod tensor;
 

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use dftops_core::operator::Operator;
-use dftops_core::operator::standard::Dft;
 use dftops_files::Folder;
-use dftops_runtime::onnx_ops::{self, Attribute, Attributes, ONNX_DOMAIN, onnx_dtype};
-use dftops_runtime::{Input, Len, Program, Step, Tensor};
+use dftops_runtime::onnx_ops::{Attribute, Attributes, onnx_dtype};
+use dftops_runtime::{Block, Input, Len, MAX_NESTING, Program, Step, Tensor};
 
-use crate::{Error, tensor_of};
-use dftops_onnx::proto::{self, DimensionProto, ModelProto, NodeProto, ValueInfoProto};
+use crate::operators::{check_operators, function_name};
+use crate::{Error, older, tensor_of};
+use dftops_onnx::proto::{
+    self, AttributeProto, DimensionProto, GraphProto, ModelProto, NodeProto, ValueInfoProto,
+};
 use dftops_onnx::rewrite::{Setting, Target, rewrite};
 
 /// Reads a model, with the chains around its transforms fused. Its external data is sought in `folder`, and nowhere else.
@@ -30,24 +31,12 @@ pub fn program_of(bytes: Vec<u8>, folder: Option<&Folder>) -> Result<Program, Er
 fn import(model: &ModelProto, folder: Option<&Folder>) -> Result<Program, Error> {
     let (graph, opset) = (&*model.graph, proto::standard_opset(&model.opset_import));
     check_operators(&graph.node)?;
-
-    let mut importer =
-        Importer { program: Program::new(), opset: opset.unwrap_or(i64::MAX), folder };
+    let mut importer = Importer::new(opset.unwrap_or(i64::MAX), folder);
     for value in &graph.input {
         let subject = || format!("input {:?}", value.name());
         importer.program.inputs.push(input(value).map_err(|error| error.within(subject()))?);
     }
-    for proto in &graph.initializer {
-        let subject = || format!("initializer {:?}", proto.name());
-        let tensor = tensor_of(proto, folder).map_err(|error| error.within(subject()))?;
-        importer.program.constant(proto.name(), tensor);
-    }
-    for (position, node) in graph.node.iter().enumerate() {
-        let label = node.label(position);
-        importer.add(node, &label).map_err(|error| error.within(label))?;
-    }
-    importer.program.outputs = graph.output.iter().map(|value| value.name().into()).collect();
-    Ok(importer.program)
+    importer.with_graph(graph)
 }
 
 /// A program of these steps alone, whose outputs are those of the last.
@@ -57,41 +46,13 @@ pub(crate) fn import_nodes(
     folder: Option<&Folder>,
 ) -> Result<Program, Error> {
     check_operators(nodes.iter().copied())?;
-    let mut importer = Importer { program: Program::new(), opset, folder };
+    let mut importer = Importer::new(opset, folder);
     for (position, node) in nodes.iter().enumerate() {
         importer.add(node, &node.label(position))?;
     }
     let outputs = nodes.last().into_iter().flat_map(|last| &last.output);
     importer.program.outputs = outputs.filter(|name| !name.is_empty()).cloned().collect();
     Ok(importer.program)
-}
-
-fn function_name(node: &NodeProto) -> String {
-    let standard = node.standard_op().map(|_| ONNX_DOMAIN);
-    let domain = standard.or(node.operator().map(Operator::domain)).unwrap_or(node.domain());
-    format!("{domain}.{}", node.op_type())
-}
-
-/// Names every operator that we lack, each with its first node. A model cannot call the other
-/// functions of the registry.
-fn check_operators<'a>(nodes: impl IntoIterator<Item = &'a NodeProto>) -> Result<(), Error> {
-    let mut unknown = BTreeMap::new();
-    for (position, node) in nodes.into_iter().enumerate() {
-        let is_known = match node.standard_op() {
-            Some(name) => name == "Constant" || onnx_ops::exists(&function_name(node)),
-            None => node.is_supplied(),
-        };
-        if !is_known {
-            let separator = if node.domain().is_empty() { "" } else { "::" };
-            let name = [node.domain(), separator, node.op_type()].concat();
-            unknown.entry(name).or_insert_with(|| match node.name() {
-                "" => position.to_string(),
-                name => format!("{name:?}"),
-            });
-        }
-    }
-    let each = unknown.iter().map(|(name, node)| format!("{} (node {node})", name.escape_debug()));
-    if unknown.is_empty() { Ok(()) } else { Err(Error::UnknownOperators(each.collect())) }
 }
 
 pub(crate) fn input(value: &ValueInfoProto) -> Result<Input, Error> {
@@ -110,46 +71,107 @@ struct Importer<'a> {
     program: Program,
     opset: i64,
     folder: Option<&'a Folder>,
+    /// How many graphs lie around this one.
+    depth: usize,
 }
 
-impl Importer<'_> {
+impl<'a> Importer<'a> {
+    fn new(opset: i64, folder: Option<&'a Folder>) -> Self {
+        Self { program: Program::new(), opset, folder, depth: 0 }
+    }
+
+    /// The program, with all of `graph` but its inputs.
+    fn with_graph(mut self, graph: &GraphProto) -> Result<Program, Error> {
+        for proto in &graph.initializer {
+            let subject = || format!("initializer {:?}", proto.name());
+            let tensor = tensor_of(proto, self.folder).map_err(|error| error.within(subject()))?;
+            self.program.constant(proto.name(), tensor);
+        }
+        for (position, node) in graph.node.iter().enumerate() {
+            let label = node.label(position);
+            self.add(node, &label).map_err(|error| error.within(label))?;
+        }
+        self.program.outputs = graph.output.iter().map(|value| value.name().into()).collect();
+        Ok(self.program)
+    }
+
+    fn block(&self, graph: &GraphProto) -> Result<Block, Error> {
+        if self.depth == MAX_NESTING {
+            return Err(dftops_runtime::Error::TooDeep.into());
+        }
+        let inner = Self { program: Program::new(), depth: self.depth + 1, ..*self };
+        let program = inner.with_graph(graph)?;
+        // Old files list their initializers among the inputs.
+        let names = graph.input.iter().map(|value| value.name().to_owned());
+        let parameters = names.filter(|name| !program.constants.contains_key(name)).collect();
+        Ok(Block::new(parameters, program, graph.output.iter().map(|it| input(it).ok()).collect()))
+    }
+
+    /// Adds an attribute's tensor as a constant, and names it. No name of ONNX's own holds a NUL.
+    fn hidden_constant(&mut self, tensor: Tensor) -> String {
+        let name = format!("\0value {}", self.program.steps.len());
+        self.program.constant(&name, tensor);
+        name
+    }
+
     fn add(&mut self, node: &NodeProto, label: &str) -> Result<(), Error> {
-        let mut inputs = node.input.clone();
-        let attributes = match (node.standard_op(), node.supplied()) {
-            (Some("Constant"), _) => return self.add_constant(node),
-            (Some("ConstantOfShape"), _) => {
-                if let Some(value) = node.find("value") {
-                    // No name of ONNX's own holds a NUL.
-                    inputs.push(format!("\0value {}", self.program.steps.len()));
-                    let value = tensor_of(&value.t, self.folder)?;
-                    self.program.constant(&inputs[inputs.len() - 1], value);
-                }
-                Attributes::default()
-            }
-            (_, Some(supplied)) => {
-                let attributes = supplied?.attributes().into_iter();
-                Attributes(attributes.map(|(name, value)| (name.into(), value)).collect())
-            }
-            _ => self.standard_attributes(node)?,
+        if node.standard_op() == Some("Constant") {
+            return self.add_constant(node);
+        }
+        let mut step = Step {
+            label: label.into(),
+            function: function_name(node),
+            inputs: node.input.clone(),
+            outputs: node.output.clone(),
+            attributes: Attributes::default(),
+            blocks: BTreeMap::new(),
         };
-        let (label, function, outputs) = (label.into(), function_name(node), node.output.clone());
-        self.program.steps.push(Step { label, function, inputs, outputs, attributes });
+        if let Some(supplied) = node.supplied() {
+            let attributes = supplied?.attributes().into_iter();
+            step.attributes.0.extend(attributes.map(|(name, value)| (name.into(), value)));
+        } else {
+            for attribute in &node.attribute {
+                self.add_attribute(&mut step, node.op_type(), attribute)?;
+            }
+            older::bring_up_to_date(&mut step, node.op_type(), self.opset)?;
+        }
+        self.program.steps.push(step);
         Ok(())
     }
 
-    /// The runtime's defaults are the newest version's, so those of an older one are written out.
-    fn standard_attributes(&self, node: &NodeProto) -> Result<Attributes, Error> {
-        let older: &[_] = match node.op_type() {
-            "DFT" => &[("axis", Dft::default_axis(self.opset))],
-            "Softmax" | "LogSoftmax" if self.opset < 13 => &[("axis", 1), ("to_last_axis", 1)],
-            _ => &[],
+    fn add_attribute(
+        &mut self,
+        step: &mut Step,
+        op: &str,
+        given: &AttributeProto,
+    ) -> Result<(), Error> {
+        let listed = |items: Vec<String>| Some(Attribute::Text(items.join(",")));
+        let value = match (op, given.name(), given.g.as_ref()) {
+            (_, name, Some(graph)) => {
+                let block = self.block(graph).map_err(|error| error.within(format!("{name:?}")))?;
+                step.blocks.insert(name.into(), block);
+                return Ok(());
+            }
+            ("ConstantOfShape", "value", _) => {
+                step.inputs.push(self.hidden_constant(tensor_of(&given.t, self.folder)?));
+                return Ok(());
+            }
+            ("Upsample", "scales", _) => {
+                let scales = Tensor::from_slice(&given.floats, &[given.floats.len()])?;
+                step.inputs.push(self.hidden_constant(scales));
+                return Ok(());
+            }
+            (_, "activations", _) => {
+                listed(given.strings.iter().map(|it| String::from_utf8_lossy(it).into()).collect())
+            }
+            (_, "activation_alpha" | "activation_beta", _) => {
+                listed(given.floats.iter().map(f32::to_string).collect())
+            }
+            _ => given.value(),
         };
-        let older = older.iter().map(|&(name, value)| Ok((name.into(), Attribute::Int(value))));
-        let given = node.attribute.iter().map(|each| match each.value() {
-            Some(value) => Ok((each.name().into(), value)),
-            None => Err(proto::Error::AttributeKind(each.name().into())),
-        });
-        Ok(Attributes(older.chain(given).collect::<Result<_, _>>()?))
+        let value = value.ok_or_else(|| proto::Error::AttributeKind(given.name().into()))?;
+        step.attributes.0.insert(given.name().into(), value);
+        Ok(())
     }
 
     fn add_constant(&mut self, node: &NodeProto) -> Result<(), Error> {

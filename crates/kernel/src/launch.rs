@@ -1,8 +1,11 @@
 //! A kernel applied to tensors of known layouts: which loops it takes, as plain data.
 
+mod indexed;
+
 use std::cmp::Reverse;
 
 use dftops_core::shape::axis_index;
+pub use indexed::Indexed;
 
 use crate::body::{Body, Class};
 use crate::expr::Node;
@@ -47,6 +50,8 @@ pub struct Routine {
 pub(crate) enum Form {
     /// The elements.
     Map,
+    /// The elements, and the axis that their positions lie along.
+    Indexed,
     /// The results, and the values of each.
     Reduce(Reduction),
     /// The batch, the rows, the columns and the depth.
@@ -102,6 +107,25 @@ impl Sharing {
 }
 
 impl Routine {
+    /// It moves the bits of elements, as integers of their size.
+    fn moving(name: &str, form: Form, dtype: DataType) -> Self {
+        let carrier = match dtype.size_bytes() {
+            1 => DataType::U8,
+            2 => DataType::U16,
+            4 => DataType::I32,
+            _ => DataType::I64,
+        };
+        Self {
+            name: name.into(),
+            form,
+            body: Body(vec![(Node::Input(0), carrier)]),
+            dtypes: vec![carrier; 2],
+            schedule: Schedule::DEFAULT,
+            ranks: Vec::new(),
+            is_huge: false,
+        }
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -158,21 +182,7 @@ impl Launch {
         if target == Target::Gpu && from.dtype().size_bytes() == 8 {
             return Self::copy(&from.in_halves(), &to.in_halves(), target);
         }
-        let carrier = match from.dtype().size_bytes() {
-            1 => DataType::U8,
-            2 => DataType::U16,
-            4 => DataType::I32,
-            _ => DataType::I64,
-        };
-        let routine = Routine {
-            name: "copy".into(),
-            form: Form::Map,
-            body: Body(vec![(Node::Input(0), carrier)]),
-            dtypes: vec![carrier; 2],
-            schedule: Schedule::DEFAULT,
-            ranks: Vec::new(),
-            is_huge: false,
-        };
+        let routine = Routine::moving("copy", Form::Map, from.dtype());
         let tensors = [from.clone(), to.clone()];
         Self::of(routine, vec![Nest::new(Loop::over(&tensors))], &tensors[..1], to.clone())
     }

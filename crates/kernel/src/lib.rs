@@ -24,6 +24,6 @@ pub use dtype::{DataType, Scalar};
 pub use error::Error;
 pub use expr::{Binary, Expr, Unary};
 pub use kernel::{Bind, Kernel, MAX_INPUTS, Reduction};
-pub use launch::{Launch, Routine, Target};
+pub use launch::{Indexed, Launch, Routine, Target};
 pub use layout::{ShapeText, Strided, broadcast_shape};
 pub use source::{Grid, Language};

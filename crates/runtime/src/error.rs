@@ -54,6 +54,9 @@ pub enum Error {
     UnshapedInput(String),
     #[error("{reader} reads {value:?}, which no input, initializer or earlier node gives")]
     UnknownValue { reader: String, value: String },
+    #[error("graphs may be nested {} deep, and these are nested deeper", crate::MAX_NESTING)]
+    #[doc(hidden)]
+    TooDeep,
     #[error("{label}")]
     Step { label: String, source: Box<Self> },
     #[error("the GPU gave a wrong result for a small transform")]

@@ -48,7 +48,7 @@ pub use error::{Error, in_file};
 pub use function::Function;
 pub use hooks::{CUDA_COMPILE_HOOK, SOURCE_HOOK};
 pub use module::Module;
-pub use program::{Input, Len, Program, Step};
+pub use program::{Block, Input, Len, MAX_NESTING, Program, Step};
 pub use random::Generator;
 pub use tensor::{Named, Tensor};
 pub use timing::TimeEvaluator;

@@ -1,5 +1,6 @@
 //! Calls of functions between named tensors, as plain data.
 
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,8 @@ use crate::{DataType, Error, Named, ShapeText, Tensor, Value};
 
 /// What a free axis of a made-up input is given.
 const SEEDED_LEN: usize = 16;
+/// Of blocks within blocks. A module file can hold that many.
+pub const MAX_NESTING: usize = 32;
 
 /// Calls of functions between named tensors, in order. A [`Vm`](crate::Vm) checks and runs it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -52,6 +55,50 @@ pub struct Step {
     pub inputs: Vec<String>,
     pub outputs: Vec<String>,
     pub attributes: Attributes,
+    /// The graphs of an `If`, a `Loop` or a `Scan`, by the names of ONNX's attributes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub blocks: BTreeMap<String, Block>,
+}
+
+/// A program that a step runs. It sees only its parameters, its captures and its own constants.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Block {
+    /// What the step passes it, in order.
+    pub parameters: Vec<String>,
+    /// The values of the program around it that it reads.
+    pub captures: Vec<String>,
+    /// It has no inputs of its own.
+    #[serde(with = "crate::module::with_constants")]
+    pub program: Program,
+    /// The type and the shape that each output is said to have. A loop of no iterations needs them.
+    pub declared_outputs: Vec<Option<Input>>,
+}
+
+impl Block {
+    /// It captures whatever `program` reads and does not define.
+    pub fn new(
+        parameters: Vec<String>,
+        program: Program,
+        declared_outputs: Vec<Option<Input>>,
+    ) -> Self {
+        let mut known: HashSet<_> = parameters.iter().chain(program.constants.keys()).collect();
+        let mut captures = Vec::new();
+        for step in &program.steps {
+            captures.extend(
+                step.reads().filter(|&name| !name.is_empty() && known.insert(name)).cloned(),
+            );
+            known.extend(&step.outputs);
+        }
+        captures.extend(program.outputs.iter().filter(|&name| known.insert(name)).cloned());
+        Self { parameters, captures, program, declared_outputs }
+    }
+}
+
+impl Step {
+    /// Its inputs, and then the captures of each block.
+    pub(crate) fn reads(&self) -> impl Iterator<Item = &String> {
+        self.inputs.iter().chain(self.blocks.values().flat_map(|block| &block.captures))
+    }
 }
 
 impl Program {
@@ -90,6 +137,7 @@ impl Program {
             inputs: owned(inputs),
             outputs: owned(outputs),
             attributes: Attributes(attributes.iter().map(attribute).collect::<Result<_, Error>>()?),
+            blocks: BTreeMap::new(),
         });
         Ok(self)
     }

@@ -36,6 +36,11 @@ impl Generator {
         Tensor::from_values(DataType::F32, shape, values)
     }
 
+    /// Another generator for each `number`, whose draws have nothing to do with this one's.
+    pub(crate) fn branch(mut self, number: u64) -> Self {
+        Self::new(Self::new(self.next_bits() ^ number).next_bits())
+    }
+
     fn next_bits(&mut self) -> u64 {
         self.state = self.state.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let bits = (self.state ^ (self.state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);

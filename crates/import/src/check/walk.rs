@@ -66,8 +66,9 @@ impl<'a, N: FnMut(Event)> Walk<'a, N> {
             let is_kept = regions.kept.contains(&position);
             let is_made_up = |(_, value): &(&str, Value)| matches!(value, Value::MadeUp(..));
             let reads_shape = matches!(node.standard_op(), Some("Shape" | "Size"));
-            let is_skipped =
-                is_kept && !self.runs_layers && !reads_shape && inputs.iter().any(is_made_up);
+            // On made-up values, a loop might never end.
+            let is_skipped = node.subgraphs().next().is_some()
+                || is_kept && !self.runs_layers && !reads_shape && inputs.iter().any(is_made_up);
             let outputs = (!is_skipped).then(|| self.run(&[node], &node.reads(), &scope));
             let outputs = outputs.and_then(|outputs| {
                 outputs

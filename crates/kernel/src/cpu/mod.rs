@@ -5,10 +5,12 @@
 //! number of threads, so neither do the results.
 
 mod evaluate;
+mod indexed;
 mod lanes;
 mod map;
 mod math;
 mod product;
+mod recurrent;
 mod reduce;
 mod tile;
 
@@ -18,6 +20,7 @@ use dftops_cpu::{Engine, Threads};
 pub use product::{
     Convolution, Fill, Finish, Floats, Taps, multiply_packed, pack_matrix, packed_matrix_len,
 };
+pub use recurrent::{Cell, Recurrence};
 use tile::Tile;
 
 use crate::body::Class;
@@ -41,6 +44,7 @@ pub unsafe fn run(launch: &Launch, storages: &[*mut u8], engine: Engine) {
     let bound = BoundLaunch { launch, storages, isa, threads };
     match (launch.routine.form, Class::of(launch.routine.body.dtype())) {
         (Form::Map, _) => map::run(&bound),
+        (Form::Indexed, _) => indexed::run(&bound),
         (Form::Reduce(op), Class::Int) => reduce::run::<i64>(&bound, op),
         (Form::Reduce(op), Class::F32) => reduce::run::<f32>(&bound, op),
         (Form::Reduce(op), Class::F64) => reduce::run::<f64>(&bound, op),

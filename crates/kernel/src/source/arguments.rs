@@ -34,6 +34,7 @@ impl Routine {
     pub(super) fn nest_names(&self) -> &'static [&'static str] {
         match self.form {
             Form::Map => &["element"],
+            Form::Indexed => &["element", "position"],
             Form::Reduce(_) => &["result", "value"],
             Form::Product => &["batch", "row", "column", "depth"],
         }
@@ -42,7 +43,7 @@ impl Routine {
     /// How many values a block's threads share.
     pub(super) fn scratch_len(&self) -> usize {
         match self.form {
-            Form::Map => 0,
+            Form::Map | Form::Indexed => 0,
             Form::Reduce(_) => self.schedule.threads,
             Form::Product => PRODUCT_SCRATCH_LEN,
         }
@@ -53,7 +54,9 @@ impl Launch {
     pub fn grid(&self) -> Grid {
         let (schedule, count) = (self.routine.schedule, |nest: usize| self.nests[nest].count());
         let blocks = match self.routine.form {
-            Form::Map => count(0).div_ceil(schedule.threads * schedule.serial.unwrap_or(1)),
+            Form::Map | Form::Indexed => {
+                count(0).div_ceil(schedule.threads * schedule.serial.unwrap_or(1))
+            }
             Form::Reduce(_) => {
                 (count(0) * self.sharing.parts).div_ceil(schedule.threads / self.sharing.lanes)
             }

@@ -1,4 +1,4 @@
-//! The three forms of kernel on a GPU.
+//! The forms of kernel on a GPU.
 
 use super::Writer;
 use super::arguments::Field;
@@ -37,6 +37,17 @@ impl Writer<'_> {
         };
         self.repeat("turn", ["0", &format!("turn < {serial}"), "turn += 1"], |it| {
             element(it, &index)
+        });
+    }
+
+    pub(super) fn indexed(&mut self) {
+        self.define("element", &format!("block * {} + thread", self.routine.schedule.threads));
+        self.block("if (element < sizes.element_count)", |writer| {
+            writer.locate("first", 0..3, "sizes.offset", &["element"]);
+            writer.define("position", &writer.dialect.load(1, writer.routine.dtypes[1], "first1"));
+            writer.locate("at", [0, 2], "first", &["position"]);
+            let value = writer.body("at");
+            writer.store("at2", &value);
         });
     }
 

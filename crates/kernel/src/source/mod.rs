@@ -76,6 +76,7 @@ impl Launch {
         let mut writer = Writer { dialect, routine: &self.routine, text: String::new(), depth: 1 };
         match self.routine.form {
             Form::Map => writer.map(),
+            Form::Indexed => writer.indexed(),
             Form::Reduce(op) => writer.reduce(op),
             Form::Product => writer.product(),
         }

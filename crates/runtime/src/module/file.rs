@@ -2,7 +2,7 @@
 //! BLAKE3 hash of all that.
 //!
 //! Every later release must read these files, so the names below, and those in the serialised forms
-//! of kernels and programs, never change. `tests/fixtures` has a file of each version.
+//! of kernels and programs, never change. `tests/fixtures` has files that releases wrote.
 
 use std::collections::BTreeMap;
 
@@ -27,7 +27,13 @@ struct Stored {
 #[serde(rename_all = "snake_case")]
 enum StoredEntry {
     Kernel(Kernel),
-    Program { code: Program, constants: BTreeMap<String, StoredTensor> },
+    Program(StoredProgram),
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredProgram {
+    code: Program,
+    constants: BTreeMap<String, StoredTensor>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -75,7 +81,7 @@ impl Module {
         let entries = self.entries.iter().map(|(name, entry)| {
             let stored = match entry {
                 Entry::Kernel(kernel) => StoredEntry::Kernel(kernel.clone()),
-                Entry::Program(program) => store(program)?,
+                Entry::Program(program) => StoredEntry::Program(StoredProgram::new(program)?),
                 Entry::Function(_) => {
                     let reason = "only kernels and programs can be saved";
                     return Err(invalid!("{name:?} is native code or a callback; {reason}"));
@@ -92,12 +98,7 @@ impl Module {
         for (name, entry) in stored.entries {
             match entry {
                 StoredEntry::Kernel(kernel) => module.add_kernel(&name, kernel),
-                StoredEntry::Program { mut code, constants } => {
-                    for (name, StoredTensor { dtype, shape, data }) in constants {
-                        code.constants.insert(name, Tensor::from_bytes(dtype, &shape, &data)?);
-                    }
-                    module.add_program(&name, code);
-                }
+                StoredEntry::Program(program) => module.add_program(&name, program.restored()?),
             }
         }
         stored.imports.into_iter().try_for_each(|each| module.import(Self::restored(each)?))?;
@@ -105,13 +106,36 @@ impl Module {
     }
 }
 
-fn store(program: &Program) -> Result<StoredEntry, Error> {
-    let constants = program.constants.iter().map(|(name, tensor)| {
-        let (dtype, shape, data) = (tensor.dtype(), tensor.shape().into(), tensor.to_bytes()?);
-        Ok((name.clone(), StoredTensor { dtype, shape, data }))
-    });
-    let constants = constants.collect::<Result<_, Error>>()?;
-    Ok(StoredEntry::Program { code: program.clone(), constants })
+impl StoredProgram {
+    fn new(program: &Program) -> Result<Self, Error> {
+        let constants = program.constants.iter().map(|(name, tensor)| {
+            let (dtype, shape, data) = (tensor.dtype(), tensor.shape().into(), tensor.to_bytes()?);
+            Ok((name.clone(), StoredTensor { dtype, shape, data }))
+        });
+        Ok(Self { code: program.clone(), constants: constants.collect::<Result<_, Error>>()? })
+    }
+
+    fn restored(mut self) -> Result<Program, Error> {
+        for (name, StoredTensor { dtype, shape, data }) in self.constants {
+            self.code.constants.insert(name, Tensor::from_bytes(dtype, &shape, &data)?);
+        }
+        Ok(self.code)
+    }
+}
+
+/// How a block's program is stored.
+pub(crate) mod with_constants {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
+    use super::{Program, StoredProgram};
+
+    pub fn serialize<S: Serializer>(program: &Program, to: S) -> Result<S::Ok, S::Error> {
+        StoredProgram::new(program).map_err(ser::Error::custom)?.serialize(to)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Program, D::Error> {
+        StoredProgram::deserialize(from)?.restored().map_err(de::Error::custom)
+    }
 }
 
 fn unreadable(reason: impl ToString) -> Error {

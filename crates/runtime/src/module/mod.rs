@@ -8,6 +8,7 @@ use std::io::Write;
 use std::path::Path;
 
 use dftops_kernel::Kernel;
+pub(crate) use file::with_constants;
 
 use dftops_files::replace_file;
 

@@ -4,7 +4,7 @@ use dftops_core::onnx_type::Type;
 use dftops_core::shape::axis_index;
 
 use super::Attributes;
-use crate::{DataType, Error, Tensor, Value};
+use crate::{DataType, Device, Error, Tensor, Value};
 
 /// The type that has this number in ONNX's `TensorProto.DataType`.
 pub fn onnx_dtype(code: i64) -> Result<DataType, Error> {
@@ -68,6 +68,11 @@ impl Arguments<'_> {
         }
     }
 
+    /// The one element of the input at `position`.
+    pub fn number(&self, position: usize) -> Result<f64, Error> {
+        Ok(self.tensor(position)?.reshaped(&[])?.values()?.sum())
+    }
+
     /// The attribute `axis`, as an axis of the first input.
     pub fn axis(&self, default: i64) -> Result<usize, Error> {
         axis(self.attributes.int("axis")?.unwrap_or(default), self.tensor(0)?.shape().len())
@@ -78,15 +83,21 @@ pub(super) fn missing(what: impl std::fmt::Display) -> Error {
     invalid!("{what} is missing")
 }
 
-pub(super) fn ints_of(tensor: &Tensor) -> Result<Vec<i64>, Error> {
+/// As a contiguous int64 tensor on the host.
+pub(super) fn indices_of(tensor: &Tensor) -> Result<Tensor, Error> {
     match tensor.dtype() {
-        DataType::I64 => tensor.to_vec(),
-        DataType::I32 => Ok(tensor.to_vec::<i32>()?.into_iter().map(i64::from).collect()),
+        DataType::I64 | DataType::I32 => {
+            tensor.to(&Device::host())?.converted(DataType::I64)?.contiguous()
+        }
         got => Err(Error::DType { expected: DataType::I64, got }),
     }
 }
 
-pub(super) fn axis(axis: i64, rank: usize) -> Result<usize, Error> {
+pub(super) fn ints_of(tensor: &Tensor) -> Result<Vec<i64>, Error> {
+    Ok(indices_of(tensor)?.elements().into())
+}
+
+pub(crate) fn axis(axis: i64, rank: usize) -> Result<usize, Error> {
     Ok(axis_index(axis.clamp(i32::MIN.into(), i32::MAX.into()) as isize, rank)?)
 }
 

@@ -156,11 +156,11 @@ fn sign(x: Expr) -> Expr {
     is_negative(&x).select(-size.clone(), size)
 }
 
-fn leaky(x: Expr, slope: Expr) -> Expr {
+pub(super) fn leaky(x: Expr, slope: Expr) -> Expr {
     is_negative(&x).select(slope * &x, x)
 }
 
-fn elu(x: Expr, alpha: f64) -> Expr {
+pub(super) fn elu(x: Expr, alpha: f64) -> Expr {
     is_negative(&x).select(alpha * (x.clone().unary(Unary::Exp) - 1.0), x)
 }
 
@@ -179,16 +179,16 @@ fn gelu(it: &Operands) -> Result<Expr, Error> {
     Ok(0.5 * x * (1.0 + odd))
 }
 
-fn sigmoid(x: Expr) -> Expr {
+pub(super) fn sigmoid(x: Expr) -> Expr {
     1.0 / (1.0 + (-x).unary(Unary::Exp))
 }
 
-fn hard_sigmoid(x: Expr, alpha: f64, beta: f64) -> Expr {
+pub(super) fn hard_sigmoid(x: Expr, alpha: f64, beta: f64) -> Expr {
     (alpha * x + beta).binary(Binary::Min, 1.0).binary(Binary::Max, 0.0)
 }
 
 /// In the form that cannot overflow.
-fn softplus(x: Expr) -> Expr {
+pub(super) fn softplus(x: Expr) -> Expr {
     let tail = (-x.clone().unary(Unary::Abs)).unary(Unary::Exp);
     x.binary(Binary::Max, 0.0) + (1.0 + tail).unary(Unary::Log)
 }

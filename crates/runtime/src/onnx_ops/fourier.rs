@@ -16,6 +16,7 @@ pub(super) fn operators() -> Vec<Operator> {
         inputs: it.tensor_inputs()..=it.tensor_inputs() + usize::from(it.takes_lengths()),
         attributes: it.attributes().iter().map(|&(name, _)| name).collect(),
         body: Body::Fourier(it),
+        setting: None,
         function: Default::default(),
     });
     let standard = [

@@ -4,10 +4,15 @@ mod arguments;
 mod attributes;
 mod elementwise;
 mod fourier;
+mod indexing;
 mod movement;
+mod order;
+mod random;
+mod recurrent;
 mod reduction;
-mod scatter;
+mod resize;
 mod shapes;
+mod signal;
 mod spatial;
 
 use std::collections::BTreeMap;
@@ -16,14 +21,15 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{LazyLock, OnceLock};
 
 pub use arguments::onnx_dtype;
-pub(crate) use arguments::{Arguments, unpacked};
+pub(crate) use arguments::{Arguments, axis, unpacked};
 pub use attributes::{Attribute, Attributes};
 use dftops_kernel::{Expr, MAX_INPUTS};
 pub(crate) use elementwise::Operands;
 pub(crate) use spatial::convolution_geometry;
 
 use crate::fallback::on_device_or_host;
-use crate::{DataType, Device, Error, Function, Tensor, Value, ops};
+use crate::vm::Flow;
+use crate::{DataType, Device, Error, Function, Generator, Tensor, Value, ops};
 
 /// Before the names of ONNX's own operators, whose domain is empty.
 pub const ONNX_DOMAIN: &str = "onnx";
@@ -37,6 +43,8 @@ pub(crate) struct Operator {
     inputs: RangeInclusive<usize>,
     attributes: Vec<&'static str>,
     pub body: Body,
+    /// An input that stands among the data, but says what to do.
+    setting: Option<usize>,
     function: OnceLock<Function>,
 }
 
@@ -63,16 +71,48 @@ pub(crate) enum Body {
     },
     Fourier(dftops_core::operator::Operator),
     Host(Run),
+    /// It draws numbers on the host. Of its input it reads the elements, or only the shape and the type.
+    Random {
+        reads_input: bool,
+        draw: fn(&Arguments, &mut Generator) -> Outputs,
+    },
+}
+
+/// Where an input must be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Place {
+    /// It holds the numbers that are worked on.
+    Device,
+    /// It says what to do.
+    Host,
+    /// Its elements are not read.
+    Anywhere,
+}
+
+impl Place {
+    /// For work on `device`: where the input goes, unless it stays where it is.
+    pub fn beside(self, device: &Device) -> Option<Device> {
+        match self {
+            Self::Device => Some(device.clone()),
+            Self::Host => Some(Device::host()),
+            Self::Anywhere => None,
+        }
+    }
 }
 
 static OPERATORS: LazyLock<BTreeMap<String, Operator>> = LazyLock::new(|| {
     let tables = [
         elementwise::operators,
         fourier::operators,
+        indexing::operators,
         movement::operators,
+        order::operators,
+        random::operators,
+        recurrent::operators,
         reduction::operators,
-        scatter::operators,
+        resize::operators,
         shapes::operators,
+        signal::operators,
         spatial::operators,
     ];
     tables.iter().flat_map(|table| table()).map(|it| (it.name.clone(), it)).collect()
@@ -80,7 +120,7 @@ static OPERATORS: LazyLock<BTreeMap<String, Operator>> = LazyLock::new(|| {
 
 /// Whether a program's step may name this without any function being registered.
 pub fn exists(name: &str) -> bool {
-    find(name).is_some()
+    find(name).is_some() || Flow::named(name).is_some()
 }
 
 pub(crate) fn find(name: &str) -> Option<&'static Operator> {
@@ -104,6 +144,7 @@ fn onnx(
         inputs,
         attributes,
         body,
+        setting: None,
         function: OnceLock::new(),
     }
 }
@@ -113,6 +154,10 @@ fn one(tensor: Result<Tensor, Error>) -> Outputs {
 }
 
 impl Operator {
+    fn reading_on_host(self, position: usize) -> Self {
+        Self { setting: Some(position), ..self }
+    }
+
     /// An attribute that it does not know could change the meaning, so that is refused.
     pub fn check(&self, inputs: usize, attributes: &Attributes) -> Result<(), Error> {
         let (least, most) = (*self.inputs.start(), *self.inputs.end());
@@ -136,18 +181,15 @@ impl Operator {
     async fn call(&self, values: Vec<Value>) -> Result<Value, Error> {
         let (inputs, attributes) = unpacked(&values)?;
         self.check(inputs.len(), &attributes)?;
-        let data = self.data_inputs().min(inputs.len());
-        let device = ops::device_of(inputs[..data].iter().flatten())?;
+        let data = inputs.iter().enumerate().take(self.data_inputs());
+        let data = data.filter(|&(position, _)| self.place(position) != Place::Host);
+        let device = ops::device_of(data.filter_map(|(_, input)| input.as_ref()))?;
         let work = async |device: &Device| {
-            let (mut inputs, host) = (inputs.clone(), Device::host());
+            let mut inputs = inputs.clone();
             for (position, input) in inputs.iter_mut().enumerate() {
-                // The rest are read on the host, and a browser has to await them.
-                let place = if position < data { device } else { &host };
-                if let Some(input) = input
-                    .as_mut()
-                    .filter(|_| position < data || !matches!(self.body, Body::Like(_)))
-                {
-                    *input = input.to_async(place).await?;
+                // A browser has to await what is read on the host.
+                if let (Some(input), Some(place)) = (input, self.place(position).beside(device)) {
+                    *input = input.to_async(&place).await?;
                 }
             }
             self.run(&Arguments { inputs: &inputs, attributes: &attributes, outputs: 1 })
@@ -166,6 +208,16 @@ impl Operator {
             Body::Kernels { data, .. } | Body::Wide { data, .. } => data,
             Body::Fourier(operator) => operator.tensor_inputs(),
             Body::Host(_) => 0,
+            Body::Random { reads_input, .. } => usize::from(!reads_input),
+        }
+    }
+
+    pub fn place(&self, position: usize) -> Place {
+        match self.body {
+            Body::Shape(_) | Body::Random { reads_input: false, .. } => Place::Anywhere,
+            _ if position < self.data_inputs() && self.setting != Some(position) => Place::Device,
+            Body::Like(_) => Place::Anywhere,
+            _ => Place::Host,
         }
     }
 
@@ -175,7 +227,15 @@ impl Operator {
     }
 
     pub fn run(&self, arguments: &Arguments) -> Outputs {
+        self.run_in_iteration(arguments, 0)
+    }
+
+    /// `iteration` keeps a loop from drawing the same random numbers each time.
+    pub fn run_in_iteration(&self, arguments: &Arguments, iteration: u64) -> Outputs {
         match self.body {
+            Body::Random { draw, .. } => {
+                draw(arguments, &mut random::generator(arguments, iteration)?)
+            }
             // Only associative operators take so many inputs.
             Body::Elementwise(_) if arguments.inputs.len() > MAX_INPUTS => {
                 let mut rest = arguments.inputs[1..].chunks(MAX_INPUTS - 1);

@@ -1,8 +1,10 @@
 //! The operators that copy elements to new places.
 
-use super::arguments::{axes, sizes};
+use dftops_kernel::{Binary, Expr};
+
+use super::arguments::{axes, missing, size, sizes};
 use super::{Arguments, Body, Operator, Outputs, one, onnx};
-use crate::{Tensor, ops};
+use crate::{Error, Tensor, ops};
 
 pub(super) fn operators() -> Vec<Operator> {
     let concat = |it: &Arguments| one(ops::concat(&it.tensors()?, it.axis(0)? as isize));
@@ -10,9 +12,70 @@ pub(super) fn operators() -> Vec<Operator> {
     vec![
         onnx("CastLike", 2..=2, "saturate round_mode", Body::Like(cast_like)),
         onnx("Concat", 1..=usize::MAX, "axis", Body::Kernels { data: usize::MAX, run: concat }),
+        onnx("DepthToSpace", 1..=1, "blocksize mode", Body::View(depth_to_space)),
         onnx("Pad", 1..=4, "mode pads value", Body::Kernels { data: 1, run: pad }),
+        onnx("SpaceToDepth", 1..=1, "blocksize mode", Body::View(space_to_depth)),
         onnx("Tile", 2..=2, "", Body::Kernels { data: 1, run: tile }),
+        onnx("Trilu", 1..=2, "upper", Body::Kernels { data: 1, run: triangle }),
     ]
+}
+
+/// The lengths of a batch of images, the side of a block, and whether a channel's blocks are together.
+fn blocks(it: &Arguments) -> Result<([usize; 4], usize, bool), Error> {
+    let images = it.tensor(0)?;
+    let shape =
+        images.shape().try_into().map_err(|_| invalid!("it needs 4 axes, but has {images}"))?;
+    let side =
+        size("blocksize", it.attributes.int("blocksize")?.ok_or_else(|| missing("blocksize"))?)?;
+    if side == 0 {
+        return Err(Error::out_of_range("blocksize", "at least 1", side));
+    }
+    Ok((shape, side, it.attributes.choice("mode", &["DCR", "CRD"])? == "CRD"))
+}
+
+fn depth_to_space(it: &Arguments) -> Outputs {
+    let ([batch, depth, height, width], side, is_by_channel) = blocks(it)?;
+    let (images, channels) = (it.tensor(0)?, depth / side / side);
+    let spread = match is_by_channel {
+        true => images
+            .reshaped(&[batch, channels, side, side, height, width])?
+            .permuted(&[0, 1, 4, 2, 5, 3]),
+        false => images
+            .reshaped(&[batch, side, side, channels, height, width])?
+            .permuted(&[0, 3, 4, 1, 5, 2]),
+    };
+    one(spread?.reshaped(&[batch, channels, height * side, width * side]))
+}
+
+fn space_to_depth(it: &Arguments) -> Outputs {
+    let ([batch, channels, height, width], side, is_by_channel) = blocks(it)?;
+    let (height, width) = (height / side, width / side);
+    let spread = it.tensor(0)?.reshaped(&[batch, channels, height, side, width, side])?;
+    let order = if is_by_channel { [0, 1, 3, 5, 2, 4] } else { [0, 3, 5, 1, 2, 4] };
+    one(spread.permuted(&order)?.reshaped(&[batch, channels * side * side, height, width]))
+}
+
+fn triangle(it: &Arguments) -> Outputs {
+    let matrices = it.tensor(0)?;
+    let &[.., height, width] = matrices.shape() else {
+        return Err(invalid!("it needs at least 2 axes, but has {matrices}"));
+    };
+    if matrices.is_empty() {
+        return Ok(vec![matrices.clone()]);
+    }
+    let diagonal = it.int(1, "k")?.unwrap_or(0).clamp(-(height as i64), width as i64);
+    let counting = ops::counting(height.max(width), 0)?;
+    let rows = counting.sliced(0, 0, height, 1)?.reshaped(&[height, 1])?;
+    let (columns, diagonal) =
+        (counting.sliced(0, 0, width, 1)?, ops::scalar(rows.dtype(), diagonal as f64)?);
+    let side =
+        if it.attributes.flag("upper", true)? { Binary::GreaterEqual } else { Binary::LessEqual };
+    let is_kept = (Expr::input(2) - Expr::input(1)).binary(side, Expr::input(3));
+    one(ops::map(
+        "triangle",
+        is_kept.select(Expr::input(0), 0.0),
+        &[matrices, &rows, &columns, &diagonal],
+    ))
 }
 
 fn tile(it: &Arguments) -> Outputs {

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::arguments::{axes, index, ints_of, sizes};
+use super::arguments::{axes, sizes};
 use super::{Arguments, Body, Operator, Outputs, one, onnx};
 use crate::{DataType, Error, Tensor, ops};
 
@@ -23,7 +23,6 @@ pub(super) fn operators() -> Vec<Operator> {
         onnx("Range", 3..=3, "stash_type", Body::Host(range)),
         onnx("Expand", 2..=2, "", Body::View(expand)),
         onnx("Flatten", 1..=1, "axis", Body::View(flatten)),
-        onnx("Gather", 2..=2, "axis", Body::View(gather)),
         onnx("Identity", 1..=1, "", Body::View(|it| one(it.tensor(0).cloned()))),
         onnx("Reshape", 2..=2, "allowzero", Body::View(reshape)),
         onnx("Slice", 1..=5, "starts ends axes", Body::View(slice)),
@@ -59,8 +58,7 @@ fn range(it: &Arguments) -> Outputs {
         let number = |at| Ok::<_, Error>(it.tensor(at)?.reshaped(&[])?.to_vec::<i64>()?[0]);
         return one(exact_range(number(0)?, number(1)?, number(2)?));
     }
-    let number = |at| Ok::<_, Error>(it.tensor(at)?.reshaped(&[])?.values()?.sum::<f64>());
-    let (start, limit, delta) = (number(0)?, number(1)?, number(2)?);
+    let (start, limit, delta) = (it.number(0)?, it.number(1)?, it.number(2)?);
     let count = ((limit - start) / delta).ceil();
     if !count.is_finite() {
         return Err(no_range([start, limit, delta]));
@@ -100,14 +98,6 @@ fn flatten(it: &Arguments) -> Outputs {
     let is_last = it.attributes.int("axis")?.unwrap_or(1) == rank as i64;
     let (outer, inner) = tensor.shape().split_at(if is_last { rank } else { it.axis(1)? });
     one(tensor.reshaped(&[outer, inner].map(|lens| lens.iter().product())))
-}
-
-fn gather(it: &Arguments) -> Outputs {
-    let (tensor, indices, axis) = (it.tensor(0)?, it.tensor(1)?, it.axis(0)?);
-    let positions = ints_of(indices)?.into_iter().map(|at| index(at, tensor.shape()[axis]));
-    let positions = positions.collect::<Result<Vec<_>, _>>()?;
-    let shape = [&tensor.shape()[..axis], indices.shape(), &tensor.shape()[axis + 1..]].concat();
-    one(ops::take(tensor, axis, positions.len(), |at| positions[at])?.reshaped(&shape))
 }
 
 fn reshape(it: &Arguments) -> Outputs {

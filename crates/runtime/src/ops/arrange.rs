@@ -6,9 +6,6 @@ use super::device_of;
 use crate::tensor::Draft;
 use crate::{Error, Tensor};
 
-/// A GPU leaves to the host a gather that would take more copies than this.
-const MAX_GPU_RUNS: usize = 1024;
-
 /// Joins tensors along `axis`. They have one type, and one length along each other axis.
 pub fn concat(tensors: &[&Tensor], axis: isize) -> Result<Tensor, Error> {
     let first = tensors.first().ok_or_else(|| invalid!("there is nothing to join"))?;
@@ -76,42 +73,5 @@ pub(crate) fn padded(
         };
         sides().enumerate().try_fold(whole.clone(), cut)
     })?;
-    Ok(draft.finished())
-}
-
-/// The `count` slices along `axis` that `index` names. Each evenly spaced run of them is one copy,
-/// and if there is just one, the result is a view.
-pub(crate) fn take(
-    tensor: &Tensor,
-    axis: usize,
-    count: usize,
-    index: impl Fn(usize) -> usize,
-) -> Result<Tensor, Error> {
-    let run_from = |start: usize| {
-        let step = |at: usize| index(at + 1).wrapping_sub(index(at)) as isize;
-        let more = (start..count - 1).take_while(|&at| step(at) == step(start)).count();
-        tensor.sliced(axis, index(start), more + 1, if more > 0 { step(start) } else { 1 })
-    };
-    let mut shape = tensor.shape().to_vec();
-    shape[axis] = count;
-    if shape.contains(&0) {
-        return Tensor::unwritten(tensor.dtype(), &shape, tensor.device());
-    } else if count <= tensor.shape()[axis]
-        && let run = run_from(0)?
-        && run.shape() == shape
-    {
-        return Ok(run);
-    }
-    let (mut draft, mut start) = (Draft::new(tensor.dtype(), &shape, tensor.device())?, 0);
-    for runs in 0.. {
-        if start == count {
-            break;
-        } else if runs == MAX_GPU_RUNS && !tensor.device().is_host() {
-            return Err(Error::HostOnly("a gather of so many separate slices"));
-        }
-        let run = run_from(start)?;
-        draft.write(&run, |whole| whole.sliced(axis, start, run.shape()[axis], 1))?;
-        start += run.shape()[axis];
-    }
     Ok(draft.finished())
 }

@@ -2,18 +2,26 @@
 
 mod arrange;
 mod convolution;
+mod gather;
+mod order;
 mod packed;
 mod product;
+mod running;
+mod scatter;
 mod window;
 
 pub use arrange::concat;
-pub(crate) use arrange::{arranged, fill, padded, take};
+pub(crate) use arrange::{arranged, fill, padded};
 pub(crate) use convolution::Geometry;
 pub use convolution::{Channels, Conv2d, conv2d};
 use dftops_kernel::{Expr, Kernel, Launch, Reduction};
+pub(crate) use gather::{gather, take};
+pub(crate) use order::{counting, position_of, top};
 pub(crate) use packed::{Product, span};
 pub(crate) use product::einsum;
 pub use product::matmul;
+pub(crate) use running::running;
+pub(crate) use scatter::{Merge, scatter};
 pub use window::Border;
 pub(crate) use window::{Slide, overlap_add, windows};
 

@@ -1,7 +1,8 @@
 //! A new tensor that is put together from parts.
 
-use dftops_kernel::{Launch, Strided};
+use dftops_kernel::{Indexed, Launch, Strided};
 
+use super::Positions;
 use crate::{DataType, Device, Error, Tensor};
 
 /// Nothing else shares its memory, so it may be written.
@@ -24,6 +25,46 @@ impl Draft {
         let copy = Launch::copy(source.layout(), target.layout(), device.target());
         // SAFETY: the launch was made for these two, and only this draft reaches the target.
         unsafe { device.launch(&copy, &[&source], &target) }
+    }
+
+    /// Writes every element, from where `positions` say along `axis` of `source`. Both broadcast.
+    pub fn gather(
+        &mut self,
+        source: &Tensor,
+        axis: usize,
+        positions: &Positions,
+    ) -> Result<(), Error> {
+        assert_eq!(positions.axis_len(), source.shape()[axis]);
+        self.copy_by(source, positions, (Indexed::Source, axis))
+    }
+
+    /// Copies `source` to where `positions` say along the first axis. They are distinct, and there
+    /// is one for each slice of `source` along that axis.
+    pub fn scatter(&mut self, source: &Tensor, positions: &Positions) -> Result<(), Error> {
+        assert_eq!(
+            [positions.axis_len(), positions.shape()[0]],
+            [self.0.shape()[0], source.shape()[0]]
+        );
+        assert_eq!(self.0.shape()[1..], source.shape()[1..]);
+        self.copy_by(source, positions, (Indexed::Destination, 0))
+    }
+
+    fn copy_by(
+        &mut self,
+        source: &Tensor,
+        positions: &Positions,
+        along: (Indexed, usize),
+    ) -> Result<(), Error> {
+        if source.is_empty() || self.0.is_empty() {
+            return Ok(());
+        }
+        let device = self.0.device();
+        let (source, positions) = (source.to(device)?, positions.on(device)?);
+        let layouts = [&source, &positions, &self.0].map(Tensor::layout);
+        let copy = Launch::indexed(layouts, along, device.target())?;
+        // SAFETY: the launch was made for these three, the positions lie in their axis, and only
+        // this draft reaches the target.
+        unsafe { device.launch(&copy, &[&source, &positions], &self.0) }
     }
 
     pub fn finished(self) -> Tensor {

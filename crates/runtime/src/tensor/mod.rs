@@ -1,6 +1,7 @@
 //! Tensors on any device.
 
 mod draft;
+mod positions;
 mod transfer;
 mod views;
 
@@ -11,6 +12,7 @@ use std::{fmt, slice};
 
 use dftops_kernel::{DataType, Scalar, Strided};
 pub(crate) use draft::Draft;
+pub(crate) use positions::Positions;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -185,6 +187,16 @@ impl Tensor {
         // SAFETY: the span lies in the storage, which is on the host, and which only `self` reaches.
         let lend = || unsafe { slice::from_raw_parts_mut(start.add(span.start), span.len()) };
         (is_alone && self.bytes().is_some()).then(lend)
+    }
+
+    /// The elements of a contiguous tensor on the CPU, as `T`: their own type, or bytes.
+    pub(crate) fn elements<T: Scalar>(&self) -> &[T] {
+        bytemuck::cast_slice(self.bytes().expect("it is contiguous and on the CPU"))
+    }
+
+    /// As [`Self::elements`], of a new tensor.
+    pub(crate) fn elements_mut<T: Scalar>(&mut self) -> &mut [T] {
+        bytemuck::cast_slice_mut(self.bytes_mut().expect("it is new and on the CPU"))
     }
 
     /// A contiguous tensor that holds whatever its memory did.

@@ -2,21 +2,36 @@
 //! each slot learns its last use.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, OnceLock};
 
 use dftops_kernel::Kernel;
 
 use super::absorb;
+use super::block::{Nested, link_blocks};
+use super::control::Flow;
 use super::fuse::fuse;
 use super::layer::Layer;
-use crate::onnx_ops::{self, Attributes, Body, Operator};
+use crate::onnx_ops::{self, Attributes, Body, Operator, Place};
 use crate::program::Step;
 use crate::{Device, Error, Function, Program, Tensor, registry};
 
 pub type Finder<'a> = &'a dyn Fn(&str) -> Result<Option<Function>, Error>;
 
+/// What a program is linked for.
+#[derive(Clone, Copy)]
+pub(super) struct Setting<'a> {
+    pub device: &'a Device,
+    pub find: Finder<'a>,
+    /// How many blocks lie around it.
+    pub depth: usize,
+}
+
+#[derive(Default)]
 pub(super) struct Code {
     /// The constant in each, if any. The inputs have the first, and each slot is written once.
     pub slots: Vec<Option<Tensor>>,
+    /// For each constant, its copy on the device, once a step has needed it.
+    pub uploads: Vec<OnceLock<Tensor>>,
     pub instructions: Vec<Instruction>,
     pub outputs: Vec<usize>,
 }
@@ -39,6 +54,7 @@ pub(super) enum Action {
     Kernel(Kernel),
     Layer(Box<Layer>),
     Call(Function),
+    Nested(Arc<Nested>),
 }
 
 impl Action {
@@ -48,6 +64,10 @@ impl Action {
 
     pub fn data_inputs(&self) -> usize {
         if let Self::Operator(operator) = self { operator.data_inputs() } else { usize::MAX }
+    }
+
+    pub fn place(&self, position: usize) -> Place {
+        if let Self::Operator(operator) = self { operator.place(position) } else { Place::Device }
     }
 
     /// An operator is called directly, unless another function has taken its name.
@@ -64,11 +84,17 @@ impl Action {
 
 impl Code {
     pub fn new(program: &Program, device: &Device, find: Finder) -> Result<Self, Error> {
+        let inputs: Vec<_> = program.inputs.iter().map(|input| &*input.name).collect();
+        Self::nested(program, &inputs, Setting { device, find, depth: 0 })
+    }
+
+    /// With these names for its inputs.
+    pub fn nested(program: &Program, inputs: &[&str], setting: Setting) -> Result<Self, Error> {
+        let Setting { device, find, depth } = setting;
         let actions = actions(program, find)?;
-        let mut code = Self { slots: Vec::new(), instructions: Vec::new(), outputs: Vec::new() };
-        let mut names = HashMap::new();
-        for input in &program.inputs {
-            names.insert(&*input.name, code.add_slot(program.constants.get(&input.name).cloned()));
+        let (mut code, mut names) = (Self::default(), HashMap::new());
+        for &input in inputs {
+            names.insert(input, code.add_slot(program.constants.get(input).cloned()));
         }
         for (name, tensor) in &program.constants {
             names.entry(name).or_insert_with(|| code.add_slot(Some(tensor.clone())));
@@ -77,25 +103,29 @@ impl Code {
             let unknown = || Error::UnknownValue { reader: reader.into(), value: name.into() };
             names.get(name).copied().ok_or_else(unknown)
         };
-        for step in &program.steps {
+        for (position, step) in program.steps.iter().enumerate() {
             let read = |name: &String| {
                 (!name.is_empty()).then(|| slot(&names, &step.label, name)).transpose()
             };
-            let inputs = step.inputs.iter().map(read).collect::<Result<_, _>>()?;
+            let inputs = step.reads().map(read).collect::<Result<_, _>>()?;
             let outputs = step.outputs.iter().map(|name| {
                 (!name.is_empty())
                     .then(|| *names.entry(name).insert_entry(code.add_slot(None)).get())
             });
-            let instruction =
-                Instruction::new(step, &actions[&*step.function], inputs, outputs.collect());
+            let action = match Flow::named(&step.function) {
+                Some(flow) => &Action::Nested(Nested::unlinked(flow, position).into()),
+                None => &actions[&*step.function],
+            };
+            let instruction = Instruction::new(step, action, inputs, outputs.collect());
             code.instructions.push(instruction.map_err(|error| error.in_step(&step.label))?);
         }
         let outputs = program.outputs.iter().map(|name| slot(&names, "an output", name));
         code.outputs = outputs.collect::<Result<_, _>>()?;
 
-        let inputs = program.inputs.len();
+        let inputs = inputs.len();
         code.drop_unread(inputs);
-        code.fold_constants(inputs)?;
+        code.fold_constants(inputs, depth > 0)?;
+        link_blocks(&mut code, program, inputs, Setting { depth: depth + 1, ..setting })?;
         if device.is_host() {
             absorb::form_layers(&mut code, inputs);
             code.drop_unread(inputs);
@@ -104,6 +134,7 @@ impl Code {
         code.drop_unread(inputs);
         absorb::take_in_activations(&mut code);
         code.drop_unread(inputs);
+        code.uploads.resize_with(code.slots.len(), OnceLock::new);
         Ok(code)
     }
 
@@ -117,8 +148,9 @@ impl Code {
         self.slots.len() - 1
     }
 
-    /// A constant on a GPU is left to run time, which can wait for it.
-    fn fold_constants(&mut self, inputs: usize) -> Result<(), Error> {
+    /// A constant on a GPU is left to run time, which can wait for it. So is a step that fails in a
+    /// block, which may never run.
+    fn fold_constants(&mut self, inputs: usize, is_block: bool) -> Result<(), Error> {
         let host = Device::host();
         for instruction in std::mem::take(&mut self.instructions) {
             let known = instruction.inputs.iter().map(|slot| match *slot {
@@ -127,14 +159,17 @@ impl Code {
                 }
                 None => Some(None),
             });
-            let Some(known) =
-                known.collect::<Option<Vec<_>>>().filter(|_| instruction.action.body().is_some())
-            else {
+            let is_pure = !matches!(instruction.action.body(), None | Some(Body::Random { .. }));
+            let Some(known) = known.collect::<Option<Vec<_>>>().filter(|_| is_pure) else {
                 self.instructions.push(instruction);
                 continue;
             };
-            let outputs = crate::block_on(instruction.apply(&known))
-                .and_then(|outputs| instruction.assign(outputs));
+            let outputs = crate::block_on(instruction.apply(&known, 0))
+                .and_then(|outputs| instruction.assign(outputs).map(Vec::from_iter));
+            if is_block && outputs.is_err() {
+                self.instructions.push(instruction);
+                continue;
+            }
             for (slot, output) in outputs.map_err(|error| error.in_step(&instruction.label))? {
                 self.slots[slot] = Some(output);
             }
@@ -170,7 +205,8 @@ impl Code {
 fn actions<'a>(program: &'a Program, find: Finder) -> Result<HashMap<&'a str, Action>, Error> {
     let (mut actions, mut unknown) = (HashMap::new(), BTreeMap::new());
     for Step { function, label, .. } in &program.steps {
-        if !actions.contains_key(&**function) && !unknown.contains_key(function) {
+        let is_seen = actions.contains_key(&**function) || unknown.contains_key(function);
+        if !is_seen && Flow::named(function).is_none() {
             match Action::named(function, find)? {
                 Some(action) => _ = actions.insert(&**function, action),
                 None => _ = unknown.insert(function, format!("{function:?} ({label})")),
@@ -191,15 +227,16 @@ impl Instruction {
         inputs: Vec<Option<usize>>,
         outputs: Vec<Option<usize>>,
     ) -> Result<Self, Error> {
-        if let Action::Operator(operator) = action {
+        if !(step.blocks.is_empty() || matches!(action, Action::Nested(_))) {
+            return Err(invalid!("it takes no graph"));
+        } else if let Action::Operator(operator) = action {
             operator.check(inputs.len(), &step.attributes)?;
         }
-        let Step { label, function, attributes, .. } = step.clone();
         Ok(Self {
-            label,
-            function,
+            label: step.label.clone(),
+            function: step.function.clone(),
             action: action.clone(),
-            attributes,
+            attributes: step.attributes.clone(),
             inputs,
             outputs,
             last_uses: Vec::new(),

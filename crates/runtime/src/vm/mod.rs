@@ -1,6 +1,8 @@
 //! The VM as its callers see it.
 
 mod absorb;
+mod block;
+mod control;
 mod fuse;
 mod layer;
 mod link;
@@ -9,6 +11,7 @@ mod run;
 
 use std::sync::Arc;
 
+pub(crate) use control::Flow;
 use link::Instruction;
 pub use profile::StepTime;
 use run::Linked;

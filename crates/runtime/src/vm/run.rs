@@ -3,9 +3,10 @@
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
+use super::control::{Control, Iterations};
 use super::link::{Action, Code, Finder, Instruction};
 use crate::fallback::{on_device_or_host, warn_once};
-use crate::onnx_ops::{Arguments, Body};
+use crate::onnx_ops::{Arguments, Body, Place};
 use crate::program::Input;
 use crate::{DataType, Device, Error, Named, Program, Tensor, Value, ops};
 
@@ -17,8 +18,6 @@ pub(super) struct Linked {
     pub inputs: Vec<Input>,
     pub outputs: Vec<String>,
     pub code: Code,
-    /// For each slot that holds a constant, its copy on the device, once a step has needed it.
-    uploads: Vec<OnceLock<Tensor>>,
     has_told_of_fallback: AtomicBool,
 }
 
@@ -63,7 +62,6 @@ impl Linked {
             device: device.clone(),
             inputs: program.inputs.clone(),
             outputs: program.outputs.clone(),
-            uploads: code.slots.iter().map(|_| OnceLock::new()).collect(),
             code,
             has_told_of_fallback: AtomicBool::new(false),
         })
@@ -87,28 +85,51 @@ impl Linked {
     pub async fn run(
         &self,
         inputs: &Named,
-        mut observer: impl AsyncFnMut(&Instruction, &Device) -> Result<(), Error>,
+        observer: impl AsyncFnMut(&Instruction, &Device) -> Result<(), Error>,
     ) -> Result<Vec<Tensor>, Error> {
         let mut slots = self.starting_slots(inputs).await?;
-        for instruction in &self.code.instructions {
+        self.run_steps(&self.code, &mut slots, &Iterations::default(), observer).await?;
+        let mut outputs = Vec::new();
+        for &slot in &self.code.outputs {
+            let output = slots[slot].on(Some(&self.device)).await?.expect("outputs are kept");
+            outputs.push(self.code.apart_from_constants(&output)?.contiguous()?);
+        }
+        Ok(outputs)
+    }
+
+    /// Runs a block's code. Its inputs and its outputs stay where they are.
+    pub async fn run_nested(
+        &self,
+        code: &Code,
+        inputs: Vec<Tensor>,
+        iterations: &Iterations,
+    ) -> Result<Vec<Tensor>, Error> {
+        let mut slots = code.constant_slots();
+        slots.iter_mut().zip(inputs).for_each(|(slot, input)| *slot = SlotValue::Made(input));
+        self.run_steps(code, &mut slots, iterations, async |_, _| Ok(())).await?;
+        let outputs =
+            code.outputs.iter().map(|&slot| slots[slot].tensor().expect("outputs are kept"));
+        outputs.map(|output| code.apart_from_constants(output)).collect()
+    }
+
+    async fn run_steps(
+        &self,
+        code: &Code,
+        slots: &mut [SlotValue<'_>],
+        iterations: &Iterations,
+        mut observer: impl AsyncFnMut(&Instruction, &Device) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        for instruction in &code.instructions {
             let failed = |error: Error| error.in_step(&instruction.label);
-            let (outputs, device) = self.execute(instruction, &slots).await.map_err(failed)?;
+            let (outputs, device) =
+                self.execute(instruction, slots, iterations).await.map_err(failed)?;
             for (slot, output) in instruction.assign(outputs).map_err(failed)? {
                 slots[slot] = SlotValue::Made(output);
             }
             instruction.last_uses.iter().for_each(|&slot| slots[slot] = SlotValue::Nothing);
             observer(instruction, &device).await.map_err(failed)?;
         }
-        let mut outputs = Vec::new();
-        for &slot in &self.code.outputs {
-            let output = slots[slot].on(Some(&self.device)).await?.expect("outputs are kept");
-            // The caller may lend it out through DLPack, to be written.
-            let uploads = self.uploads.iter().filter_map(OnceLock::get);
-            let mut constants = self.code.slots.iter().flatten().chain(uploads);
-            let is_constant = constants.any(|constant| constant.shares_storage(&output));
-            outputs.push(if is_constant { output.copied() } else { output.contiguous() }?);
-        }
-        Ok(outputs)
+        Ok(())
     }
 
     /// The inputs have the first slots.
@@ -118,12 +139,7 @@ impl Linked {
             let names: Vec<_> = self.inputs.iter().map(|input| &input.name).collect();
             return Err(invalid!("there is no input {name:?}; the inputs are {names:?}"));
         }
-        let constants = self.code.slots.iter().zip(&self.uploads);
-        let mut slots: Vec<_> = constants
-            .map(|(it, upload)| {
-                it.as_ref().map_or(SlotValue::Nothing, |it| SlotValue::Constant(it, upload))
-            })
-            .collect();
+        let mut slots = self.code.constant_slots();
         for (input, slot) in self.inputs.iter().zip(&mut slots) {
             let tensor = given.get(&input.name);
             input.check(
@@ -151,9 +167,20 @@ impl Linked {
         &self,
         step: &Instruction,
         slots: &[SlotValue<'_>],
+        iterations: &Iterations,
     ) -> Result<(Vec<Tensor>, Device), Error> {
-        let data = step.inputs.iter().take(step.action.data_inputs()).flatten();
-        let data: Vec<_> = data.filter_map(|&slot| slots[slot].tensor()).collect();
+        let tensors = step.inputs.iter().map(|slot| slots[(*slot)?].tensor());
+        if let Action::Nested(nested) = &step.action {
+            let (blocks, inputs) =
+                (&nested.blocks, Vec::from_iter(tensors.map(Option::<&_>::cloned)));
+            let (operands, captures) =
+                inputs.split_at(inputs.len() - blocks.iter().map(|it| it.captures).sum::<usize>());
+            let attributes = &step.attributes;
+            let control = Control { vm: self, blocks, operands, captures, attributes, iterations };
+            return Ok((control.run(nested.flow).await?, self.device.clone()));
+        }
+        let data = tensors.enumerate().filter(|&(at, _)| step.action.place(at) == Place::Device);
+        let data: Vec<_> = data.filter_map(|(_, tensor)| tensor).collect();
         if let Some(tensor) =
             data.iter().find(|it| it.dtype().is_float() && !self.device.supports(it.dtype()))
         {
@@ -164,38 +191,63 @@ impl Linked {
         }
         let is_large = |tensor: &Tensor| tensor.len() > MAX_HOST_LEN && self.is_for_device(tensor);
         let belongs_on_device = match step.action.body() {
-            Some(Body::Shape(_)) => false,
             Some(Body::View(_)) => data.iter().any(|tensor| !tensor.device().is_host()),
             _ => data.iter().any(|tensor| !tensor.device().is_host() || is_large(tensor)),
         };
         let device = if belongs_on_device { &self.device } else { &Device::host() };
-        let work = async |device: &Device| step.run_on(device, slots).await;
+        let work = async |device: &Device| step.run_on(device, slots, iterations.started()).await;
         on_device_or_host(device, work, &self.has_told_of_fallback).await
     }
 }
 
-impl Instruction {
-    async fn run_on(&self, device: &Device, slots: &[SlotValue<'_>]) -> Result<Vec<Tensor>, Error> {
-        let (host, mut inputs) = (Device::host(), Vec::with_capacity(self.inputs.len()));
-        for (position, slot) in self.inputs.iter().enumerate() {
-            let place = match self.action.body() {
-                Some(Body::Shape(_)) => None,
-                _ if position < self.action.data_inputs() => Some(device),
-                Some(Body::Like(_)) => None,
-                _ => Some(&host),
-            };
-            inputs.push(slot.map_or(&SlotValue::Nothing, |slot| &slots[slot]).on(place).await?);
-        }
-        self.apply(&inputs).await
+impl Code {
+    fn constant_slots(&self) -> Vec<SlotValue<'_>> {
+        let constants = self.slots.iter().zip(&self.uploads);
+        constants
+            .map(|(it, upload)| {
+                it.as_ref().map_or(SlotValue::Nothing, |it| SlotValue::Constant(it, upload))
+            })
+            .collect()
     }
 
-    pub async fn apply(&self, inputs: &[Option<Tensor>]) -> Result<Vec<Tensor>, Error> {
+    /// The caller may lend an output out through DLPack, to be written.
+    fn apart_from_constants(&self, output: &Tensor) -> Result<Tensor, Error> {
+        let uploads = self.uploads.iter().filter_map(OnceLock::get);
+        let mut constants = self.slots.iter().flatten().chain(uploads);
+        let is_constant = constants.any(|constant| constant.shares_storage(output));
+        if is_constant { output.copied() } else { Ok(output.clone()) }
+    }
+}
+
+impl Instruction {
+    async fn run_on(
+        &self,
+        device: &Device,
+        slots: &[SlotValue<'_>],
+        iteration: u64,
+    ) -> Result<Vec<Tensor>, Error> {
+        let mut inputs = Vec::with_capacity(self.inputs.len());
+        for (position, slot) in self.inputs.iter().enumerate() {
+            let (value, place) = (
+                slot.map_or(&SlotValue::Nothing, |slot| &slots[slot]),
+                self.action.place(position),
+            );
+            inputs.push(value.on(place.beside(device).as_ref()).await?);
+        }
+        self.apply(&inputs, iteration).await
+    }
+
+    pub async fn apply(
+        &self,
+        inputs: &[Option<Tensor>],
+        iteration: u64,
+    ) -> Result<Vec<Tensor>, Error> {
         match &self.action {
-            Action::Operator(operator) => operator.run(&Arguments {
-                inputs,
-                attributes: &self.attributes,
-                outputs: self.outputs.len(),
-            }),
+            Action::Operator(operator) => {
+                let (attributes, outputs) = (&self.attributes, self.outputs.len());
+                operator.run_in_iteration(&Arguments { inputs, attributes, outputs }, iteration)
+            }
+            Action::Nested(_) => unreachable!("the VM itself runs blocks"),
             Action::Kernel(kernel) => {
                 Ok(vec![ops::run(kernel, &inputs.iter().flatten().collect::<Vec<_>>())?])
             }
