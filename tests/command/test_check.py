@@ -12,7 +12,7 @@ from support import MODELS, ON_STAND_IN, contrib_only_cases, dftops
 @pytest.mark.parametrize("device", ["cpu", "webgpu", "cuda"])
 def test_every_model_passes(device):
     done = dftops("check", MODELS, "--device", device, on=[ON_STAND_IN])
-    assert "34 right, 0 wrong" in done.stdout
+    assert "36 right, 0 wrong" in done.stdout
     assert ("webgpu has no float64" in done.stderr) == (device == "webgpu")
 
 

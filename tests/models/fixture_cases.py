@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import torch
 from fixture_modules import (
+    RecurrentMask,
     afno,
     call,
     contrib_filter,
@@ -19,6 +20,7 @@ from fixture_modules import (
     inverse_stft,
     log_mel,
     long_conv,
+    overlap_add_by_scatter,
     spectral_conv,
     spectrum_2d,
     spectrum_and_signal,
@@ -325,6 +327,20 @@ CASES = [
         windowed(inverse_stft, 32),
         [(1, 17, 12, 2)],
         patch=cast_scatter_indices,
+    ),
+    Case(
+        "lstm_mask",
+        "A denoiser: `torch.stft`, a mask from an LSTM, and `torch.istft`",
+        RecurrentMask,
+        [(1, 256)],
+        patch=cast_scatter_indices,
+    ),
+    Case(
+        "overlap_add_by_scatter_elements",
+        "Inverse STFT written as `irfft` and `scatter_add`, free frames",
+        windowed(overlap_add_by_scatter, 64),
+        [(2, 33, 9, 2), (2, 33, 14, 2)],
+        dynamic=(2,),
     ),
 ]
 

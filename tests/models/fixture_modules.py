@@ -207,6 +207,27 @@ def inverse_stft(x, window):
     return torch.istft(as_complex(x), 32, 8, window=window)
 
 
+class RecurrentMask(nn.Module):
+    def __init__(self, size=64, hop=16):
+        super().__init__()
+        self.size, self.hop = size, hop
+        self.layer = nn.LSTM(size // 2 + 1, size // 2 + 1, batch_first=True).requires_grad_(False)
+        self.register_buffer("window", torch.hann_window(size))
+
+    def forward(self, x):
+        spectrum = torch.stft(x, self.size, self.hop, window=self.window, return_complex=True)
+        mask = self.layer(spectrum.abs().mT)[0].mT.sigmoid()
+        return torch.istft(spectrum * mask, self.size, self.hop, window=self.window)
+
+
+def overlap_add_by_scatter(x, window, hop=16):
+    size, count = len(window), x.shape[2]
+    frames = fft.irfft(as_complex(x), size, dim=1) * window[:, None]
+    places = (hop * torch.arange(count)[:, None] + torch.arange(size)).flatten()
+    signal = x.new_zeros(len(x), (count - 1) * hop + size)
+    return signal.scatter_add(1, places.expand(len(x), -1), frames.mT.flatten(1))
+
+
 def spectrum_and_signal(x):
     spectrum = fft.rfft2(x, norm="ortho")
     return spectrum.abs(), fft.irfft2(spectrum, norm="ortho")

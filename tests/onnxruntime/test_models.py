@@ -43,7 +43,7 @@ def check(session, case):
 
 
 def test_every_case_is_found():
-    assert len(CASES) == 34
+    assert len(CASES) == 36
 
 
 @pytest.mark.parametrize("case", CASES)

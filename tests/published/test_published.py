@@ -1,4 +1,4 @@
-"""Two published models. They are downloaded (330 MB), so only the part `release` runs these."""
+"""Kokoro and Whisper's front end. They are downloads (330 MB), so only `release` runs these."""
 
 import functools
 
@@ -13,6 +13,7 @@ from hosting import with_provider
 from huggingface_hub import hf_hub_download
 from onnx import helper, numpy_helper
 from rewrite.rewriting import export, operators, rewritten, session
+from running import in_dftops_run
 from transformers import WhisperFeatureExtractor
 
 TARGETS = ["onnxruntime", "portable"]
@@ -64,14 +65,17 @@ def spectrogram_distance(got, expected):
     return float((got - expected).norm() / expected.norm())
 
 
-@pytest.mark.parametrize("route", ["session", "provider", *TARGETS])
-def test_kokoro_sounds_as_it_does_with_pytorchs_stft(route):
+@pytest.mark.parametrize("route", ["session", "provider", "run", *TARGETS])
+def test_kokoro_sounds_as_it_does_with_pytorchs_stft(route, tmp_path):
+    inputs = dict(zip(["input_ids", "style", "speed"], SPEECH, strict=True))
     if route in TARGETS:
         run = session(dftops.rewrite(kokoro(), route), with_dftops=route != "portable")
         (got,) = run(*SPEECH)
+    elif route == "run":
+        (got,) = in_dftops_run(kokoro(), inputs, tmp_path).values()
     else:
         loaded = InferenceSession(kokoro()) if route == "session" else with_provider(kokoro())
-        (got,) = loaded.run(None, dict(zip(["input_ids", "style", "speed"], SPEECH, strict=True)))
+        (got,) = loaded.run(None, inputs)
     expected, in_float32 = map(kokoro_with_pytorchs_stft, [torch.float64, torch.float32])
     assert got.shape == expected.shape and expected.std() > 1e-3
     # In constant frames most bins are rounding errors, whose phases the model still reads. So

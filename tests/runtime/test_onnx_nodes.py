@@ -18,6 +18,8 @@ from support import ROOT
 MANUAL = (ROOT / "docs/kernels.md").read_text().split("\n## ONNX")[1].split("\n## ")[0]
 CELLS = re.findall(r"^\| [^|]* \|([^|]*)\|", MANUAL, re.MULTILINE)
 OPERATORS = set(re.findall(r"`(\w+)`", " ".join(CELLS)))
+# Their answers are not fixed. test_random.py has them.
+OPERATORS -= {name for name in OPERATORS if re.match("Bernoulli|Multinomial|Random", name)}
 DTYPES = re.compile(r"BOOL|U?INT(8|16|32)|INT64|B?FLOAT16|FLOAT|DOUBLE")
 
 

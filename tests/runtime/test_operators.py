@@ -4,10 +4,7 @@ import numpy as np
 import pytest
 from dftops import runtime as rt
 from numpy.testing import assert_allclose, assert_array_equal
-
-
-def call(operator, *tensors, **attributes):
-    return rt.get_function(f"onnx.{operator}")(*tensors, **attributes).numpy()
+from small_models import call
 
 
 @pytest.mark.parametrize("values", [np.uint8([0, 7]), np.int8([-128, 0]), np.float32([np.nan, -2])])

@@ -6,14 +6,10 @@ import onnx.parser
 import pytest
 import torch
 from dftops import runtime as rt
+from small_models import parsed, vm_of
 from support import MODELS
 
 X = np.random.default_rng(0).standard_normal((8, 50), np.float32)
-
-
-def vm_of(graph, device="cpu", opset=20):
-    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": {opset}]> {graph}')
-    return rt.Vm(rt.Program.from_onnx(model.SerializeToString()), device)
 
 
 def steps_of(vm, **inputs):
@@ -47,7 +43,7 @@ def test_a_chain_too_long_or_too_wide_for_one_kernel_is_cut():
 
 
 @pytest.mark.parametrize("device", ["cuda", "webgpu"])
-def test_shapes_and_scatters_are_on_the_host_and_the_rest_on_the_gpu(device):
+def test_shapes_are_on_the_host_and_the_rest_on_the_gpu(device):
     vm = vm_of(
         """f (float[n, m] x) => (float[n, m] y) <int64[1, 1] first = {0}, int64[1] last = {-1}> {
             shape = Shape <start = 1> (x) size = Cast <to = 1> (shape) scaled = Div(x, size)
@@ -56,7 +52,7 @@ def test_shapes_and_scatters_are_on_the_host_and_the_rest_on_the_gpu(device):
         device,
     )
     on_host = [name for name, place in steps_of(vm, x=X) if place != device]
-    assert on_host == ["onnx.Shape", "onnx.Cast", "onnx.ScatterND"]
+    assert on_host == ["onnx.Shape", "onnx.Cast"]
     expected = torch.tensor(np.vstack([X[-1], X[1:] / 50])).softmax(-1)
     np.testing.assert_allclose(vm.run({"x": X})[0].numpy(), expected, 1e-5)
 
@@ -66,6 +62,27 @@ def test_the_spectral_blocks_never_leave_webgpu(case):
     vm = rt.Vm(rt.Program.from_onnx(MODELS / case / "model.onnx"), "webgpu")
     x = onnx.numpy_helper.to_array(onnx.load_tensor(MODELS / case / "test_data_set_0/input_0.pb"))
     assert {step["device"] for step in vm.profile({vm.input_names[0]: x})} == {"webgpu"}
+
+
+@pytest.mark.parametrize("device", ["cuda", "webgpu"])
+def test_a_block_that_assigns_its_kept_modes_stays_on_the_gpu(device):
+    class Mixer(torch.nn.Module):
+        """As FourCastNet's AFNO is written."""
+
+        def forward(self, x):
+            z = torch.fft.rfft2(x, dim=(1, 2), norm="ortho")
+            real, imag = torch.zeros(z.shape), torch.zeros(z.shape)
+            real[:, 2:7, :3] = (z.real[:, 2:7, :3] - z.imag[:, 2:7, :3]).relu()
+            imag[:, 2:7, :3] = (z.imag[:, 2:7, :3] + z.real[:, 2:7, :3]).relu()
+            return x + torch.fft.irfft2(torch.complex(real, imag), dim=(1, 2), norm="ortho")
+
+    x = torch.tensor(X.reshape(1, 8, 10, 5))
+    model = torch.onnx.export(Mixer().eval(), (x,), verbose=False).model_proto
+    vm = rt.Vm(rt.Program.from_onnx(model.SerializeToString()), device)
+    steps = steps_of(vm, x=x)
+    assert steps.count(("onnx.ScatterND", device)) == 4
+    assert {place for _, place in steps} == {device}
+    np.testing.assert_allclose(vm.run({"x": x})[0].numpy(), Mixer()(x), atol=1e-5)
 
 
 def test_memory_is_reused_and_stays_flat_as_shapes_change():
@@ -86,7 +103,7 @@ def test_old_versions_keep_their_meaning():
         a = Clip <min = -1.0> (x) b = Unsqueeze <axes = [3]> (a) c = Softmax(b)
         y = Squeeze <axes = [3]> (c)
     }"""
-    (got,) = vm_of(graph, opset=9).run({"x": X.reshape(2, 4, 50)})
+    (got,) = vm_of(parsed(graph, 9)).run({"x": X.reshape(2, 4, 50)})
     expected = torch.tensor(X).clamp(-1).reshape(2, -1).softmax(-1).reshape(2, 4, 50)
     np.testing.assert_allclose(got.numpy(), expected, 1e-5)
 
@@ -106,7 +123,11 @@ def test_a_window_that_overhangs_is_as_in_pytorch(device, operator, function):
 @pytest.mark.parametrize(
     ("node", "cause"),
     [
-        ("a = Det(x) y = TopK(a, a)", r"Det \(node 0\), TopK"),
+        ("a = Det(x) y = Unique(a)", r"Det \(node 0\), Unique"),
+        ("y = If(x) <then_branch = g () => (z) { z = Det(x) }>", r"Det \(inside node 0\)"),
+        ("a = Det(x) y = DequantizeLinear(a, x)", r"is quantised: it holds DequantizeLinear \("),
+        ("y = com.microsoft.MatMulNBits(x, x, x)", "is quantised.*com.microsoft::MatMulNBits"),
+        ("y = QLinearConv(x, x)", "is quantised.*QLinearConv"),
         ("y = MatMul(x, x)", "8x50 float32 cannot be multiplied by 8x50"),
         ("y = Add(x, n)", "one type"),
         ("y = Gather(x, n)", "index 9 is out of range"),
