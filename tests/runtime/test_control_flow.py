@@ -173,7 +173,7 @@ def test_nesting_is_bounded_and_the_deepest_allowed_can_be_saved():
         ("y = If(x) <then_branch = g () => (x) {}, else_branch = h () => (x) {}>", "one bool"),
         ("y = If(c) <then_branch = g () => (x) {}, else_branch = h () => (w) {}>", 'reads "w"'),
         ('y = Loop("", c, x) <body = g (i, go) => (go) {}>', "needs 2 output"),
-        ('y = Loop("", c, x) <body = g (i) => (c, x) {}>', "takes 1 input"),
+        ('y = Loop("", c, x) <body = g (i, go) => (n, x) { n = Not(go) }>', "takes 2 input"),
         ("y = Scan(x) <num_scan_inputs = 2, body = g (a) => (a) {}>", "num_scan_inputs"),
     ],
 )

@@ -12,7 +12,7 @@ use crate::{Error, older, tensor_of};
 use dftops_onnx::proto::{
     self, AttributeProto, DimensionProto, GraphProto, ModelProto, NodeProto, ValueInfoProto,
 };
-use dftops_onnx::rewrite::{Setting, Target, rewrite};
+use dftops_onnx::rewrite::{Setting, Target, inline, rewrite};
 
 /// Reads a model, with the chains around its transforms fused. Its external data is sought in `folder`, and nowhere else.
 pub fn read_program(bytes: &[u8], folder: Option<&Path>) -> Result<Program, Error> {
@@ -23,6 +23,8 @@ pub fn read_program(bytes: &[u8], folder: Option<&Path>) -> Result<Program, Erro
 pub fn program_of(bytes: Vec<u8>, folder: Option<&Folder>) -> Result<Program, Error> {
     let mut model = ModelProto::parse(bytes)?;
     rewrite(&mut model, Target::OnnxRuntime, &Setting::of(folder))?;
+    // The rewriter leaves the functions that hold no transform.
+    inline(&mut model, |_| true)?;
     import(&model, folder)
 }
 

@@ -8,6 +8,8 @@ use super::{Isa, math};
 
 /// The outputs of a product that are summed side by side. They fill four of the widest vectors.
 const PANEL_LEN: usize = 64;
+/// The elements of a cache line.
+const LINE_LEN: usize = 16;
 
 /// The gates are in ONNX's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,9 +116,14 @@ impl Panels {
         let panels = matrix.chunks(PANEL_LEN * row_len);
         let mut columns = vec![Column([0.0; PANEL_LEN]); panels.len() * row_len];
         for (panel, columns) in panels.zip(columns.chunks_mut(row_len)) {
-            for (at, column) in columns.iter_mut().enumerate() {
-                for (element, row) in column.0.iter_mut().zip(panel.chunks(row_len)) {
-                    *element = row[at];
+            // Whole panels would not stay in the nearest cache, as their rows often share its sets.
+            for (number, rows) in panel.chunks(LINE_LEN * row_len).enumerate() {
+                for (at, column) in columns.iter_mut().enumerate() {
+                    for (element, row) in
+                        column.0[number * LINE_LEN..].iter_mut().zip(rows.chunks(row_len))
+                    {
+                        *element = row[at];
+                    }
                 }
             }
         }

@@ -20,6 +20,7 @@ pub use data::{Gathered, data_files, embed_data, gather_data};
 use dftops_core::operator::{CONTRIB_DOMAIN, DOMAIN, DOMAIN_VERSION};
 use dftops_files::Folder;
 pub use file::Rewritten;
+pub use inline::inline;
 use pass::{Edits, replace_each};
 pub use session::{for_session, locate_data};
 use writer::Writer;
@@ -147,8 +148,7 @@ impl<'a> Setting<'a> {
 /// The first half of a rewrite, after which the model means what its author wrote.
 pub fn mend(model: &mut ModelProto, setting: &Setting) -> Result<Report, Error> {
     let mut report = Report::default();
-    let inlined =
-        inline::inline(model, |node| node.is_spectral() || node.standard_op() == Some("Atan"))?;
+    let inlined = inline(model, |node| node.is_spectral() || node.standard_op() == Some("Atan"))?;
     report.repaired.extend(inlined.iter().map(|name| format!("the function {name:?} is inlined")));
 
     let context = setting.context(model);
