@@ -49,7 +49,7 @@ pub use fourier::record_calls;
 pub use function::Function;
 pub use hooks::{CUDA_COMPILE_HOOK, SOURCE_HOOK};
 pub use module::Module;
-pub use program::{Input, Len, Program, Step};
+pub use program::{Block, Input, Len, MAX_NESTING, Program, Step};
 pub use random::Generator;
 pub use tensor::{Named, Tensor};
 pub use timing::TimeEvaluator;

@@ -1,12 +1,17 @@
 //! The VM as its callers see it.
 
+mod absorb;
+mod block;
+mod control;
 mod fuse;
+mod layer;
 mod link;
 mod profile;
 mod run;
 
 use std::sync::Arc;
 
+pub(crate) use control::Flow;
 use link::Instruction;
 pub use profile::StepTime;
 use run::Linked;
