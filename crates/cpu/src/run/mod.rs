@@ -65,7 +65,7 @@ pub fn build<V: Vector>(plan: &Plan, prefetch: Prefetch) -> Result<Box<dyn Execu
         Plan::Untangle(plan) => Box::new(untangle::Untangle::<V>::new(*plan)),
         Plan::RealBins(plan) => Box::new(real_bins::RealBins::new(plan)),
         Plan::ShortTime(plan) => Box::new(short_time::ShortTime::<V>::new(plan)?),
-        Plan::Pointwise(plan) => Box::new(pointwise::Pointwise::new::<V::Real>(plan)),
+        Plan::Pointwise(plan) => Box::new(pointwise::Pointwise::new::<V>(plan)),
         Plan::InTurn(plan) => Box::new(in_turn::InTurn::new::<V>(plan)?),
         Plan::Zeros(copy) => Box::new(Zeros(build::<V>(copy, Prefetch::Off)?)),
         Plan::Parts(parts) => {

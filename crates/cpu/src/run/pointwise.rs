@@ -1,5 +1,6 @@
-//! Runs a [`plan::Pointwise`]. It is bound by memory, so plain loops serve, which the compiler
-//! vectorises where it is told their steps.
+//! Runs a [`plan::Pointwise`].
+//!
+//! The vector loop and the scalar one round alike, since threads may cut a row anywhere.
 
 use dftops_core::DType;
 use half::{bf16, f16};
@@ -8,7 +9,7 @@ use num_complex::Complex;
 use super::{Executable, Places};
 use crate::Error;
 use crate::plan::{self, Loop, Offsets};
-use crate::simd::Real;
+use crate::simd::{Cx, Real, Vector};
 use crate::threads::Context;
 
 /// The elements of one piece of work.
@@ -27,13 +28,30 @@ const PRODUCT: u8 = 1;
 const REAL_PART: u8 = 2;
 
 impl Pointwise {
-    pub fn new<T: Real>(plan: &plan::Pointwise) -> Self {
+    pub fn new<V: Vector>(plan: &plan::Pointwise) -> Self {
         let tile = match (plan.factors, plan.target.is_complex()) {
-            (None, _) => tile::<T, COPY>,
-            (Some(_), true) => tile::<T, PRODUCT>,
-            (Some(_), false) => tile::<T, REAL_PART>,
+            (None, _) => choose::<V, COPY>(plan),
+            (Some(_), true) => choose::<V, PRODUCT>(plan),
+            (Some(_), false) => choose::<V, REAL_PART>(plan),
         };
         Self { plan: plan.clone(), tile }
+    }
+}
+
+fn choose<V: Vector, const FORM: u8>(plan: &plan::Pointwise) -> Tile {
+    let elements = [plan.source, plan.factors.unwrap_or(plan.source), plan.target];
+    let (Loop { len, step, .. }, size) = (plan.loops[0], size_of::<V::Real>() as isize);
+    let has_vector_steps = FORM == COPY
+        || (step.source == 2 * size
+            && [0, 2 * size].contains(&step.weights)
+            && (FORM == REAL_PART || step.target == 2 * size));
+    if !has_vector_steps || elements.iter().any(|element| element.dtype() != V::Real::DTYPE) {
+        scalars::<V::Real, FORM>
+    } else if len < V::LANES * if step.target == 2 * size { 1 } else { 2 } {
+        // Only the widest vectors store every second number quickly.
+        vectors::<V::Narrow, FORM>
+    } else {
+        vectors::<V, FORM>
     }
 }
 
@@ -64,8 +82,101 @@ impl Executable for Pointwise {
     }
 }
 
-/// Picks a loop whose types and steps are constants, if there is one.
-unsafe fn tile<T: Real, const FORM: u8>(
+/// For the steps and the dtypes that [`choose`] allows.
+unsafe fn vectors<V: Vector, const FORM: u8>(
+    plan: &plan::Pointwise,
+    places: Places,
+    len: usize,
+    rows: usize,
+) {
+    let (step, row_step) = (plan.loops[0].step, plan.loops[1].step);
+    // SAFETY: the caller's promise. A row's last vector overlaps the one before, which does no
+    // harm, as the target is apart from the other two.
+    unsafe {
+        if len < V::LANES {
+            return scalars::<V::Real, FORM>(plan, places, len, rows);
+        }
+        V::enabled(
+            #[inline(always)]
+            move || {
+                let sign = V::constant(if plan.conjugates { -1.0 } else { 1.0 });
+                for row in 0..rows {
+                    let first = places.offset(row_step * row);
+                    for vector in 0..len.div_ceil(V::LANES) {
+                        let at = first.offset(step * (vector * V::LANES).min(len - V::LANES));
+                        if FORM == COPY {
+                            copy_lanes::<V>(at, step);
+                            continue;
+                        }
+                        let value = Cx::<V>::load(at.source.cast());
+                        let factor = match step.weights {
+                            0 => Cx::<V>::splat(at.weights.cast::<Complex<V::Real>>().read()),
+                            _ => Cx::load(at.weights.cast()),
+                        };
+                        let (re, im) = (factor.re, factor.im.mul(sign));
+                        let real = value.re.mul(re).sub(value.im.mul(im));
+                        if FORM == PRODUCT {
+                            let imaginary = value.re.mul(im).add(value.im.mul(re));
+                            Cx { re: real, im: imaginary }.store(at.target.cast());
+                        } else {
+                            store_lanes(real, at.target.cast(), step.target);
+                        }
+                    }
+                }
+            },
+        );
+    }
+}
+
+/// Copies as many numbers as a vector has lanes.
+#[inline(always)]
+unsafe fn copy_lanes<V: Vector>(at: Places, step: Offsets) {
+    let (from, to) = (at.source.cast::<V::Real>(), at.target.cast::<V::Real>());
+    let size = size_of::<V::Real>() as isize;
+    // SAFETY: the caller's promise. Nothing is read beyond the last of the numbers.
+    unsafe {
+        let is_near = [size, -size, 2 * size].contains(&step.target);
+        if is_near && step.source == size {
+            store_lanes(V::load(from), to, step.target);
+        } else if is_near && step.source == -size {
+            store_lanes(V::load(from.sub(V::LANES - 1)).reverse(), to, step.target);
+        } else if is_near && step.source == 2 * size {
+            let [even, _] = V::load(from).unzip(V::load_first(from.add(V::LANES), V::LANES - 1));
+            store_lanes(even, to, step.target);
+        } else {
+            let (mut from, mut to) = (from, to);
+            for _ in 0..V::LANES {
+                *to = *from;
+                from = from.wrapping_byte_offset(step.source);
+                to = to.wrapping_byte_offset(step.target);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn store_lanes<V: Vector>(vector: V, mut to: *mut V::Real, step_bytes: isize) {
+    let size = size_of::<V::Real>() as isize;
+    // SAFETY: the caller has a place for each lane.
+    unsafe {
+        if step_bytes == size {
+            vector.store(to);
+        } else if step_bytes == -size {
+            vector.reverse().store(to.sub(V::LANES - 1));
+        } else if step_bytes == 2 * size {
+            vector.store_spread(to);
+        } else {
+            for &lane in &vector.to_array()[..V::LANES] {
+                *to = lane;
+                to = to.wrapping_byte_offset(step_bytes);
+            }
+        }
+    }
+}
+
+/// Picks a loop whose types are constants, if there is one.
+#[inline(never)]
+unsafe fn scalars<T: Real, const FORM: u8>(
     plan: &plan::Pointwise,
     places: Places,
     len: usize,
@@ -75,32 +186,19 @@ unsafe fn tile<T: Real, const FORM: u8>(
     let (dtypes, step) = (elements.map(|element| element.dtype()), plan.loops[0].step);
     let sign = T::round_from(if plan.conjugates { -1.0 } else { 1.0 });
     macro_rules! run {
-        ($dtypes:expr, $step:expr) => {{
+        ($dtypes:expr) => {
             for row in 0..rows {
                 let first = places.offset(plan.loops[1].step * row);
                 // SAFETY: the caller's promise.
-                unsafe { self::row::<T, FORM>($dtypes, first, $step, len, sign) };
+                unsafe { self::row::<T, FORM>($dtypes, first, step, len, sign) };
             }
-            return;
-        }};
+        };
     }
-    // The steps count real numbers of the source, the factors and the target.
-    macro_rules! try_steps {
-        ($form:expr, $($steps:expr),*) => {$({
-            let [source, weights, target] = $steps.map(|step: isize| step * size_of::<T>() as isize);
-            if FORM == $form && dtypes == [T::DTYPE; 3] && step == (Offsets { source, weights, target }) {
-                run!([T::DTYPE; 3], Offsets { source, weights, target })
-            }
-        })*};
-    }
-    try_steps!(COPY, [1, 0, 1], [2, 0, 1], [2, 0, -1], [1, 0, 2], [-1, 0, 2]);
-    try_steps!(PRODUCT, [2, 2, 2], [2, 0, 2]);
-    try_steps!(REAL_PART, [2, 2, 1], [2, 2, -1], [2, 0, 1]);
     match dtypes {
-        _ if T::DTYPE == DType::F64 || dtypes == [T::DTYPE; 3] => run!([T::DTYPE; 3], step),
-        [DType::F16, DType::F16, DType::F16] => run!([DType::F16; 3], step),
-        [DType::BF16, DType::BF16, DType::BF16] => run!([DType::BF16; 3], step),
-        _ => run!(dtypes, step),
+        _ if T::DTYPE == DType::F64 || dtypes == [T::DTYPE; 3] => run!([T::DTYPE; 3]),
+        [DType::F16, DType::F16, DType::F16] => run!([DType::F16; 3]),
+        [DType::BF16, DType::BF16, DType::BF16] => run!([DType::BF16; 3]),
+        _ => run!(dtypes),
     }
 }
 

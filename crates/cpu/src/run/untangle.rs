@@ -69,11 +69,11 @@ impl<V: Vector> Executable for Untangle<V> {
                         for low in (1 + share.start * PIECE_LEN..end).step_by(V::LANES) {
                             let low = low.min(end - V::LANES);
                             let high = half - low - (V::LANES - 1);
-                            let a = load(from.add(low)).scale_parts(on_load);
-                            let b = reversed(load(from.add(high))).scale_parts(on_load);
-                            let [a, b] = untangle(a, b, load(self.twists.as_ptr().add(low)));
-                            store(a.scale_parts_and_add(on_store, zeros), to.add(low));
-                            store(reversed(b.scale_parts_and_add(on_store, zeros)), to.add(high));
+                            let a = Cx::load(from.add(low)).scale_parts(on_load);
+                            let b = Cx::load(from.add(high)).reverse().scale_parts(on_load);
+                            let [a, b] = untangle(a, b, Cx::load(self.twists.as_ptr().add(low)));
+                            a.scale_parts_and_add(on_store, zeros).store(to.add(low));
+                            b.scale_parts_and_add(on_store, zeros).reverse().store(to.add(high));
                         }
                     },
                 );
@@ -84,28 +84,5 @@ impl<V: Vector> Executable for Untangle<V> {
 
     fn visits(&self) -> usize {
         0
-    }
-}
-
-#[inline(always)]
-fn reversed<V: Vector>(Cx { re, im }: Cx<V>) -> Cx<V> {
-    Cx { re: re.reverse(), im: im.reverse() }
-}
-
-#[inline(always)]
-unsafe fn load<V: Vector>(from: *const Complex<V::Real>) -> Cx<V> {
-    let from = from.cast::<V::Real>();
-    // SAFETY: the caller has `LANES` complex numbers.
-    let [re, im] = unsafe { V::load(from).unzip(V::load(from.add(V::LANES))) };
-    Cx { re, im }
-}
-
-#[inline(always)]
-unsafe fn store<V: Vector>(Cx { re, im }: Cx<V>, to: *mut Complex<V::Real>) {
-    let ([first, second], to) = (re.zip(im), to.cast::<V::Real>());
-    // SAFETY: the caller has room for `LANES` complex numbers.
-    unsafe {
-        first.store(to);
-        second.store(to.add(V::LANES));
     }
 }

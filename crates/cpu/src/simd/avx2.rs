@@ -29,6 +29,8 @@ const HIGH_HALVES: i32 = 0x31;
 const SWAP_MIDDLE: i32 = 0b11_01_10_00;
 
 impl Vector for F32 {
+    type Narrow = Self;
+
     intrinsics! {
         [f32; 8], "avx2,fma,f16c", _mm256_set1_ps, _mm256_loadu_ps, _mm256_storeu_ps,
         add(other) = _mm256_add_ps,
@@ -147,6 +149,8 @@ fn transpose_halves([a, b, c, d]: [__m256; 4]) -> [__m256; 4] {
 }
 
 impl Vector for F64 {
+    type Narrow = Self;
+
     intrinsics! {
         [f64; 4], "avx2,fma,f16c", _mm256_set1_pd, _mm256_loadu_pd, _mm256_storeu_pd,
         add(other) = _mm256_add_pd,

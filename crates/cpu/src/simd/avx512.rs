@@ -57,6 +57,16 @@ macro_rules! permutations {
             // SAFETY: lanes outside the mask are not written.
             unsafe { $masked_store(to, !(<$mask>::MAX << count), self.0) }
         }
+
+        #[inline(always)]
+        unsafe fn store_spread(self, to: *mut Self::Real) {
+            let ([low, high], even_lanes) = (self.zip(self), <$mask>::MAX / 3);
+            // SAFETY: lanes outside the mask are not written.
+            unsafe {
+                $masked_store(to, even_lanes, low.0);
+                $masked_store(to.add(Self::LANES), even_lanes, high.0);
+            }
+        }
     };
 }
 
@@ -78,6 +88,8 @@ macro_rules! permute {
 }
 
 impl Vector for F32 {
+    type Narrow = super::avx2::F32;
+
     intrinsics! {
         [f32; 16], "avx512f", _mm512_set1_ps, _mm512_loadu_ps, _mm512_storeu_ps,
         add(other) = _mm512_add_ps,
@@ -106,6 +118,8 @@ impl Vector for F32 {
 }
 
 impl Vector for F64 {
+    type Narrow = super::avx2::F64;
+
     intrinsics! {
         [f64; 8], "avx512f", _mm512_set1_pd, _mm512_loadu_pd, _mm512_storeu_pd,
         add(other) = _mm512_add_pd,

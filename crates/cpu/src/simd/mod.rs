@@ -50,6 +50,8 @@ pub trait Vector: Copy + Send + Sync + 'static {
     type Real: Real;
     /// An array of `LANES` vectors.
     type Square: Copy + IndexMut<usize, Output = Self>;
+    /// A vector of half the width, for short rows. If the instruction set has none, it is this one.
+    type Narrow: Vector<Real = Self::Real>;
     const LANES: usize;
 
     /// Runs `body` with this instruction set switched on. Only inlined code gains from that.
@@ -121,6 +123,15 @@ pub trait Vector: Copy + Send + Sync + 'static {
         unsafe { stored::store_each(self, to, count) }
     }
 
+    /// Stores to every second number, and leaves those between alone.
+    #[inline(always)]
+    unsafe fn store_spread(self, to: *mut Self::Real) {
+        for (index, &lane) in self.to_array()[..Self::LANES].iter().enumerate() {
+            // SAFETY: the caller's numbers are writable.
+            unsafe { to.add(2 * index).write(lane) };
+        }
+    }
+
     /// Loads and widens, if the instruction set has a way of its own.
     #[inline(always)]
     unsafe fn load_f16(_from: *const f16) -> Option<Self> {
@@ -157,6 +168,33 @@ impl<V: Vector> Cx<V> {
     pub unsafe fn splat(value: Complex<V::Real>) -> Self {
         // SAFETY: the caller has the instruction set.
         unsafe { Self { re: V::splat(value.re), im: V::splat(value.im) } }
+    }
+
+    /// # Safety
+    /// As [`Vector::load`], for `LANES` complex numbers.
+    #[inline(always)]
+    pub unsafe fn load(from: *const Complex<V::Real>) -> Self {
+        let from = from.cast::<V::Real>();
+        // SAFETY: the caller's promise.
+        let [re, im] = unsafe { V::load(from).unzip(V::load(from.add(V::LANES))) };
+        Self { re, im }
+    }
+
+    /// # Safety
+    /// As [`Vector::store`], for `LANES` complex numbers.
+    #[inline(always)]
+    pub unsafe fn store(self, to: *mut Complex<V::Real>) {
+        let ([first, second], to) = (self.re.zip(self.im), to.cast::<V::Real>());
+        // SAFETY: the caller's promise.
+        unsafe {
+            first.store(to);
+            second.store(to.add(V::LANES));
+        }
+    }
+
+    #[inline(always)]
+    pub fn reverse(self) -> Self {
+        Self { re: self.re.reverse(), im: self.im.reverse() }
     }
 
     #[inline(always)]

@@ -17,6 +17,8 @@ macro_rules! vector {
         pin!($pin, $register, vreg, "neon", "/* {:v} */");
 
         impl Vector for $name {
+            type Narrow = Self;
+
             intrinsics! {
                 [$real; $lanes], "neon", $splat, $load, $store,
                 add(other) = $add,

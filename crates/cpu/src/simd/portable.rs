@@ -21,6 +21,7 @@ impl<T: Real, const N: usize> Array<T, N> {
 impl<T: Real, const N: usize> Vector for Array<T, N> {
     type Real = T;
     type Square = [Self; N];
+    type Narrow = Self;
     const LANES: usize = N;
 
     unsafe fn enabled<R>(body: impl FnOnce() -> R) -> R {

@@ -13,6 +13,8 @@ pub struct F32(v128);
 pub struct F64(v128);
 
 impl Vector for F32 {
+    type Narrow = Self;
+
     intrinsics! {
         [f32; 4], "simd128", f32x4_splat, v128_load, v128_store,
         add(other) = f32x4_add,
@@ -33,6 +35,8 @@ impl Vector for F32 {
 }
 
 impl Vector for F64 {
+    type Narrow = Self;
+
     intrinsics! {
         [f64; 2], "simd128", f64x2_splat, v128_load, v128_store,
         add(other) = f64x2_add,
