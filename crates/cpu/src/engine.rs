@@ -45,15 +45,24 @@ impl Engine<'_> {
         operand: &[u8],
         output: &mut [u8],
     ) -> Result<(), Error> {
-        let first = |bytes: &[u8], layout| first_in(bytes.as_ptr().cast_mut(), bytes.len(), layout);
-        let weights = call.operand().map(|layout| first(operand, layout)).transpose()?;
-        let places = Places {
-            source: first(input, call.input())?,
-            weights: weights.unwrap_or_default(),
-            target: first_in(output.as_mut_ptr(), output.len(), call.output())?,
-        };
+        let places = places_in(call, input, operand, output)?;
         // SAFETY: each tensor was just checked to lie in its buffer.
         unsafe { self.call_at(call, places) }
+    }
+
+    /// Runs a call on tensors with their index zero at these addresses.
+    ///
+    /// # Safety
+    /// The call's tensors are there, unless an address is null, and the output is writable.
+    pub unsafe fn call_raw(
+        &self,
+        call: &Call,
+        input: *const u8,
+        operand: *const u8,
+        output: *mut u8,
+    ) -> Result<(), Error> {
+        // SAFETY: the contracts are the same.
+        unsafe { self.call_at(call, Places { source: input, weights: operand, target: output }) }
     }
 
     /// # Safety
@@ -67,4 +76,20 @@ impl Engine<'_> {
             executable.run(places, &mut Context { threads: self.threads, ..Context::default() })
         }
     }
+}
+
+/// Checks that each of the call's tensors lies in its buffer.
+pub fn places_in(
+    call: &Call,
+    input: &[u8],
+    operand: &[u8],
+    output: &mut [u8],
+) -> Result<Places, Error> {
+    let first = |bytes: &[u8], layout| first_in(bytes.as_ptr().cast_mut(), bytes.len(), layout);
+    let weights = call.operand().map(|layout| first(operand, layout)).transpose()?;
+    Ok(Places {
+        source: first(input, call.input())?,
+        weights: weights.unwrap_or_default(),
+        target: first_in(output.as_mut_ptr(), output.len(), call.output())?,
+    })
 }

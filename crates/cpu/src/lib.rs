@@ -1,10 +1,11 @@
-//! The CPU engine: batched Fourier transforms with one signal in each SIMD lane.
+//! The CPU engine: batched Fourier transforms with one signal, or one line of a signal, in each SIMD lane.
 //!
 //! The planner turns a call's stages into a tree of plain data, and `run`
 //! gives the tree its tables and kernels. `docs/cpu-internals.md` tells how it works.
 //!
 //! This crate is internal to dftops. Only what the `dftops` crate re-exports is stable.
 
+mod caches;
 mod cpu;
 mod engine;
 mod error;
@@ -17,6 +18,7 @@ mod pool;
 mod prefetch;
 mod prepare;
 mod process;
+mod rivals;
 mod run;
 mod scratch;
 mod simd;
@@ -31,6 +33,7 @@ pub use engine::Engine;
 pub use error::Error;
 pub use pages::ask_for_huge_pages;
 pub use plan::Pass;
+pub use rivals::Rival;
 pub use simd::Simd;
 pub use threads::Threads;
 pub use view::{Number, View, ViewMut};

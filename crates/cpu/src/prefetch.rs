@@ -1,65 +1,143 @@
-//! Fetches the memory of the next block a little at a time, while this one is in the codelets.
+//! Fetches the memory that is needed next a little at a time, while the kernels work.
 //!
 //! Without it the processor would wait on memory in each load and store, and leave memory idle
-//! during the arithmetic between them. Bursts between codelets run out of miss buffers, and gain
-//! half as much. Blocks with gaps, or too large for the cache, gain nothing.
+//! during the arithmetic between them. Long bursts run out of miss buffers, and gain half as much.
+//!
+//! Kernels report their progress in *visits*. One is the time that a codelet spends on an element.
+
+use crate::caches::Caches;
 
 pub const LINE_BYTES: usize = 64;
 
-/// Tensors smaller than this are likely to be in the second-level cache already.
-const MIN_TOTAL_BYTES: usize = 256 << 10;
-/// A larger block would push the present one out of that cache.
-const MAX_BLOCK_BYTES: usize = 400 << 10;
+/// The most patches that one block of work asks for.
+const MAX_PATCHES: usize = 3;
+/// Between two bursts. On Ice Lake, 8 to 32 are alike, and 96 is a sixth slower.
+const BURST_VISITS: usize = 16;
+/// The binary places of [`Prefetcher::rate`].
+const FRACTION_BITS: u32 = 8;
 
-/// The size of a block of a tensor, given the length and the stride in bytes of each axis. It is
-/// zero unless the block is one stretch of memory that starts at its first element.
-pub fn stretch_bytes(element_bytes: usize, axes: impl Iterator<Item = (usize, isize)>) -> usize {
-    let mut axes: Vec<_> = axes.filter(|&(len, stride)| len > 1 && stride != 0).collect();
-    axes.sort_unstable_by_key(|&(_, stride)| stride);
-    let extend = |bytes: usize, (len, stride): (usize, isize)| {
-        let stride = usize::try_from(stride).ok().filter(|&stride| stride <= bytes + LINE_BYTES)?;
-        Some(bytes + (len - 1) * stride)
-    };
-    axes.into_iter().try_fold(element_bytes, extend).unwrap_or(0)
+/// Evenly spaced stretches of memory. The default has none.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Patch {
+    pub stretch_bytes: usize,
+    pub stride_bytes: usize,
+    pub stretches: usize,
 }
 
-/// How far to go on in a source, a target and weights, for every two elements that codelets visit.
-pub struct Pace([usize; 3]);
-
-impl Pace {
-    /// Whether it pays to prefetch `blocks` blocks, each with these stretches.
-    pub fn pays(stretch_bytes: [usize; 3], blocks: usize) -> bool {
-        let bytes = stretch_bytes.into_iter().fold(0, usize::saturating_add);
-        blocks > 1 && bytes <= MAX_BLOCK_BYTES && bytes.saturating_mul(blocks) >= MIN_TOTAL_BYTES
+impl Patch {
+    pub fn stretch(stretch_bytes: usize) -> Self {
+        Self { stretch_bytes, stride_bytes: 0, stretches: 1 }
     }
 
-    /// Spreads the stretches over the `visits` of one block.
-    pub fn new(stretch_bytes: [usize; 3], visits: usize) -> Self {
-        Self(stretch_bytes.map(|bytes| bytes.div_ceil(visits / 2 + 1).min(LINE_BYTES)))
+    /// A block of a tensor, given the length and the stride in bytes of each axis. It is empty
+    /// unless the block has this form, and starts at its first element.
+    pub fn of(element_bytes: usize, axes: impl Iterator<Item = (usize, isize)>) -> Self {
+        let mut axes: Vec<_> = axes.filter(|&(len, stride)| len > 1 && stride != 0).collect();
+        axes.sort_unstable_by_key(|&(_, stride)| stride);
+        let extend = |patch: Self, (len, stride): (usize, isize)| {
+            let stride_bytes = usize::try_from(stride).ok()?;
+            match patch.stretches {
+                1 if stride_bytes <= patch.stretch_bytes.saturating_add(LINE_BYTES) => {
+                    Some(Self::stretch(
+                        patch.stretch_bytes.checked_add((len - 1).checked_mul(stride_bytes)?)?,
+                    ))
+                }
+                1 => Some(Self { stride_bytes, stretches: len, ..patch }),
+                count if count.checked_mul(patch.stride_bytes) == Some(stride_bytes) => {
+                    Some(Self { stretches: count.checked_mul(len)?, ..patch })
+                }
+                _ => None,
+            }
+        };
+        axes.into_iter().try_fold(Self::stretch(element_bytes), extend).unwrap_or_default()
+    }
+
+    /// What it takes of a cache.
+    pub fn bytes(self) -> usize {
+        self.stretch_bytes.max(LINE_BYTES).saturating_mul(self.stretches)
+    }
+
+    fn lines(self, start: usize) -> usize {
+        let straddles = !(start | self.stride_bytes).is_multiple_of(LINE_BYTES);
+        (self.stretch_bytes.div_ceil(LINE_BYTES) + usize::from(straddles)) * self.stretches
     }
 }
 
-/// The next address and the step in each stretch. It does nothing until it is aimed.
+/// Whether it pays to prefetch `blocks` blocks, each with these patches. Small tensors are likely
+/// to be in the second-level cache already, and a large block would push the present one out.
+pub fn pays(patches: &[Patch], blocks: usize) -> bool {
+    let Caches([_, second, _]) = Caches::of_machine();
+    let bytes = patches.iter().map(|patch| patch.bytes()).fold(0, usize::saturating_add);
+    let limit = second / 5 * 3;
+    blocks > 1 && bytes <= limit && bytes.saturating_mul(blocks) >= limit
+}
+
+/// It does nothing until it is aimed.
 #[derive(Default)]
-pub struct Prefetcher([(usize, usize); 3]);
+pub struct Prefetcher {
+    /// The visits since the last burst, and the number that starts the next.
+    visits: usize,
+    period: usize,
+    /// Cache lines for each visit, and the fraction of one that the last burst left over.
+    rate: usize,
+    credit: usize,
+    /// What is left of the present stretch.
+    next: usize,
+    end: usize,
+    /// What is left of each patch, and its address. The last comes first.
+    queue: [(usize, Patch); MAX_PATCHES],
+    queued: usize,
+}
 
 impl Prefetcher {
-    /// Turns to the stretches that begin at `starts`.
-    pub fn aim(&mut self, pace: &Pace, starts: [Option<*const u8>; 3]) {
-        for ((stretch, step), start) in self.0.iter_mut().zip(pace.0).zip(starts) {
-            *stretch = start.map_or((0, 0), |start| (start.addr(), step));
+    /// Spreads these patches, one after the other, over the next `visits`.
+    pub fn aim(&mut self, patches: &[(*const u8, Patch)], visits: usize) {
+        let mut lines = 0;
+        (self.visits, self.queued, self.end) = (0, 0, 0);
+        for &(start, patch) in patches.iter().rev().filter(|(_, patch)| patch.stretches > 0) {
+            self.queue[self.queued] = (start.addr(), patch);
+            self.queued += 1;
+            lines += patch.lines(start.addr());
         }
+        self.rate = (lines << FRACTION_BITS).div_ceil(visits.max(1));
+        self.period = BURST_VISITS;
     }
 
     #[inline(always)]
     pub fn advance(&mut self, visits: usize) {
-        for (address, step) in &mut self.0 {
-            if *step > 0 {
-                for _ in 0..visits.div_ceil(2) {
-                    *address = address.wrapping_add(*step);
-                    prefetch(*address);
-                }
+        self.visits = self.visits.wrapping_add(visits);
+        if self.visits >= self.period {
+            self.burst();
+        }
+    }
+
+    #[inline(never)]
+    fn burst(&mut self) {
+        let visits = std::mem::take(&mut self.visits);
+        let credit = self.credit.wrapping_add(visits.wrapping_mul(self.rate));
+        self.credit = credit % (1 << FRACTION_BITS);
+        let (mut next, mut end) = (self.next, self.end);
+        let mut bytes = (credit >> FRACTION_BITS).wrapping_mul(LINE_BYTES);
+        while bytes > 0 {
+            if next >= end {
+                let Some((start, patch)) = self.queue[..self.queued].last_mut() else { break };
+                next = *start / LINE_BYTES * LINE_BYTES;
+                end = start.wrapping_add(patch.stretch_bytes + LINE_BYTES - 1) / LINE_BYTES
+                    * LINE_BYTES;
+                *start = start.wrapping_add(patch.stride_bytes);
+                patch.stretches -= 1;
+                self.queued -= usize::from(patch.stretches == 0);
             }
+            let stop = next + bytes.min(end.saturating_sub(next));
+            bytes -= stop - next;
+            while next < stop {
+                prefetch(next);
+                next += LINE_BYTES;
+            }
+        }
+        (self.next, self.end) = (next, end);
+        if next >= end && self.queued == 0 {
+            self.period = usize::MAX;
         }
     }
 }

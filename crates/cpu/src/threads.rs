@@ -3,14 +3,15 @@
 
 use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::Error;
 use crate::prefetch::Prefetcher;
 
-/// Less work than this, about 50 microseconds, does not repay waking a thread.
-const MIN_TASK_CYCLES: f64 = 150_000.0;
-/// More tasks than threads even out a thread that starts late or runs slowly.
-const TASKS_PER_THREAD: usize = 8;
+/// Less work than this, about 40 microseconds, does not repay waking a thread.
+const MIN_TASK_CYCLES: f64 = 120_000.0;
+/// A thread takes no less work than this at a time, as it starts each lot with nothing prefetched.
+const MIN_LOT_CYCLES: f64 = 15_000.0;
 
 /// A host's threads.
 pub trait Threads: Sync {
@@ -39,15 +40,17 @@ impl Context<'_> {
         else {
             return work(0..pieces, self);
         };
-        let tasks = match threads.count() {
-            count if worthwhile < count => worthwhile,
-            count => count * (worthwhile / count).min(TASKS_PER_THREAD),
-        };
-        let (failure, edge) =
-            (OnceLock::new(), |task: usize| task * (pieces / tasks) + task.min(pieces % tasks));
-        threads.for_each(tasks, &|task: usize| {
-            if let Err(error) = work(edge(task)..edge(task + 1), &mut Context::default()) {
-                failure.get_or_init(|| error);
+        let (tasks, next, failure) =
+            (threads.count().min(worthwhile), AtomicUsize::new(0), OnceLock::new());
+        // The lots shrink towards the end, which evens out a thread that starts late or runs slowly.
+        let least = (MIN_LOT_CYCLES / piece_cycles) as usize + 1;
+        let end = |start: usize| pieces.min(start + ((pieces - start) / (2 * tasks)).max(least));
+        let take = |start| (start < pieces).then(|| end(start));
+        threads.for_each(tasks, &|_| {
+            while let Ok(start) = next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take) {
+                if let Err(error) = work(start..end(start), &mut Context::default()) {
+                    failure.get_or_init(|| error);
+                }
             }
         });
         failure.into_inner().map_or(Ok(()), Err)
@@ -60,7 +63,7 @@ impl Context<'_> {
         piece_cycles: f64,
         work: Task,
     ) -> Result<(), Error> {
-        let divisible = piece_cycles >= 8.0 * MIN_TASK_CYCLES;
+        let divisible = piece_cycles >= 6.0 * MIN_TASK_CYCLES;
         let uneven = |count: usize| pieces < 4 * count && !pieces.is_multiple_of(count);
         if divisible && self.threads.is_some_and(|threads| uneven(threads.count())) {
             return work(0..pieces, self);

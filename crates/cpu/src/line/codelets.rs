@@ -73,7 +73,7 @@ impl<V: Vector, const TWIDDLES: usize> Line<V, TWIDDLES> {
     unsafe fn load(&self, j: usize) -> Cx<V> {
         // SAFETY: see the type.
         unsafe {
-            let element = self.lines.from.element(j).read();
+            let element = self.lines.from.element(j).read_unaligned();
             if TWIDDLES == 0 || j == 0 {
                 return element;
             }
@@ -85,13 +85,13 @@ impl<V: Vector, const TWIDDLES: usize> Line<V, TWIDDLES> {
     #[inline(always)]
     unsafe fn store_re(&self, k: usize, re: V) {
         // SAFETY: see the type.
-        unsafe { (*self.lines.to.element(k)).re = re }
+        unsafe { self.lines.to.element(k).cast::<V>().write_unaligned(re) }
     }
 
     #[inline(always)]
     unsafe fn store_im(&self, k: usize, im: V) {
         // SAFETY: see the type.
-        unsafe { (*self.lines.to.element(k)).im = im }
+        unsafe { self.lines.to.element(k).cast::<V>().add(1).write_unaligned(im) }
     }
 
     /// A real line has no gaps.

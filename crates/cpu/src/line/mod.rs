@@ -16,29 +16,53 @@ use crate::simd::{Cx, Real, Vector};
 use codelets::{Plain, Twiddled};
 use rader::Rader;
 
-/// Evenly spaced lines of evenly spaced elements.
+/// Evenly spaced lines of evenly spaced elements. Those in a tensor need not be aligned.
 #[derive(Clone, Copy)]
 pub struct Grid<V> {
-    pub start: *mut Cx<V>,
-    pub element_stride: usize,
-    pub line_stride: usize,
+    start: *mut Cx<V>,
+    element_stride_bytes: isize,
+    line_stride_bytes: isize,
 }
 
 impl<V> Grid<V> {
+    /// The strides count elements.
+    pub fn new(start: *mut Cx<V>, element_stride: usize, line_stride: usize) -> Self {
+        let bytes = |stride: usize| (stride * size_of::<Cx<V>>()) as isize;
+        Self {
+            start,
+            element_stride_bytes: bytes(element_stride),
+            line_stride_bytes: bytes(line_stride),
+        }
+    }
+
     /// One line with no gaps.
-    fn dense(start: *mut Cx<V>) -> Self {
-        Self { start, element_stride: 1, line_stride: 0 }
+    pub fn dense(start: *mut Cx<V>) -> Self {
+        Self::new(start, 1, 0)
+    }
+
+    /// One line.
+    pub fn in_tensor(start: *mut Cx<V>, element_stride_bytes: isize) -> Self {
+        Self { start, element_stride_bytes, line_stride_bytes: 0 }
     }
 
     /// An element of the first line.
     #[inline(always)]
     fn element(&self, index: usize) -> *mut Cx<V> {
-        self.start.wrapping_add(index * self.element_stride)
+        self.start.wrapping_byte_offset(index as isize * self.element_stride_bytes)
     }
 
     #[inline(always)]
     fn skip(self, lines: usize) -> Self {
-        Self { start: self.start.wrapping_add(lines * self.line_stride), ..self }
+        Self {
+            start: self.start.wrapping_byte_offset(lines as isize * self.line_stride_bytes),
+            ..self
+        }
+    }
+
+    /// The first line as `count` lines, which take its elements in turns.
+    fn interleaved(self, count: usize) -> Self {
+        let stride = self.element_stride_bytes;
+        Self { element_stride_bytes: count as isize * stride, line_stride_bytes: stride, ..self }
     }
 }
 
@@ -126,47 +150,78 @@ impl<V: Vector> Fft<V> {
         unsafe {
             match &self.method {
                 Method::Codelet(codelet) => codelet(lines, prefetcher),
-                Method::Split(split) => split.run(lines, work, prefetcher),
+                Method::Split(split) => {
+                    let spare = work.wrapping_add(split.radix * Recipe::pitch(split.inner.len));
+                    for Lines { from, to, .. } in (0..lines.count).map(|line| lines.only(line)) {
+                        split.run(Some(from), work, Some(to), spare, prefetcher);
+                    }
+                }
                 Method::Rader(rader) => rader.run(lines, work, prefetcher),
                 Method::Identity => {
                     for line in (0..lines.count).map(|line| lines.only(line)) {
-                        line.to.start.copy_from(line.from.start, 1);
+                        line.to.start.write_unaligned(line.from.start.read_unaligned());
                     }
                 }
             }
         }
     }
+
+    /// Transforms one line by way of `tile`, which takes half the cache that [`Self::run`] does.
+    /// With no `from` the samples are in the tile, and with no `to` the bins stay there: see
+    /// [`Recipe::sample_slots`] and [`Recipe::bin_slots`].
+    ///
+    /// # Safety
+    /// As [`Self::run`], with [`Recipe::tile_len`] elements of tile and [`Recipe::spare_len`] of work.
+    pub unsafe fn run_in_tile(
+        &self,
+        from: Option<Grid<V>>,
+        tile: *mut Cx<V>,
+        to: Option<Grid<V>>,
+        work: *mut Cx<V>,
+        prefetcher: &mut Prefetcher,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if let Method::Split(split) = &self.method {
+                return split.run(from, tile, to, work, prefetcher);
+            }
+            let [from, to] = [from, to].map(|grid| grid.unwrap_or(Grid::dense(tile)));
+            self.run(&Lines { from, to, count: 1 }, work, prefetcher);
+        }
+    }
 }
 
 impl<V: Vector> Split<V> {
-    unsafe fn run(&self, lines: &Lines<V>, work: *mut Cx<V>, prefetcher: &mut Prefetcher) {
+    /// As [`Fft::run_in_tile`].
+    #[inline]
+    unsafe fn run(
+        &self,
+        from: Option<Grid<V>>,
+        tile: *mut Cx<V>,
+        to: Option<Grid<V>>,
+        spare: *mut Cx<V>,
+        prefetcher: &mut Prefetcher,
+    ) {
         let (radix, rest) = (self.radix, self.inner.len);
         let pitch = Recipe::pitch(rest);
-        let spare = work.wrapping_add(radix * pitch);
-        let grid = |start, element_stride, line_stride| Grid { start, element_stride, line_stride };
-        for Lines { from, to, .. } in (0..lines.count).map(|line| lines.only(line)) {
-            let subsequences = Lines {
-                from: grid(from.start, radix * from.element_stride, from.element_stride),
-                to: grid(work, 1, pitch),
-                count: radix,
-            };
-            let across = Lines {
-                from: grid(work, pitch, 1),
-                to: grid(to.start, rest * to.element_stride, to.element_stride),
-                count: rest,
-            };
-            // SAFETY: both grids regroup the `radix * rest` elements of a line or of `work`, and
-            // `Recipe::work_len` counts what the parts need beyond those.
-            unsafe {
-                self.inner.run(&subsequences, spare, prefetcher);
-                match &self.outer {
-                    Outer::Codelet(codelet) => codelet(&across, self.twiddles.as_ptr(), prefetcher),
-                    Outer::General(outer) => {
-                        for (k, twiddles) in self.twiddles.chunks(radix - 1).enumerate() {
-                            multiply(grid(work.add(k + pitch), pitch, 0), twiddles);
-                        }
-                        outer.run(&across, spare, prefetcher);
+        let (rows, columns) = (Grid::new(tile, 1, pitch), Grid::new(tile, pitch, 1));
+        let subsequences = Lines {
+            from: from.map_or(rows, |from| from.interleaved(radix)),
+            to: rows,
+            count: radix,
+        };
+        let across =
+            Lines { from: columns, to: to.map_or(columns, |to| to.interleaved(rest)), count: rest };
+        // SAFETY: all the grids regroup the `radix * rest` elements of a line or of the tile.
+        unsafe {
+            self.inner.run(&subsequences, spare, prefetcher);
+            match &self.outer {
+                Outer::Codelet(codelet) => codelet(&across, self.twiddles.as_ptr(), prefetcher),
+                Outer::General(outer) => {
+                    for (k, twiddles) in self.twiddles.chunks(radix - 1).enumerate() {
+                        multiply(Grid::new(tile.add(k + pitch), pitch, 0), twiddles);
                     }
+                    outer.run(&across, spare, prefetcher);
                 }
             }
         }

@@ -52,18 +52,18 @@ impl<V: Vector> Rader<V> {
                 #[inline(always)]
                 move || {
                     for Lines { from, to, .. } in (0..lines.count).map(|line| lines.only(line)) {
-                        let first = from.start.read();
+                        let first = from.start.read_unaligned();
                         for (j, &power) in self.powers.iter().enumerate() {
-                            work.add(j).write(from.element(power).read());
+                            work.add(j).write(from.element(power).read_unaligned());
                         }
                         work.add(self.powers.len()).write_bytes(0, len - self.powers.len());
                         self.fft.run(&product, spare, prefetcher);
-                        to.start.write(first.add(work.read()));
+                        to.start.write_unaligned(first.add(work.read()));
                         multiply(product.to, &self.kernel);
                         work.write(first.add(work.read()));
                         self.fft.run(&product, spare, prefetcher);
                         for (q, &power) in self.powers.iter().enumerate() {
-                            to.element(power).write(work.add(q).read());
+                            to.element(power).write_unaligned(work.add(q).read());
                         }
                     }
                 },

@@ -8,12 +8,11 @@ use dftops_core::Kind;
 
 use super::job::merged;
 use super::{Axis, End, Job, Loop, Offsets, Plan, Planner, cost, whole};
-use crate::prefetch::LINE_BYTES;
+use crate::prefetch::{LINE_BYTES, Patch};
 
-/// Of the channels in one block, where they are neighbours in memory.
+/// Of the channels in one block, where they are neighbours in memory. A block that outgrows the
+/// second-level cache anyway takes twice as many, which main memory serves faster.
 const CHANNELS_BYTES: usize = 128;
-/// A larger intermediate result goes into the target, where that has room for it.
-const TEMP_LIMIT_BYTES: usize = 1 << 20;
 
 /// Takes one block of the batch through all its links before it starts the next.
 #[derive(Debug)]
@@ -22,8 +21,8 @@ pub struct Chain {
     /// Each link writes to its buffer, and the next reads from there.
     pub links: Vec<(Plan, Buffer)>,
     pub temp_bytes: [usize; 2],
-    /// Of one block: see [`Job::stretch_bytes`].
-    pub stretch_bytes: [usize; 3],
+    /// Of one block: see [`Job::patches`].
+    pub patches: [Patch; 3],
     pub cycles: f64,
 }
 
@@ -45,7 +44,9 @@ impl Planner {
             return self.split_block(&Job { batch: Vec::new(), ..job.clone() }, blocks, first_axes);
         };
         // Channels that are neighbours in memory stay together, a few cache lines at a time.
-        let width = CHANNELS_BYTES / sizes[0].min(sizes[1]);
+        let samples = job.axes.iter().map(|axis| axis.signal_len).fold(1, usize::saturating_mul);
+        let is_large = samples.saturating_mul(CHANNELS_BYTES) > self.machine.caches.0[1];
+        let width = (CHANNELS_BYTES << usize::from(is_large)) / sizes[0].min(sizes[1]);
         let (count, rest) = (channels.len / width, channels.len % width);
         let pieces = [(0, count, width), (count * width, 1, rest)];
         let parts = pieces.into_iter().filter(|&(_, count, len)| count * len > 0).map(
@@ -85,7 +86,10 @@ impl Planner {
                 (link.target, link.scale) = (End::plain(self.complex()), link.scale.only_before());
                 let mut in_temp = link.clone();
                 let bytes = self.lay_out_target(&mut in_temp);
-                if bytes <= TEMP_LIMIT_BYTES || !self.fits_target(&link, block, first_axes) {
+                // A result that outgrows the cache waits in the target, where that has room for it.
+                if bytes <= self.machine.caches.max_cached_bytes() / 2
+                    || !self.fits_target(&link, block, first_axes)
+                {
                     (link, buffer, temp_bytes[number]) = (in_temp, Buffer::Temp(number), bytes);
                 }
                 rest.read_target_of(&link);
@@ -139,19 +143,19 @@ impl Planner {
         links: Vec<(Plan, Buffer)>,
         temp_bytes: [usize; 2],
     ) -> Plan {
-        let temp_total = temp_bytes[0].saturating_add(temp_bytes[1]);
-        let passes = 2 * (links.len() - 1);
-        let vectors = (temp_bytes[0] / self.vector_bytes()) as f64 * passes as f64;
-        let own = 4.0 * cost::CALL * links.len() as f64 + vectors * cost::cache_misses(temp_total);
+        let between_bytes = match links[..] {
+            [(_, Buffer::Target), _, ..] => block.patches()[1].bytes(),
+            _ => temp_bytes[0],
+        };
+        let misses = self
+            .machine
+            .cache_misses(between_bytes.saturating_add(temp_bytes[1]).saturating_mul(2));
+        let vectors =
+            (between_bytes / self.machine.vector_bytes()) as f64 * (links.len() - 1) as f64;
+        let own = 16.0 * cost::CALL * links.len() as f64 + 4.0 * vectors * misses;
         let each = own + links.iter().map(|(link, _)| link.cycles()).sum::<f64>();
         let cycles = each * Loop::turns(&blocks) as f64;
-        Plan::Chain(Chain {
-            blocks,
-            links,
-            temp_bytes,
-            stretch_bytes: block.stretch_bytes(),
-            cycles,
-        })
+        Plan::Chain(Chain { blocks, links, temp_bytes, patches: block.patches(), cycles })
     }
 }
 

@@ -8,7 +8,7 @@ use dftops_core::stage::{Fourier, Pointwise};
 use dftops_core::view::View;
 use dftops_core::{DType, Direction, Element, Kind, Modes, Scale, shape};
 
-use crate::prefetch;
+use crate::prefetch::Patch;
 
 /// Each signal is loaded, transformed along `axes`, multiplied by any weights and conjugated,
 /// transformed again on a round trip, and stored.
@@ -22,7 +22,8 @@ pub struct Job {
     pub batch: Vec<Loop>,
     pub source: End,
     pub target: End,
-    pub weights: Option<Weights>,
+    /// The dtype of any complex factors.
+    pub weights: Option<DType>,
     pub scale: Scale,
     /// [`Fourier::real_bin_zero`], if this is a whole transform from a real source to its bins.
     pub real_bin_zero: Option<f64>,
@@ -66,26 +67,6 @@ pub struct Offsets {
     pub weights: isize,
 }
 
-/// Complex factors: the caller's, or a dense table that belongs to the plan.
-#[derive(Clone, Copy, Debug)]
-pub enum Weights {
-    Given(DType),
-    /// `w^(row column)`, where `w` is the first root of order `rows columns`.
-    Twiddles {
-        rows: usize,
-        columns: usize,
-    },
-    /// `exp(-pi i j^2 / len)`
-    Chirp {
-        len: usize,
-    },
-    /// The spectrum of the chirp's conjugate, wrapped round `padded_len` and divided by it.
-    ChirpSpectrum {
-        len: usize,
-        padded_len: usize,
-    },
-}
-
 /// One step of a job on a signal that is in scratch memory.
 pub enum Phase {
     /// The lines outside the `live` part of any other axis are zero or unwanted, and are skipped.
@@ -120,7 +101,7 @@ impl Job {
         let weights = product.factors.as_ref().map(|factors| &factors.view);
         Self {
             round_trip: true,
-            weights: weights.map(|weights| Weights::Given(weights.element.dtype())),
+            weights: weights.map(|weights| weights.element.dtype()),
             scale: Scale { after: inverse.scale.after, ..forward.scale },
             ..Self::between(forward, weights, &inverse.target.view)
         }
@@ -190,28 +171,22 @@ impl Job {
             || !(self.starts_real() || self.source.element.is_complex())
     }
 
-    /// What can be prefetched of the source, the target and the caller's weights.
-    pub fn stretch_bytes(&self) -> [usize; 3] {
-        let stretch = |element: Element,
-                       axes: &dyn Fn(usize) -> (usize, isize),
-                       step: fn(Offsets) -> isize| {
+    /// What can be prefetched of the source, the target and the weights.
+    pub fn patches(&self) -> [Patch; 3] {
+        let patch = |element: Element,
+                     axes: &dyn Fn(usize) -> (usize, isize),
+                     step: fn(Offsets) -> isize| {
             let batch = self.batch.iter().map(|each| (each.len, step(each.step)));
-            prefetch::stretch_bytes(
-                element.size_bytes(),
-                (0..self.axes.len()).map(axes).chain(batch),
-            )
+            Patch::of(element.size_bytes(), (0..self.axes.len()).map(axes).chain(batch))
         };
         let held = |extent: Extent| (extent.kept.count(), extent.stride_bytes);
         let bins = |axis| (self.bins(axis), self.axes[axis].weights_stride_bytes);
+        let weights =
+            self.weights.map(|dtype| patch(Element::Complex(dtype), &bins, |step| step.weights));
         [
-            stretch(self.source.element, &|axis| held(self.axes[axis].source), |step| step.source),
-            stretch(self.target.element, &|axis| held(self.axes[axis].target), |step| step.target),
-            match self.weights {
-                Some(Weights::Given(dtype)) => {
-                    stretch(Element::Complex(dtype), &bins, |step| step.weights)
-                }
-                _ => 0,
-            },
+            patch(self.source.element, &|axis| held(self.axes[axis].source), |step| step.source),
+            patch(self.target.element, &|axis| held(self.axes[axis].target), |step| step.target),
+            weights.unwrap_or_default(),
         ]
     }
 

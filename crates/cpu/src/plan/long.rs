@@ -1,13 +1,11 @@
-//! Plans for one long signal at a time, which is folded into a matrix to fill the lanes.
+//! Plans for one long signal at a time: a fold, and the steps that bring the signal to it.
 
-use std::cmp::Reverse;
+use dftops_core::{DType, Element, Kind, Modes, Scale};
 
-use dftops_core::{Element, Kind, Modes, Scale};
-
-use super::chain::padded;
 use super::recipe::{is_smooth, smooth_lengths_from};
 use super::{
-    Axis, Buffer, End, Extent, Job, Loop, Offsets, Plan, Planner, Untangle, Weights, ranges, whole,
+    Buffer, End, Extent, Folding, Job, Loop, Offsets, Plan, Planner, Samples, Spectrum, Untangle,
+    cheapest, ranges, whole,
 };
 use crate::line::real::GAIN;
 
@@ -24,18 +22,24 @@ struct Line {
 }
 
 impl Line {
-    fn holds_all(self, len: usize) -> bool {
-        self.extent.kept.count() == len
-    }
-
     fn is_dense(self, element: Element, len: usize) -> bool {
-        self.holds_all(len)
+        self.as_samples(len).is_some_and(|samples| samples.held == len)
             && self.end.element == element
-            && self.extent.stride_bytes == element.size_bytes() as isize
     }
 
-    fn conjugated(self) -> Self {
-        Self { end: End { conjugate: !self.end.conjugate, ..self.end }, ..self }
+    /// If it holds the start of a signal of `len`, with no gaps.
+    fn as_samples(self, len: usize) -> Option<Samples> {
+        let Extent { kept, stride_bytes } = self.extent;
+        let dtype = self.end.element.dtype();
+        (kept.high == 0
+            && kept.low > 0
+            && dtype == dtype.precision()
+            && stride_bytes == self.end.element.size_bytes() as isize)
+            .then_some(Samples { end: self.end, held: kept.low.min(len), row_stride_bytes: None })
+    }
+
+    fn as_spectrum(self) -> Spectrum {
+        Spectrum::Held { conjugate: self.end.conjugate, row_stride_bytes: None }
     }
 
     /// The same memory, read as `len` elements of another kind.
@@ -45,21 +49,42 @@ impl Line {
     }
 }
 
+/// How a transform becomes a fold.
+#[derive(Clone, Copy)]
+struct Method {
+    /// Whether a real signal is read as a complex one of half its length.
+    packs: bool,
+    /// Whether it becomes a convolution of a smooth length, as Bluestein showed.
+    convolves: bool,
+}
+
 /// The links so far, which have brought the signal to `at`.
 struct Route<'a> {
     planner: &'a mut Planner,
+    method: Method,
     at: Line,
     links: Vec<(Plan, Buffer)>,
     temp_bytes: [usize; 2],
 }
 
 impl Planner {
-    pub(super) fn long(&mut self, job: &Job) -> Option<Plan> {
-        let [axis] = job.axes[..] else { return None };
+    pub(super) fn long(&mut self, job: &Job) -> Vec<Plan> {
+        let [axis] = job.axes[..] else { return Vec::new() };
         let len = axis.signal_len;
         if len < MIN_SIGNAL_LEN {
-            return None;
+            return Vec::new();
         }
+        let can_pack = job.is_real(0) && len.is_multiple_of(2);
+        let methods = [
+            Some(Method { packs: false, convolves: false }),
+            can_pack.then_some(Method { packs: true, convolves: false }),
+            (!is_smooth(len)).then_some(Method { packs: can_pack, convolves: true }),
+        ];
+        methods.into_iter().flatten().filter_map(|method| self.route(job, method)).collect()
+    }
+
+    fn route(&mut self, job: &Job, method: Method) -> Option<Plan> {
+        let (axis, len) = (job.axes[0], job.axes[0].signal_len);
         let at =
             Line { buffer: None, end: job.source, extent: axis.source, scale: job.scale.before };
         let target = Line {
@@ -68,161 +93,145 @@ impl Planner {
             extent: axis.target,
             scale: job.scale.after,
         };
-        let mut route = Route { planner: self, at, links: Vec::new(), temp_bytes: [0; 2] };
-        if job.round_trip {
-            route.transform(job.kind, len, None);
+        let has_dense_weights = job.weights == Some(self.machine.precision)
+            && axis.weights_stride_bytes == self.complex().size_bytes() as isize;
+        let mut route = Route { planner: self, method, at, links: Vec::new(), temp_bytes: [0; 2] };
+        if !job.round_trip {
+            route.transform(job.kind, len, Some(target))?;
+        } else if has_dense_weights && !method.packs && !method.convolves {
+            route.filter(job.is_real(0), len, target)?;
+        } else {
+            route.transform(job.kind, len, None)?;
             route.copy(
                 job.bins(0),
                 None,
-                job.weights.map(|weights| (weights, axis.weights_stride_bytes)),
+                job.weights.map(|dtype| (dtype, axis.weights_stride_bytes)),
             );
             let back = if job.kind == Kind::RealToComplex { Kind::ComplexToReal } else { job.kind };
-            route.transform(back, len, Some(target));
-        } else {
-            route.transform(job.kind, len, Some(target));
+            route.transform(back, len, Some(target))?;
         }
         let Route { links, temp_bytes, .. } = route;
         let block = Job { batch: Vec::new(), ..job.clone() };
-        Some(self.chain(&block, job.batch.clone(), links, temp_bytes))
+        Some(self.chain(&block, super::job::merged(job.batch.clone()), links, temp_bytes))
     }
 }
 
-/// In each step, `to` is where the result goes. `None` stands for a dense temporary buffer.
+/// In each step, `to` is where the result goes. `None` stands for a dense temporary buffer. A step
+/// returns `None` if it would have to fold a prime length.
 impl Route<'_> {
-    fn transform(&mut self, kind: Kind, len: usize, to: Option<Line>) {
-        let (complex, real) = (self.planner.complex(), Element::Real(self.planner.precision));
+    fn transform(&mut self, kind: Kind, len: usize, to: Option<Line>) -> Option<()> {
+        let (complex, real) = (self.element(false), self.element(true));
         let (half, bins) = (len / 2, len / 2 + 1);
-        match (kind, len.is_multiple_of(2)) {
-            (Kind::ComplexToComplex, _) => self.complex(len, to),
-            (Kind::RealToComplex, true) => {
+        match kind {
+            _ if !self.method.packs => return self.unpacked(kind, len, to),
+            Kind::RealToComplex => {
                 self.at.scale /= GAIN;
                 self.make_dense(real, len);
                 self.at = self.at.viewed(complex, half, complex.size_bytes());
-                self.complex(half, None);
-                let direct = to.filter(|to| to.is_dense(complex, bins));
-                self.untangle(kind, len, direct);
+                self.unpacked(Kind::ComplexToComplex, half, None)?;
+                self.untangle(kind, len, to.filter(|to| to.is_dense(complex, bins)));
                 self.finish(bins, to);
             }
-            (Kind::ComplexToReal, true) => {
+            _ => {
                 self.make_dense(complex, bins);
                 self.untangle(kind, len, None);
                 let direct = to.filter(|to| to.is_dense(real, len));
-                self.complex(half, direct.map(|to| to.viewed(complex, half, complex.size_bytes())));
+                let direct = direct.map(|to| to.viewed(complex, half, complex.size_bytes()));
+                self.unpacked(Kind::ComplexToComplex, half, direct)?;
                 self.at = self.at.viewed(real, len, real.size_bytes());
                 self.finish(len, to);
             }
-            (Kind::RealToComplex, false) => {
-                self.complex(len, None);
-                self.at.extent.kept = whole(bins);
-                self.finish(bins, to);
-            }
-            // Each bin but the first stands for its mirror image too, which doubles its real part.
-            (Kind::ComplexToReal, false) => {
-                let temp = self.temp(complex, len);
-                let mut parts = self.copies(len, Line { scale: 2.0, ..temp }, None);
-                parts.extend(self.copies(
-                    1,
-                    Line { extent: Extent { kept: whole(1), ..temp.extent }, ..temp },
-                    None,
-                ));
-                self.push(Plan::Parts(parts), temp);
-                self.complex(len, None);
-                self.at = self.at.viewed(real, len, complex.size_bytes());
-                self.finish(len, to);
-            }
         }
+        Some(())
     }
 
-    fn complex(&mut self, len: usize, to: Option<Line>) {
-        let rows = (1..=len.isqrt()).rev().find(|&rows| len.is_multiple_of(rows)).unwrap_or(1);
-        // Too few rows leave lanes empty, and make the other lines too long for the cache.
-        if !is_smooth(len) && (rows < self.planner.lanes || len / rows > 64 * rows) {
-            return self.bluestein(len, to);
+    fn unpacked(&mut self, kind: Kind, len: usize, to: Option<Line>) -> Option<()> {
+        let (complex, is_real) = (self.element(false), kind != Kind::ComplexToComplex);
+        let bins = if is_real { len / 2 + 1 } else { len };
+        if self.method.convolves {
+            self.bluestein(kind, len, to);
+        } else if kind == Kind::ComplexToReal {
+            self.make_dense(complex, bins);
+            let (spectrum, (line, target)) =
+                (self.at.as_spectrum(), self.target_samples(true, len, to));
+            let folding =
+                Folding { is_real, source: None, target, spectrum, scale: self.scale_to(line) };
+            self.fold(len, folding, line)?;
+            self.finish(len, to);
+        } else {
+            let source = self.source_samples(is_real, len);
+            let line = to
+                .filter(|to| to.is_dense(complex, bins))
+                .unwrap_or_else(|| self.temp(complex, bins));
+            let (spectrum, scale) = (line.as_spectrum(), self.scale_to(line));
+            self.fold(len, Folding { is_real, source, target: None, spectrum, scale }, line)?;
+            self.finish(bins, to);
         }
-        if !self.at.holds_all(len) {
-            self.copy(len, None, None);
-        }
-        self.four_step(len, to.filter(|to| to.holds_all(len)));
-        self.finish(len, to);
+        Some(())
     }
 
-    /// With `j = row columns + column`: transforms the columns, multiplies by twiddles, transforms
-    /// the rows, and stores the matrix transposed.
-    fn four_step(&mut self, len: usize, to: Option<Line>) {
-        let (complex, from) = (self.planner.complex(), self.at);
-        let size = complex.size_bytes() as isize;
-        let mut shapes: Vec<_> =
-            (1..=len.isqrt()).filter(|&rows| len.is_multiple_of(rows)).collect();
-        shapes.sort_by_key(|&rows| Reverse(rows));
-        let shapes =
-            shapes.into_iter().take(4).flat_map(|rows| [(rows, len / rows), (len / rows, rows)]);
-
-        // The matrix takes one temporary buffer, so a result that needs one takes the other.
-        self.at = self.temp(complex, 0);
-        let (matrix, to) = (self.at, to.unwrap_or_else(|| self.temp(complex, len)));
-        self.at = from;
-        let scale = self.scale_to(to);
-        let sweeps = |(rows, columns): (usize, usize)| {
-            let pitch = padded(columns * size as usize) as isize;
-            let mut sweep =
-                |[len, lanes]: [usize; 2], along: Offsets, across: Offsets, job: Job| {
-                    let [source, target] = [along.source, along.target]
-                        .map(|stride_bytes| Extent { kept: whole(len), stride_bytes });
-                    let axes = vec![Axis {
-                        signal_len: len,
-                        source,
-                        target,
-                        weights_stride_bytes: along.weights,
-                    }];
-                    self.planner.sweep(&Job { axes, batch: vec![Loop::new(lanes, across)], ..job })
-                };
-            let column = Offsets { source: from.extent.stride_bytes, target: size, weights: size };
-            let weights = Some(Weights::Twiddles { rows, columns });
-            let first = Job {
-                weights,
-                scale: scale.only_before(),
-                ..Job::copy(Vec::new(), from.end, matrix.conjugated().end)
-            };
-            let first = sweep(
-                [rows, columns],
-                Offsets { target: pitch, ..column * columns },
-                column,
-                first,
-            );
-            let row = Offsets { source: pitch, target: to.extent.stride_bytes, weights: 0 };
-            let second =
-                Job { scale: scale.only_after(), ..Job::copy(Vec::new(), matrix.end, to.end) };
-            let second =
-                sweep([columns, rows], Offsets { source: size, ..row * rows }, row, second);
-            (first, second, rows * pitch as usize)
-        };
-        let cycles = |(first, second, _): &(Plan, Plan, usize)| first.cycles() + second.cycles();
-        let best = shapes.map(sweeps).min_by(|a, b| cycles(a).total_cmp(&cycles(b)));
-        let (first, second, matrix_bytes) = best.expect("every length has a divisor");
-        self.temp(complex, matrix_bytes / size as usize);
-        self.push(first, matrix);
-        self.push(second, to);
+    /// The bins stay in the order of the fold's matrix, where the weights are brought to them.
+    fn filter(&mut self, is_real: bool, len: usize, to: Line) -> Option<()> {
+        let source = self.source_samples(is_real, len);
+        let (line, target) = self.target_samples(is_real, len, Some(to));
+        let spectrum = Spectrum::Held { conjugate: false, row_stride_bytes: None };
+        self.fold(
+            len,
+            Folding { is_real, source, target, spectrum, scale: self.scale_to(line) },
+            line,
+        )?;
+        self.finish(len, Some(to));
+        Some(())
     }
 
-    /// `X[k] = c[k] sum_j x[j] c[j] conj(c[k - j])` with the chirp `c`: a convolution, which may
-    /// be padded to a smooth length.
-    fn bluestein(&mut self, len: usize, to: Option<Line>) {
-        let (complex, padded_len) = (self.planner.complex(), smooth_lengths_from(2 * len - 1)[0]);
-        let table = |weights| Some((weights, complex.size_bytes() as isize));
-        let chirp = table(Weights::Chirp { len });
-        if self.at.extent.kept.high > 0 {
-            self.copy(len, None, None);
+    /// A onesided side makes the convolution shorter by a quarter, and padding shortens it too.
+    fn bluestein(&mut self, kind: Kind, len: usize, to: Option<Line>) {
+        let is_onesided = kind == Kind::ComplexToReal;
+        let side_len = |is_half: bool| if is_half { len / 2 + 1 } else { len };
+        let outputs = side_len(kind == Kind::RealToComplex);
+        let source = self.source_samples(kind == Kind::RealToComplex, side_len(is_onesided));
+        let (line, target) = self.target_samples(is_onesided, outputs, to);
+        let spectrum = Spectrum::Chirp { len, is_onesided };
+        let folding =
+            Folding { is_real: false, source, target, spectrum, scale: self.scale_to(line) };
+        let held: usize = [source, target].iter().flatten().map(|side| side.held).sum();
+        let lengths = smooth_lengths_from((held - 1).max(MIN_SIGNAL_LEN));
+        let folds = lengths.into_iter().filter_map(|len| self.planner.fold_line(len, folding));
+        let fold = cheapest(folds.collect()).expect("a smooth length has divisors");
+        self.push(fold, line);
+        self.finish(outputs, to);
+    }
+
+    fn fold(&mut self, len: usize, folding: Folding, to: Line) -> Option<()> {
+        let fold = self.planner.fold_line(len, folding)?;
+        self.push(fold, to);
+        Some(())
+    }
+
+    /// Brings the signal to where a fold can read it.
+    fn source_samples(&mut self, is_real: bool, len: usize) -> Option<Samples> {
+        if self.at.as_samples(len).is_none() {
+            let Modes { low, high } = self.at.extent.kept;
+            let held = if high == 0 { low.clamp(1, len) } else { len };
+            self.make_dense(self.element(is_real), held);
         }
-        let product = self.temp(complex, padded_len);
-        self.copy(padded_len, Some(product.conjugated()), chirp);
-        self.complex(padded_len, None);
-        self.copy(padded_len, None, table(Weights::ChirpSpectrum { len, padded_len }));
-        self.complex(padded_len, None);
-        self.at = self.at.viewed(complex, len, complex.size_bytes()).conjugated();
-        let direct = to.filter(|to| to.extent.kept.high == 0);
-        let result = direct.unwrap_or_else(|| self.temp(complex, len));
-        self.copy(len, Some(result.conjugated()), chirp);
-        self.finish(len, to);
+        self.at.as_samples(len)
+    }
+
+    /// Where a fold can write what is meant for `to`.
+    fn target_samples(
+        &mut self,
+        is_real: bool,
+        len: usize,
+        to: Option<Line>,
+    ) -> (Line, Option<Samples>) {
+        let direct = to.filter(|to| to.as_samples(len).is_some());
+        let line = direct.unwrap_or_else(|| self.temp(self.element(is_real), len));
+        (line, line.as_samples(len))
+    }
+
+    fn element(&self, is_real: bool) -> Element {
+        if is_real { Element::Real(self.planner.machine.precision) } else { self.planner.complex() }
     }
 
     fn untangle(&mut self, kind: Kind, signal_len: usize, to: Option<Line>) {
@@ -238,6 +247,7 @@ impl Route<'_> {
                 source: self.at.end,
                 target: to.end,
                 scale,
+                cycles: self.planner.machine.untangle_long(signal_len),
             }),
             to,
         );
@@ -258,7 +268,7 @@ impl Route<'_> {
     }
 
     /// With weights and their stride, the product is conjugated, and neither side has high modes.
-    fn copy(&mut self, len: usize, to: Option<Line>, weights: Option<(Weights, isize)>) {
+    fn copy(&mut self, len: usize, to: Option<Line>, weights: Option<(DType, isize)>) {
         let to = to.unwrap_or_else(|| self.temp(self.planner.complex(), len));
         let parts = self.copies(len, to, weights);
         self.push(Plan::Parts(parts), to);
@@ -269,7 +279,7 @@ impl Route<'_> {
         &mut self,
         len: usize,
         to: Line,
-        weights: Option<(Weights, isize)>,
+        weights: Option<(DType, isize)>,
     ) -> Vec<(Offsets, Plan)> {
         let (from, held) = (self.at, |line: Line| clipped(line.extent.kept, len));
         let scale = self.scale_to(to);

@@ -1,7 +1,8 @@
-//! Plans as plain data, made by a pure function of the job and the width of a vector.
+//! Plans as plain data, made by a pure function of the job and the [`Machine`].
 
 mod chain;
 mod cost;
+mod fold;
 mod job;
 mod long;
 mod passes;
@@ -14,10 +15,12 @@ mod sweep;
 
 use std::fmt;
 
-use dftops_core::{DType, Element, Kind, Scale};
+use dftops_core::{Element, Kind, Scale};
 
 pub use chain::{Buffer, Chain};
-pub use job::{Axis, End, Extent, Job, Loop, Offsets, Phase, Weights, ranges, whole};
+pub use cost::Machine;
+pub use fold::{Fold, Folding, Samples, Spectrum};
+pub use job::{Axis, End, Extent, Job, Loop, Offsets, Phase, ranges, whole};
 pub use passes::Pass;
 pub use pointwise::Pointwise;
 pub use real_bins::RealBins;
@@ -34,6 +37,7 @@ const MAX_SEARCHED_AXES: usize = 4;
 pub enum Plan {
     Sweep(Sweep),
     Chain(Chain),
+    Fold(Fold),
     /// Plans for pieces of the tensors, run in order.
     Parts(Vec<(Offsets, Plan)>),
     /// A copy whose source is the number zero.
@@ -54,27 +58,32 @@ pub struct Untangle {
     pub source: End,
     pub target: End,
     pub scale: Scale,
+    pub cycles: f64,
 }
 
 /// Finds the plan that [`cost`] expects to be fastest.
 pub struct Planner {
-    lanes: usize,
-    precision: DType,
+    machine: Machine,
     recipes: recipe::Book,
 }
 
 impl Planner {
-    pub fn new(lanes: usize, precision: DType) -> Self {
-        Self { lanes, precision, recipes: recipe::Book::default() }
+    pub fn new(machine: Machine) -> Self {
+        Self { machine, recipes: recipe::Book::new(machine) }
     }
 
     pub fn plan(&mut self, job: &Job) -> Plan {
+        cheapest(self.candidates(job)).expect("a sweep does any job")
+    }
+
+    pub fn candidates(&mut self, job: &Job) -> Vec<Plan> {
         let mut candidates = vec![self.sweep(job)];
         let rank = job.axes.len();
         let cuts = if rank <= MAX_SEARCHED_AXES { 1..rank } else { rank / 2..rank / 2 + 1 };
         candidates.extend(cuts.map(|first_axes| self.split(job, first_axes)));
+        candidates.extend(self.fold_planes(job));
         candidates.extend(self.long(job));
-        cheapest(candidates)
+        candidates
     }
 
     /// Writes zeros to the elements that the target steps of `loops` reach.
@@ -82,7 +91,7 @@ impl Planner {
         let only_target = |each: &Loop| {
             Loop::new(each.len, Offsets { target: each.step.target, ..Offsets::default() })
         };
-        let [source, target] = [Element::Real(self.precision), element].map(End::plain);
+        let [source, target] = [Element::Real(self.machine.precision), element].map(End::plain);
         Plan::Zeros(Box::new(self.sweep(&Job::copy(
             loops.iter().map(only_target).collect(),
             source,
@@ -92,17 +101,12 @@ impl Planner {
 
     /// What temporary buffers hold.
     fn complex(&self) -> Element {
-        Element::Complex(self.precision)
-    }
-
-    fn vector_bytes(&self) -> usize {
-        self.lanes * self.precision.size_bytes()
+        Element::Complex(self.machine.precision)
     }
 }
 
-fn cheapest(candidates: impl IntoIterator<Item = Plan>) -> Plan {
-    let best = candidates.into_iter().min_by(|a, b| a.cycles().total_cmp(&b.cycles()));
-    best.expect("there is always a candidate")
+fn cheapest(candidates: Vec<Plan>) -> Option<Plan> {
+    candidates.into_iter().min_by(|a, b| a.cycles().total_cmp(&b.cycles()))
 }
 
 impl Plan {
@@ -111,12 +115,13 @@ impl Plan {
         match self {
             Self::Sweep(sweep) => sweep.cycles,
             Self::Chain(chain) => chain.cycles,
+            Self::Fold(fold) => fold.cycles(),
             Self::Parts(parts) => parts.iter().map(|(_, part)| part.cycles()).sum(),
             Self::Zeros(copy) => copy.cycles(),
             Self::ShortTime(plan) => plan.cycles(),
             Self::Pointwise(plan) => plan.cycles(),
             Self::InTurn(plan) => plan.block_cycles() * Loop::turns(&plan.blocks) as f64,
-            Self::Untangle(untangle) => cost::untangle_long(untangle.signal_len),
+            Self::Untangle(untangle) => untangle.cycles,
             Self::RealBins(real_bins) => Loop::turns(&real_bins.loops) as f64,
         }
     }
@@ -126,6 +131,7 @@ impl Plan {
         let most = |plans: &mut dyn Iterator<Item = &Plan>| plans.map(Self::scratch_bytes).max();
         match self {
             Self::Sweep(sweep) => sweep.scratch_bytes,
+            Self::Fold(fold) => fold.matrix_bytes().saturating_add(fold.tile_bytes()),
             Self::Chain(chain) => (chain.temp_bytes.into_iter())
                 .chain(most(&mut chain.links.iter().map(|(link, _)| link)))
                 .fold(0, usize::saturating_add),
@@ -141,6 +147,7 @@ impl Plan {
         write!(f, "{:indent$}", "")?;
         match self {
             Self::Sweep(sweep) => writeln!(f, "{sweep}"),
+            Self::Fold(fold) => writeln!(f, "{fold}"),
             Self::Chain(chain) => {
                 writeln!(f, "{chain}")?;
                 chain.links.iter().try_for_each(|(link, _)| link.write(f, indent + 2))

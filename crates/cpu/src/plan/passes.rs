@@ -2,7 +2,8 @@
 
 use dftops_core::{Call, Layout};
 
-use super::{Buffer, Loop, Plan, cost};
+use super::{Buffer, Loop, Plan};
+use crate::caches::Caches;
 use crate::{Engine, prepare};
 
 pub struct Pass {
@@ -26,6 +27,21 @@ impl Plan {
         let whole = || vec![Pass { description: self.to_string(), bytes_read, bytes_written }];
         let chain = match self {
             Self::Chain(chain) => chain,
+            Self::Fold(fold) if fold.matrix_bytes() > Caches::of_machine().max_cached_bytes() => {
+                let matrix = fold.matrix_bytes().saturating_mul(turns);
+                let sizes = [
+                    &[bytes_read, matrix][..],
+                    &[matrix][..usize::from(fold.is_filter())],
+                    &[bytes_written],
+                ]
+                .concat();
+                let pass = |(number, sizes): (usize, &[usize])| Pass {
+                    description: format!("step {} of {self}", number + 1),
+                    bytes_read: sizes[0],
+                    bytes_written: sizes[1],
+                };
+                return sizes.windows(2).enumerate().map(pass).collect();
+            }
             // A second part only takes what is left over of the batch, or mends a few bins.
             Self::Parts(parts) => {
                 return parts.first().map_or_else(Vec::new, |(_, part)| {
@@ -39,8 +55,11 @@ impl Plan {
             Buffer::Temp(number) => chain.temp_bytes[number].saturating_mul(turns),
             Buffer::Target => bytes_written,
         };
-        let (cache_bytes, _) = cost::CACHES[cost::CACHES.len() - 1];
-        if chain.links.iter().all(|&(_, buffer)| between_bytes(buffer) / turns <= cache_bytes) {
+        let cache_bytes = Caches::of_machine().max_cached_bytes();
+        let stays = |(link, buffer): &(Plan, Buffer)| {
+            (between_bytes(*buffer) / turns).max(link.scratch_bytes()) <= cache_bytes
+        };
+        if chain.links.iter().all(stays) {
             return whole();
         }
         let mut read = bytes_read;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::rc::Rc;
 
-use super::cost;
+use super::Machine;
 use crate::line::codelets::{RADICES, REAL_LENGTHS};
 
 /// A way to do a transform of one length.
@@ -37,15 +37,45 @@ impl Recipe {
         inner_len | 1
     }
 
-    /// The elements of scratch memory that it needs beside the line.
-    pub fn work_len(&self) -> usize {
+    /// The elements of a tile in which it can work in place.
+    pub fn tile_len(&self) -> usize {
+        match self {
+            Self::Split { inner, outer } => outer.len() * Self::pitch(inner.len()),
+            _ => self.len(),
+        }
+    }
+
+    /// Where each sample lies in such a tile.
+    pub fn sample_slots(&self) -> Vec<usize> {
+        let (radix, rest) = self.factors();
+        (0..self.len()).map(|j| j % radix * Self::pitch(rest) + j / radix).collect()
+    }
+
+    /// Where each bin lies in such a tile.
+    pub fn bin_slots(&self) -> Vec<usize> {
+        let (_, rest) = self.factors();
+        (0..self.len()).map(|k| k / rest * Self::pitch(rest) + k % rest).collect()
+    }
+
+    fn factors(&self) -> (usize, usize) {
+        match self {
+            Self::Split { inner, outer } => (outer.len(), inner.len()),
+            _ => (1, self.len()),
+        }
+    }
+
+    /// The elements of scratch memory that it needs beside such a tile.
+    pub fn spare_len(&self) -> usize {
         match self {
             Self::Codelet(_) | Self::RealCodelet(_) => 0,
-            Self::Split { inner, outer } => {
-                outer.len() * Self::pitch(inner.len()) + inner.work_len().max(outer.work_len())
-            }
+            Self::Split { inner, outer } => inner.work_len().max(outer.work_len()),
             Self::Rader { convolution, .. } => convolution.len() + convolution.work_len(),
         }
+    }
+
+    /// The elements of scratch memory that it needs beside a line in the natural order.
+    pub fn work_len(&self) -> usize {
+        self.spare_len() + if matches!(self, Self::Split { .. }) { self.tile_len() } else { 0 }
     }
 
     /// The elements that pass through a codelet, each counted every time.
@@ -72,10 +102,16 @@ impl fmt::Display for Recipe {
 }
 
 /// The best recipe for each length that was asked for.
-#[derive(Default)]
-pub struct Book(HashMap<usize, Rc<Recipe>>);
+pub struct Book {
+    machine: Machine,
+    known: HashMap<usize, Rc<Recipe>>,
+}
 
 impl Book {
+    pub fn new(machine: Machine) -> Self {
+        Self { machine, known: HashMap::new() }
+    }
+
     /// A real codelet, or else the complex transform within: of half the length, if that is even.
     pub fn best_real(&mut self, len: usize) -> Rc<Recipe> {
         match len {
@@ -88,7 +124,7 @@ impl Book {
     }
 
     pub fn best(&mut self, len: usize) -> Rc<Recipe> {
-        if let Some(known) = self.0.get(&len) {
+        if let Some(known) = self.known.get(&len) {
             return known.clone();
         }
         let mut candidates = Vec::new();
@@ -114,8 +150,11 @@ impl Book {
                 }
             }
         }
-        let best = candidates.into_iter().min_by(|a, b| cost::line(a).total_cmp(&cost::line(b)));
-        self.0.entry(len).or_insert(Rc::new(best.expect("every length has a recipe"))).clone()
+        let best = candidates
+            .into_iter()
+            .map(|recipe| (self.machine.line(&recipe), recipe))
+            .min_by(|a, b| a.0.total_cmp(&b.0));
+        self.known.entry(len).or_insert(Rc::new(best.expect("every length has a recipe").1)).clone()
     }
 }
 

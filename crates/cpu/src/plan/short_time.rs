@@ -8,10 +8,13 @@ use dftops_core::{Element, Kind};
 
 use super::chain::padded;
 use super::{Job, Loop, Offsets, Plan, Planner};
-use crate::prefetch::stretch_bytes;
+use crate::prefetch::Patch;
 
 /// A chunk has as many vectors of frames as fit in this, and at least one.
 const CHUNK_BYTES: usize = 16 << 10;
+
+/// Longer frames fill several vectors well enough.
+const MAX_TRANSPOSED_LEN: usize = 64;
 
 #[derive(Debug)]
 pub struct ShortTime {
@@ -25,12 +28,15 @@ pub struct ShortTime {
     pub window: Row,
     pub frame_stride_bytes: isize,
     pub chunk_frames: usize,
-    /// The numbers from one frame to the next in scratch memory.
+    /// Whether a row of scratch memory holds one sample of every frame, and not one frame. Frames
+    /// that overlap then share the work of transposing them.
+    pub is_transposed: bool,
+    /// The numbers from one row to the next in scratch memory.
     pub pitch: usize,
     /// Between the frames and the spectrum, for a whole chunk and for the last of a signal.
     pub chunks: [Plan; 2],
     /// Of a whole chunk's signal and spectrum, to prefetch.
-    pub stretch_bytes: [usize; 3],
+    pub patches: [Patch; 2],
     pub scratch_bytes: usize,
 }
 
@@ -83,11 +89,26 @@ impl ShortTime {
         });
 
         let (real, &Framing { frame_len, frame_count, .. }) =
-            (Element::Real(planner.precision), framing);
-        let pitch_bytes = padded(frame_len * real.size_bytes());
-        let pitch = pitch_bytes / real.size_bytes();
-        let chunk_frames =
-            ((CHUNK_BYTES / planner.lanes / pitch_bytes).max(1) * planner.lanes).min(frame_count);
+            (Element::Real(planner.machine.precision), framing);
+        let (lanes, size) = (planner.machine.lanes, real.size_bytes());
+        let frame_bytes = padded(frame_len * size);
+        let chunk_frames = ((CHUNK_BYTES / lanes / frame_bytes).max(1) * lanes).min(frame_count);
+        let is_transposed = frame_len <= MAX_TRANSPOSED_LEN
+            && framing.hop_len <= lanes.min(framing.window.len() / 2);
+        let (rows, row_bytes) = match is_transposed {
+            // A row ends with zeros, for as many frames as overlap one.
+            true => (
+                frame_len,
+                padded(
+                    (chunk_frames + frame_len / framing.hop_len).next_multiple_of(lanes) * size
+                        + lanes * size,
+                ),
+            ),
+            false => (chunk_frames, frame_bytes),
+        };
+        let pitch = row_bytes / size;
+        let (frame_step, sample_step) =
+            if is_transposed { (1, pitch as isize) } else { (pitch as isize, 1) };
         // The transform between `count` frames in scratch memory and their spectra.
         let job = |count: usize| {
             let matrix = |element, stride_elems, row| View {
@@ -97,7 +118,7 @@ impl ShortTime {
             };
             let [rows, bins] = [0, 1].map(|axis| spectrum.axes[batch_rank + axis]);
             let bins = matrix(spectrum.element, rows.stride_elems, bins);
-            let samples = matrix(real, pitch as isize, ViewAxis::whole(frame_len, 1));
+            let samples = matrix(real, frame_step, ViewAxis::whole(frame_len, sample_step));
             let mut chunk = Fourier { axes: vec![1], window: None, ..frames.clone() };
             (chunk.source.view, chunk.target.view) =
                 if is_forward { (samples, bins) } else { (bins, samples) };
@@ -117,16 +138,16 @@ impl ShortTime {
             window: Row::of(window),
             frame_stride_bytes: spectrum.stride_bytes(batch_rank),
             chunk_frames,
+            is_transposed,
             pitch,
-            stretch_bytes: [
-                stretch_bytes(
+            patches: [
+                Patch::of(
                     signal.element.size_bytes(),
                     [(advance, signal.stride_bytes)].into_iter(),
                 ),
-                whole.stretch_bytes()[usize::from(is_forward)],
-                0,
+                whole.patches()[usize::from(is_forward)],
             ],
-            scratch_bytes: (chunk_frames * pitch_bytes).saturating_add(chunks[0].scratch_bytes()),
+            scratch_bytes: (rows * row_bytes).saturating_add(chunks[0].scratch_bytes()),
             chunks,
         }
     }
@@ -136,7 +157,7 @@ impl ShortTime {
     }
 
     pub fn cycles(&self) -> f64 {
-        let windowing = (self.chunk_frames * self.pitch) as f64 / 4.0;
+        let windowing = (self.chunk_frames * self.framing.frame_len) as f64 / 4.0;
         (self.chunks[0].cycles() + windowing)
             * (Loop::turns(&self.batch) * self.chunks_per_signal()) as f64
     }

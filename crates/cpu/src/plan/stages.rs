@@ -40,6 +40,19 @@ impl Planner {
         Plan::Parts(groups.flat_map(|group| self.in_blocks(group)).collect())
     }
 
+    /// The candidates for stages that are one transform or one filter.
+    pub fn rivals(&mut self, stages: &[Stage]) -> Vec<Plan> {
+        match stages {
+            [Stage::Fourier(stage)] if stage.window.is_none() => {
+                self.candidates(&Job::transform(stage))
+            }
+            [Stage::Fourier(forward), Stage::Pointwise(product), Stage::Fourier(inverse)] => {
+                self.candidates(&Job::filter(forward, product, inverse))
+            }
+            _ => Vec::new(),
+        }
+    }
+
     fn fused(&mut self, run: &[Stage]) -> Plan {
         match run {
             [Stage::Zeros(Region { view, .. })] => {
@@ -68,8 +81,8 @@ impl Planner {
         let is_along_rows = axes.last().is_none_or(|&(axis, _)| axis + 1 < rank);
         let fewest_lines = match is_along_rows {
             true if bytes / lines > BLOCK_BYTES => 1,
-            true => self.lanes,
-            false => 2 * self.lanes,
+            true => self.machine.lanes,
+            false => 2 * self.machine.lanes,
         };
 
         let (mut block, mut blocks) = (stages.to_vec(), Vec::new());

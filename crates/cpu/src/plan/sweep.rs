@@ -3,19 +3,18 @@
 use std::fmt;
 use std::rc::Rc;
 
-use dftops_core::{DType, Element, Kind};
+use dftops_core::{Element, Kind};
 
 use super::job::merged;
 use super::{
-    Axis, Extent, Job, Loop, Offsets, Phase, Plan, Planner, Recipe, Weights, cheapest, cost, whole,
+    Axis, Extent, Job, Loop, Machine, Offsets, Phase, Plan, Planner, Recipe, cheapest, cost, whole,
 };
 
 /// Small signals share a tile up to this size, which spreads the cost of its calls.
 const SMALL_TILE_BYTES: usize = 8 << 10;
-/// Where neighbouring lanes are neighbours in memory, a tile reads at least this much in a row...
+/// Where neighbouring lanes are neighbours in memory, a tile reads at least this much in a row,
+/// unless that makes it far larger than the second-level cache.
 const WIDE_BYTES: usize = 256;
-/// ...unless that makes it larger than this.
-const WIDE_TILE_BYTES: usize = 5 << 19;
 
 #[derive(Debug)]
 pub struct Sweep {
@@ -28,7 +27,6 @@ pub struct Sweep {
     pub strides: Vec<usize>,
     /// For each axis.
     pub recipes: Vec<Rc<Recipe>>,
-    precision: DType,
     pub scratch_bytes: usize,
     pub cycles: f64,
 }
@@ -53,11 +51,12 @@ impl Planner {
         if batch.is_empty() {
             batch.push(Loop::new(1, Offsets::default()));
         }
-        cheapest((0..batch.len()).map(|lane_loop| {
+        let sweeps = (0..batch.len()).map(|lane_loop| {
             let mut batch = batch.clone();
             let lanes = batch.remove(lane_loop);
             Plan::Sweep(self.sweep_across(lanes, Job { batch, ..job.clone() }))
-        }))
+        });
+        cheapest(sweeps.collect()).expect("the batch has a loop")
     }
 
     fn sweep_across(&mut self, lanes: Loop, job: Job) -> Sweep {
@@ -73,29 +72,21 @@ impl Planner {
                 self.recipes.best(len)
             });
         }
-        let mut sweep = Sweep {
-            job,
-            lanes,
-            bundles: 1,
-            strides,
-            recipes,
-            precision: self.precision,
-            scratch_bytes: 0,
-            cycles: 0.0,
-        };
-        let element_bytes = 2 * self.vector_bytes();
+        let mut sweep =
+            Sweep { job, lanes, bundles: 1, strides, recipes, scratch_bytes: 0, cycles: 0.0 };
+        let element_bytes = 2 * self.machine.vector_bytes();
         let bundle_bytes = sweep.bundle_len().saturating_mul(element_bytes);
 
         let wide = (sweep.sides().filter(|side| side.access() == Access::Lanes))
-            .map(|side| WIDE_BYTES / (self.lanes * side.element.size_bytes()))
+            .map(|side| WIDE_BYTES / (self.machine.lanes * side.element.size_bytes()))
             .fold(1, usize::max)
-            .min(WIDE_TILE_BYTES / bundle_bytes);
+            .min(2 * self.machine.caches.0[1] / bundle_bytes);
         let paired = if sweep.pairs_bundles() { 2 } else { 1 };
         let wanted = (SMALL_TILE_BYTES / bundle_bytes).max(wide).next_multiple_of(paired);
-        sweep.bundles = wanted.clamp(1, lanes.len.div_ceil(self.lanes));
+        sweep.bundles = wanted.clamp(1, lanes.len.div_ceil(self.machine.lanes));
         sweep.scratch_bytes = (sweep.bundles * bundle_bytes)
             .saturating_add(sweep.work_len().saturating_mul(element_bytes));
-        sweep.cycles = sweep.estimate(self.lanes, element_bytes);
+        sweep.cycles = sweep.estimate(&self.machine);
         sweep
     }
 }
@@ -176,10 +167,7 @@ impl Sweep {
     }
 
     pub fn weights(&self) -> Option<Side> {
-        let element = match self.job.weights? {
-            Weights::Given(dtype) => Element::Complex(dtype),
-            _ => Element::Complex(self.precision),
-        };
+        let element = Element::Complex(self.job.weights?);
         let extent = |(index, axis): (usize, &Axis)| Extent {
             kept: whole(self.job.bins(index)),
             stride_bytes: axis.weights_stride_bytes,
@@ -203,9 +191,18 @@ impl Sweep {
         })
     }
 
-    fn estimate(&self, lanes: usize, element_bytes: usize) -> f64 {
-        let tile_misses = cost::cache_misses(self.scratch_bytes);
-        let mut bundle = 8.0 * cost::CALL / self.bundles as f64;
+    /// The job of one full tile.
+    pub fn tile(&self, lanes: usize) -> Job {
+        let batch = vec![Loop { len: (self.bundles * lanes).min(self.lanes.len), ..self.lanes }];
+        Job { batch, ..self.job.clone() }
+    }
+
+    fn estimate(&self, machine: &Machine) -> f64 {
+        let (lanes, element_bytes) = (machine.lanes, 2 * machine.vector_bytes());
+        // The tensors pass through the caches too.
+        let tile_misses =
+            0.7 * machine.cache_misses(self.scratch_bytes.saturating_add(self.scratch_bytes / 2));
+        let mut bundle = 12.8 * cost::CALL / self.bundles as f64;
         if self.job.pads() {
             bundle += 2.0 * self.bundle_len() as f64 * (1.0 + tile_misses);
         }
@@ -215,21 +212,21 @@ impl Sweep {
                 side.extents.iter().map(|extent| extent.kept.count() as f64).product();
             let run = along.map_or(1, |axis| side.extents[axis].kept.count()).max(1);
             let scalars = run * side.element.scalars();
-            let each = cost::transfer(access, scalars, self.lanes.len.min(lanes), lanes);
+            let each = machine.transfer(access, scalars, self.lanes.len.min(lanes));
             bundle += elements / run as f64 * (each + scalars as f64 * tile_misses);
         }
         for (axis, kind, lines) in self.transforms() {
             let recipe = &self.recipes[axis];
-            let line_misses = cost::cache_misses(
-                (recipe.len() + recipe.work_len()).saturating_mul(element_bytes),
-            );
+            let line_misses = 0.6
+                * machine
+                    .cache_misses((recipe.len() + recipe.work_len()).saturating_mul(element_bytes));
             let misses =
                 self.job.bins(axis) as f64 * tile_misses + recipe.visits() as f64 * line_misses;
             let real = match (kind, &**recipe) {
                 (Kind::ComplexToComplex, _) | (_, Recipe::RealCodelet(_)) => 0.0,
                 _ => cost::untangle(self.job.axes[axis].signal_len),
             };
-            bundle += lines * (cost::line(recipe) + real + 2.0 * misses);
+            bundle += lines * (machine.line(recipe) + real + 2.0 * misses);
         }
         bundle * self.lanes.len.div_ceil(lanes) as f64 * Loop::turns(&self.job.batch) as f64
     }

@@ -1,9 +1,9 @@
 //! Runs a [`plan::Chain`].
 
-use super::{Executable, Places, Prefetch, build};
+use super::traffic::Pace;
+use super::{Executable, Places, Traffic, build};
 use crate::Error;
 use crate::plan::{self, Buffer, Loop};
-use crate::prefetch::Pace;
 use crate::scratch::Scratch;
 use crate::simd::Vector;
 use crate::threads::Context;
@@ -17,18 +17,24 @@ pub struct Chain {
 }
 
 impl Chain {
-    pub fn new<V: Vector>(plan: &plan::Chain, prefetch: Prefetch) -> Result<Self, Error> {
+    pub fn new<V: Vector>(plan: &plan::Chain, traffic: Traffic) -> Result<Self, Error> {
         let turns = Loop::turns(&plan.blocks);
-        let prefetches = prefetch == Prefetch::On && Pace::pays(plan.stretch_bytes, turns);
-        let inner = if prefetches { Prefetch::Off } else { prefetch };
-        let links = plan.links.iter().map(|(link, buffer)| Ok((build::<V>(link, inner)?, *buffer)));
+        // What waits in the target between two links should stay in the cache.
+        let writers = plan.links.iter().filter(|(_, buffer)| *buffer == Buffer::Target).count();
+        let traffic = Traffic { streams: traffic.streams && writers == 1, ..traffic };
+        let pace = |visits| Pace::new(traffic, plan.patches, turns, visits);
+        let inner = if pace(0).is_some() { Traffic::NONE } else { traffic };
+        let links = plan.links.iter().map(|(link, buffer)| {
+            let streams = inner.streams && *buffer == Buffer::Target;
+            Ok((build::<V>(link, Traffic { streams, ..inner })?, *buffer))
+        });
         let links: Vec<_> = links.collect::<Result<_, Error>>()?;
-        let visits = links.iter().map(|(link, _)| link.visits()).sum();
         Ok(Self {
             blocks: plan.blocks.clone(),
+            pace: pace(links.iter().map(|(link, _)| link.visits()).sum()),
             links,
             temp_bytes: plan.temp_bytes,
-            pace: prefetches.then(|| Pace::new(plan.stretch_bytes, visits)),
+
             block_cycles: plan.cycles / turns as f64,
         })
     }
@@ -37,18 +43,15 @@ impl Chain {
 impl Executable for Chain {
     unsafe fn run(&self, places: Places, context: &mut Context) -> Result<(), Error> {
         let (count, places) = (Loop::turns(&self.blocks), &places);
-        let block_at = |turn| places.offset(Loop::offsets(&self.blocks, turn));
         context.share_or_delegate(count, self.block_cycles, &|turns, context| {
             let temps = [Scratch::take(self.temp_bytes[0])?, Scratch::take(self.temp_bytes[1])?];
+            let block_at = |turn| places.offset(Loop::offsets(&self.blocks, turn));
+            let mut next = Some(block_at(turns.start));
             for turn in turns.clone() {
-                let block = block_at(turn);
+                let Some(block) = next else { break };
+                next = (turn + 1 < turns.end).then(|| block_at(turn + 1));
                 if let Some(pace) = &self.pace {
-                    let next = (turn + 1 < turns.end).then(|| block_at(turn + 1));
-                    let starts =
-                        next.map(|next| [next.source, next.target.cast_const(), next.weights]);
-                    context
-                        .prefetcher
-                        .aim(pace, starts.map_or([None; 3], |starts| starts.map(Some)));
+                    pace.aim(&mut context.prefetcher, block, next);
                 }
                 let mut source = block.source;
                 for (link, buffer) in &self.links {

@@ -5,7 +5,7 @@ use std::ptr;
 use dftops_core::stage::{Start, Tensor};
 use num_complex::Complex;
 
-use super::{Executable, Places, Prefetch, build};
+use super::{Executable, Places, Traffic, build};
 use crate::Error;
 use crate::plan::{self, Loop};
 use crate::prefetch::LINE_BYTES;
@@ -37,7 +37,7 @@ impl<T: Real> InTurn<T> {
             _ => Vec::new(),
         };
         let links = plan.links.iter().map(|(link, starts)| {
-            let executable = build::<V>(link, Prefetch::Off)?;
+            let executable = build::<V>(link, Traffic::NONE)?;
             Ok(Link { executable, starts: *starts, tables: starts.map(values) })
         });
         let (mut temporary_offsets, mut scratch_bytes) = (Vec::new(), 0);

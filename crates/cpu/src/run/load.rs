@@ -9,7 +9,7 @@ use num_traits::Zero;
 
 use super::transfer::{Mover, Transfer};
 use crate::plan::{self, Access, Side};
-use crate::prefetch::steps_ahead;
+use crate::prefetch::{Prefetcher, steps_ahead};
 use crate::simd::{Cx, MAX_LANES, Real, Stored, Vector, WithStored};
 
 pub fn source<V: Vector>(plan: &plan::Sweep, scale: f64) -> Transfer<V> {
@@ -103,6 +103,7 @@ unsafe fn lanes<V: Vector, S: Stored<V::Real>, K: Sink>(
     memory: *mut u8,
     tile: *mut V,
     signals: usize,
+    _: &mut Prefetcher,
 ) {
     let (full, rest) = (signals / V::LANES, signals % V::LANES * K::SCALARS);
     // SAFETY: see the module. Each element's `signals` lanes are neighbours.
@@ -152,6 +153,7 @@ unsafe fn rows<V: Vector, S: Stored<V::Real>, K: Sink>(
     memory: *mut u8,
     tile: *mut V,
     signals: usize,
+    prefetcher: &mut Prefetcher,
 ) {
     // SAFETY: see the module. A run's numbers are neighbours, and no square reaches beyond it.
     unsafe {
@@ -167,7 +169,8 @@ unsafe fn rows<V: Vector, S: Stored<V::Real>, K: Sink>(
                             (memory.offset(at.bytes).cast::<S>(), tile.add(at.vectors));
                         let slot = |scalar: usize| slots.add(scalar / K::SCALARS * stride);
                         if scalars < V::LANES {
-                            let square = read_square::<V, S>(row, &lanes, scalars);
+                            prefetcher.advance(V::LANES);
+                            let square = read_narrow_square::<V, S>(row, &lanes, scalars);
                             put_columns::<V, K>(square, 0..scalars, slots, stride, factors);
                             continue;
                         }
@@ -175,7 +178,11 @@ unsafe fn rows<V: Vector, S: Stored<V::Real>, K: Sink>(
                         {
                             // The last square overlaps the one before.
                             let first = next.min(scalars - V::LANES);
-                            let square = read_square::<V, S>(row.add(first), &lanes, V::LANES);
+                            prefetcher.advance(V::LANES);
+                            let square = V::load_transposed::<S>(
+                                #[inline(always)]
+                                |lane| row.add(first).byte_offset(lanes[lane]),
+                            );
                             let new = if K::MAY_REPEAT { 0 } else { next - first };
                             put_columns::<V, K>(
                                 square,
@@ -194,7 +201,7 @@ unsafe fn rows<V: Vector, S: Stored<V::Real>, K: Sink>(
 
 /// The first `width` numbers of each lane's row, transposed.
 #[inline(always)]
-unsafe fn read_square<V: Vector, S: Stored<V::Real>>(
+unsafe fn read_narrow_square<V: Vector, S: Stored<V::Real>>(
     row: *const S,
     lanes: &[isize; MAX_LANES],
     width: usize,
@@ -202,14 +209,8 @@ unsafe fn read_square<V: Vector, S: Stored<V::Real>>(
     // SAFETY: the caller's rows have `width` numbers.
     unsafe {
         let mut square = V::constant(0.0).repeat();
-        if width == V::LANES {
-            for lane in 0..V::LANES {
-                square[lane] = S::load(row.byte_offset(lanes[lane]));
-            }
-        } else {
-            for lane in 0..V::LANES {
-                square[lane] = S::load_first(row.byte_offset(lanes[lane]), width);
-            }
+        for lane in 0..V::LANES {
+            square[lane] = S::load_first(row.byte_offset(lanes[lane]), width);
         }
         V::transpose(square)
     }
@@ -239,6 +240,7 @@ unsafe fn broadcast<V: Vector, S: Stored<V::Real>, K: Sink>(
     memory: *mut u8,
     tile: *mut V,
     signals: usize,
+    _: &mut Prefetcher,
 ) {
     // SAFETY: see the module.
     unsafe {
@@ -256,6 +258,7 @@ unsafe fn scattered<V: Vector, S: Stored<V::Real>, K: Sink>(
     memory: *mut u8,
     tile: *mut V,
     signals: usize,
+    _: &mut Prefetcher,
 ) {
     let lane_stride_bytes = transfer.lane_stride_bytes;
     // SAFETY: see the module. Only live lanes are read.

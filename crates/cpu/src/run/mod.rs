@@ -1,6 +1,8 @@
 //! Plans made ready to run: with their tables, and their kernels for one vector type.
 
 mod chain;
+mod fold;
+mod frames;
 mod in_turn;
 mod load;
 mod pointwise;
@@ -9,7 +11,7 @@ mod row;
 mod short_time;
 mod store;
 mod sweep;
-mod tables;
+mod traffic;
 mod transfer;
 mod untangle;
 
@@ -17,6 +19,7 @@ use crate::Error;
 use crate::plan::{Offsets, Plan};
 use crate::simd::Vector;
 use crate::threads::Context;
+pub use traffic::Traffic;
 
 /// Where the first element of each of a job's tensors is.
 #[derive(Clone, Copy)]
@@ -50,26 +53,20 @@ pub trait Executable: Send + Sync {
     fn visits(&self) -> usize;
 }
 
-/// Only the outermost loop that can prefetch does so: the executables inside it are built with `Off`.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Prefetch {
-    On,
-    Off,
-}
-
 /// The processor has the instruction set of `V`, and `plan` was made for its lanes and precision.
-pub fn build<V: Vector>(plan: &Plan, prefetch: Prefetch) -> Result<Box<dyn Executable>, Error> {
+pub fn build<V: Vector>(plan: &Plan, traffic: Traffic) -> Result<Box<dyn Executable>, Error> {
     Ok(match plan {
-        Plan::Sweep(plan) => Box::new(sweep::Sweep::<V>::new(plan, prefetch)?),
-        Plan::Chain(plan) => Box::new(chain::Chain::new::<V>(plan, prefetch)?),
+        Plan::Sweep(plan) => Box::new(sweep::Sweep::<V>::new(plan, traffic)?),
+        Plan::Chain(plan) => Box::new(chain::Chain::new::<V>(plan, traffic)?),
+        Plan::Fold(plan) => Box::new(fold::Fold::<V>::new(plan, traffic)?),
         Plan::Untangle(plan) => Box::new(untangle::Untangle::<V>::new(*plan)),
         Plan::RealBins(plan) => Box::new(real_bins::RealBins::new(plan)),
         Plan::ShortTime(plan) => Box::new(short_time::ShortTime::<V>::new(plan)?),
         Plan::Pointwise(plan) => Box::new(pointwise::Pointwise::new::<V>(plan)),
         Plan::InTurn(plan) => Box::new(in_turn::InTurn::new::<V>(plan)?),
-        Plan::Zeros(copy) => Box::new(Zeros(build::<V>(copy, Prefetch::Off)?)),
+        Plan::Zeros(copy) => Box::new(Zeros(build::<V>(copy, Traffic::NONE)?)),
         Plan::Parts(parts) => {
-            let parts = parts.iter().map(|(at, part)| Ok((*at, build::<V>(part, prefetch)?)));
+            let parts = parts.iter().map(|(at, part)| Ok((*at, build::<V>(part, traffic)?)));
             Box::new(Parts(parts.collect::<Result<_, Error>>()?))
         }
     })

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use crate::plan;
 use crate::simd::{Real, Stored, Vector, WithStored};
 
-type Read<T> = unsafe fn(*const u8, isize, T, &[T], &mut [T]);
+type Read<T> = unsafe fn(*const u8, isize, T, &mut [T]);
 type Write<T> = unsafe fn(*mut u8, isize, &[T]);
 
 /// Its `unsafe` methods need the instruction set, and the row at `row` to have the stretch.
@@ -33,17 +33,16 @@ impl<V: Vector> Row<V> {
         row.wrapping_offset((index as isize).wrapping_mul(self.stride_bytes))
     }
 
-    /// `products[j] = row[first + j] * factor * weights[j]`
-    pub unsafe fn read_times(
+    /// `values[j] = row[first + j] * factor`
+    pub unsafe fn read(
         &self,
         row: *const u8,
         first: usize,
         factor: V::Real,
-        weights: &[V::Real],
-        products: &mut [V::Real],
+        values: &mut [V::Real],
     ) {
         // SAFETY: the contracts are the same.
-        unsafe { (self.read)(self.at(row, first), self.stride_bytes, factor, weights, products) }
+        unsafe { (self.read)(self.at(row, first), self.stride_bytes, factor, values) }
     }
 
     /// `row[first + j] = values[j]`
@@ -57,25 +56,21 @@ unsafe fn read<V: Vector, S: Stored<V::Real>>(
     from: *const u8,
     stride_bytes: isize,
     factor: V::Real,
-    weights: &[V::Real],
-    products: &mut [V::Real],
+    values: &mut [V::Real],
 ) {
-    let (from, len) = (from.cast::<S>(), weights.len().min(products.len()));
-    let vectorised = vectorised::<V, S>(stride_bytes, len);
-    // SAFETY: all three have `len` numbers.
+    let (from, vectorised) = (from.cast::<S>(), vectorised::<V, S>(stride_bytes, values.len()));
+    // SAFETY: the row has a number for each value.
     unsafe {
         V::enabled(
             #[inline(always)]
             move || {
                 for j in (0..vectorised).step_by(V::LANES) {
-                    let scaled = S::load::<V>(from.add(j)).mul(V::splat(factor));
-                    let product = scaled.mul(V::load(weights.as_ptr().add(j)));
-                    product.store(products.as_mut_ptr().add(j));
+                    S::load::<V>(from.add(j))
+                        .mul(V::splat(factor))
+                        .store(values.as_mut_ptr().add(j));
                 }
-                for j in vectorised..len {
-                    products[j] = (*from.byte_offset(j as isize * stride_bytes)).widen()
-                        * factor
-                        * weights[j];
+                for (j, value) in values.iter_mut().enumerate().skip(vectorised) {
+                    *value = (*from.byte_offset(j as isize * stride_bytes)).widen() * factor;
                 }
             },
         );

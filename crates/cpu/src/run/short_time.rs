@@ -6,11 +6,12 @@ use dftops_core::Stft;
 use dftops_core::view::Framing;
 use num_traits::{One, Zero};
 
+use super::frames::Transposed;
 use super::row::Row;
-use super::{Executable, Places, Prefetch, build};
+use super::{Executable, Places, Traffic, build, frames};
 use crate::Error;
 use crate::plan::{self, Loop};
-use crate::prefetch::Pace;
+use crate::prefetch::{Patch, pays};
 use crate::scratch::Numbers;
 use crate::simd::{Real, Vector};
 use crate::threads::Context;
@@ -26,10 +27,11 @@ pub struct ShortTime<V: Vector> {
     frame_stride_bytes: isize,
     chunk_frames: usize,
     chunks_per_signal: usize,
+    is_transposed: bool,
     pitch: usize,
     /// For a whole chunk, and for the last of a signal.
     transforms: [Box<dyn Executable>; 2],
-    pace: Pace,
+    patches: [Patch; 2],
     chunk_cycles: f64,
 }
 
@@ -42,7 +44,7 @@ struct Chunk {
 
 impl<V: Vector> ShortTime<V> {
     pub fn new(plan: &plan::ShortTime) -> Result<Self, Error> {
-        let [whole, last] = plan.chunks.each_ref().map(|chunk| build::<V>(chunk, Prefetch::Off));
+        let [whole, last] = plan.chunks.each_ref().map(|chunk| build::<V>(chunk, Traffic::NONE));
         let (transforms, chunks_per_signal) = ([whole?, last?], plan.chunks_per_signal());
         Ok(Self {
             framing: plan.framing.clone(),
@@ -55,8 +57,13 @@ impl<V: Vector> ShortTime<V> {
             frame_stride_bytes: plan.frame_stride_bytes,
             chunk_frames: plan.chunk_frames,
             chunks_per_signal,
+            is_transposed: plan.is_transposed,
             pitch: plan.pitch,
-            pace: Pace::new(plan.stretch_bytes, transforms[0].visits()),
+            patches: if pays(&plan.patches, chunks_per_signal) {
+                plan.patches
+            } else {
+                Default::default()
+            },
             transforms,
             chunk_cycles: plan.cycles() / (Loop::turns(&plan.batch) * chunks_per_signal) as f64,
         })
@@ -73,6 +80,26 @@ impl<V: Vector> ShortTime<V> {
         }
     }
 
+    /// The frames of a chunk, a stretch of the padded signal for `frame_count` of them, and the
+    /// phases of [`Transposed`].
+    fn buffers(&self, frame_count: usize) -> Result<[Numbers<V::Real>; 3], Error> {
+        let &Framing { frame_len, hop_len, .. } = &self.framing;
+        let phases = hop_len.saturating_mul(self.pitch).saturating_add(V::LANES);
+        let lens = match self.is_transposed {
+            true => [frame_len * self.pitch, phases, phases],
+            false => [self.chunk_frames * self.pitch, (frame_count - 1) * hop_len + frame_len, 0],
+        };
+        Ok([Numbers::zeros(lens[0])?, Numbers::zeros(lens[1])?, Numbers::zeros(lens[2])?])
+    }
+
+    fn transposed(&self, count: usize) -> Option<Transposed> {
+        self.is_transposed.then_some(Transposed {
+            hop_len: self.framing.hop_len,
+            pitch: self.pitch,
+            count,
+        })
+    }
+
     fn is_last(&self, chunk: &Chunk) -> bool {
         chunk.number + 1 == self.chunks_per_signal
     }
@@ -86,12 +113,11 @@ impl<V: Vector> ShortTime<V> {
         context: &mut Context,
     ) -> (&dyn Executable, isize) {
         let (next, goes_on) = (chunk.frames.end, !self.is_last(chunk));
-        let starts = [
-            goes_on.then(|| self.signal.at(signal, next * self.framing.hop_len)),
-            goes_on.then(|| spectrum.wrapping_offset(next as isize * self.frame_stride_bytes)),
-            None,
+        let patches = [
+            (self.signal.at(signal, next.wrapping_mul(self.framing.hop_len)), self.patches[0]),
+            (spectrum.wrapping_offset(next as isize * self.frame_stride_bytes), self.patches[1]),
         ];
-        context.prefetcher.aim(&self.pace, starts);
+        context.prefetcher.aim(if goes_on { &patches } else { &[] }, self.transforms[0].visits());
         (
             &*self.transforms[usize::from(!goes_on)],
             chunk.frames.start as isize * self.frame_stride_bytes,
@@ -105,31 +131,30 @@ impl<V: Vector> ShortTime<V> {
         window: &[V::Real],
         context: &mut Context,
     ) -> Result<(), Error> {
-        let (framing, factor) = (&self.framing, self.signal_factor);
-        let mut scratch = Numbers::<V::Real>::zeros(self.chunk_frames * self.pitch)?;
+        let framing = &self.framing;
+        // Frames with gaps between them are read one at a time.
+        let together = if framing.hop_len <= framing.frame_len { self.chunk_frames } else { 1 };
+        let [mut scratch, mut padded, mut phases] = self.buffers(together)?;
         for chunk in turns.map(|turn| self.chunk(places, turn)) {
             let Places { source: signal, target: spectrum, .. } = chunk.places;
-            for (frame, samples) in chunk.frames.clone().zip(scratch.chunks_mut(self.pitch)) {
-                let samples = &mut samples[framing.window.clone()];
-                let start = frame * framing.hop_len + framing.window.start;
-                let inside = start
-                    .checked_sub(framing.pad_len)
-                    .filter(|first| first + window.len() <= framing.samples);
-                // SAFETY: only samples of the signal are read.
+            for first in chunk.frames.clone().step_by(together) {
+                let count = together.min(chunk.frames.end - first);
+                let (start, len) =
+                    (framing.window.start, (count - 1) * framing.hop_len + window.len());
+                // SAFETY: the signal is the planned one, and the executable has the instruction set.
                 unsafe {
-                    if let Some(first) = inside {
-                        self.signal.read_times(signal, first, factor, window, samples);
-                        continue;
-                    }
-                    for (j, (sample, weight)) in
-                        samples.chunks_mut(1).zip(window.chunks(1)).enumerate()
-                    {
-                        match framing.sample_at(start + j) {
-                            Some(index) => {
-                                self.signal.read_times(signal, index, factor, weight, sample)
-                            }
-                            None => sample.fill(Zero::zero()),
-                        }
+                    self.read(signal, first * framing.hop_len + start, &mut padded[..len]);
+                    if let Some(layout) = self.transposed(count) {
+                        layout.cut::<V>(
+                            &padded,
+                            window,
+                            &mut scratch[start * self.pitch..],
+                            &mut phases,
+                        );
+                    } else {
+                        let rows =
+                            &mut scratch[(first - chunk.frames.start) * self.pitch + start..];
+                        frames::cut::<V>(&padded, framing.hop_len, window, rows, self.pitch, count);
                     }
                 }
             }
@@ -145,6 +170,24 @@ impl<V: Vector> ShortTime<V> {
         Ok(())
     }
 
+    /// Reads and scales the padded signal from `position` on.
+    unsafe fn read(&self, signal: *const u8, position: usize, values: &mut [V::Real]) {
+        let (Framing { pad_len, samples, .. }, factor) = (&self.framing, self.signal_factor);
+        let within = |edge: usize| edge.saturating_sub(position).min(values.len());
+        let (inside, len) = (within(*pad_len)..within(pad_len + samples), values.len());
+        // SAFETY: only samples of the signal are read.
+        unsafe {
+            let first = (position + inside.start).saturating_sub(*pad_len);
+            self.signal.read(signal, first, factor, &mut values[inside.clone()]);
+            for j in (0..inside.start).chain(inside.end..len) {
+                match self.framing.sample_at(position + j) {
+                    Some(index) => self.signal.read(signal, index, factor, &mut values[j..=j]),
+                    None => values[j] = Zero::zero(),
+                }
+            }
+        }
+    }
+
     /// A thread first adds up the earlier chunks that reach into its own, so each sample is the same
     /// sum in the same order, wherever the work was divided.
     unsafe fn synthesise(
@@ -157,13 +200,17 @@ impl<V: Vector> ShortTime<V> {
         let (framing, hop_len) = (&self.framing, self.framing.hop_len);
         let advance = self.chunk_frames.saturating_mul(hop_len);
         let span = (self.chunk_frames - 1) * hop_len + framing.frame_len;
-        let mut frames = Numbers::<V::Real>::zeros(self.chunk_frames * self.pitch)?;
-        let mut overlap = Numbers::<V::Real>::zeros(2 * span)?;
-        let (sums, envelope) = overlap.split_at_mut(span);
+        let [mut frames, mut own_sums, mut phases] = self.buffers(1)?;
+        let room = span + V::LANES;
+        let mut overlap = Numbers::<V::Real>::zeros(2 * room)?;
+        let (sums, envelope) = overlap.split_at_mut(room);
         let divisor = self.divides_by_envelope.then(|| Divisor::new(window));
         let window = divisor.as_ref().map_or(window, |divisor| &divisor.window);
 
-        let earlier = ((span - 1) / advance).min(turns.start % self.chunks_per_signal);
+        let reach = (span - 1) / advance;
+        let earlier = reach.min(turns.start % self.chunks_per_signal);
+        // How many chunks of this signal are in the sums, and how much of the last one was written.
+        let (mut added, mut done) = (0, span);
         for turn in turns.start - earlier..turns.end {
             let chunk = self.chunk(places, turn);
             let Places { source: spectrum, target: signal, .. } = chunk.places;
@@ -173,24 +220,52 @@ impl<V: Vector> ShortTime<V> {
                 target: frames.as_mut_ptr().cast(),
                 ..places
             };
-            let done = if self.is_last(&chunk) { span } else { advance.min(span) };
+            // Once no chunk that reaches here is missing, each whole chunk has the same envelope.
+            let is_envelope_new = divisor.is_some() && (added <= reach || self.is_last(&chunk));
+            shift(&mut sums[..span], done);
+            if is_envelope_new {
+                shift(&mut envelope[..span], done);
+            }
+            (added, done) =
+                if self.is_last(&chunk) { (0, span) } else { (added + 1, advance.min(span)) };
+            let (start, count) = (framing.window.start, chunk.frames.len());
             // SAFETY: the executable was planned between these spectra and their frames.
             unsafe {
                 transform.run(places, context)?;
+                if let Some(layout) = self.transposed(count) {
+                    if count < self.chunk_frames {
+                        frames
+                            .chunks_mut(self.pitch)
+                            .for_each(|row| row[count..].fill(Zero::zero()));
+                    }
+                    layout.overlap::<V>(
+                        &frames[start * self.pitch..],
+                        window,
+                        &mut own_sums,
+                        &mut phases,
+                    );
+                    let own_sums = &own_sums[..(count - 1) * hop_len + window.len()];
+                    let pairs = sums[start..].iter_mut().zip(own_sums);
+                    V::enabled(
+                        #[inline(always)]
+                        || pairs.for_each(|(sum, &own)| *sum = *sum + own),
+                    );
+                } else {
+                    frames::overlap::<V>(
+                        &frames[start..],
+                        self.pitch,
+                        window,
+                        &mut sums[start..],
+                        hop_len,
+                        count,
+                    );
+                }
+                if is_envelope_new {
+                    frames::overlap::<V>(window, 0, window, &mut envelope[start..], hop_len, count);
+                }
                 V::enabled(
                     #[inline(always)]
                     || {
-                        for (index, frame) in
-                            frames.chunks(self.pitch).take(chunk.frames.len()).enumerate()
-                        {
-                            let start = index * hop_len + framing.window.start;
-                            add_products(
-                                &mut sums[start..],
-                                &frame[framing.window.clone()],
-                                window,
-                            );
-                            add_products(&mut envelope[start..], window, window);
-                        }
                         let (sums, factor) = (&mut sums[..done], self.signal_factor);
                         match &divisor {
                             Some(divisor) => divisor.divide(sums, envelope, factor),
@@ -204,10 +279,6 @@ impl<V: Vector> ShortTime<V> {
                 let end = if self.is_last(&chunk) { usize::MAX } else { start + advance };
                 // SAFETY: no other chunk has these positions.
                 unsafe { self.write(signal, start..end, &sums[..done]) };
-            }
-            for values in [&mut *sums, &mut *envelope] {
-                values.copy_within(done.., 0);
-                values[span - done..].fill(Zero::zero());
             }
         }
         Ok(())
@@ -228,11 +299,11 @@ impl<V: Vector> ShortTime<V> {
     }
 }
 
-#[inline(always)]
-fn add_products<T: Real>(sums: &mut [T], a: &[T], b: &[T]) {
-    for ((sum, &a), &b) in sums.iter_mut().zip(a).zip(b) {
-        *sum = *sum + a * b;
-    }
+/// Drops the first `count` values, and fills up with zeros.
+fn shift<T: Real>(values: &mut [T], count: usize) {
+    let kept = values.len() - count;
+    values.copy_within(count.., 0);
+    values[kept..].fill(T::zero());
 }
 
 /// Divides by the envelope of a window of any size, whose own squares might leave the range of `T`.
@@ -265,10 +336,9 @@ impl<T: Real> Divisor<T> {
 
 impl<V: Vector> Executable for ShortTime<V> {
     unsafe fn run(&self, places: Places, context: &mut Context) -> Result<(), Error> {
-        let ones = vec![V::Real::round_from(1.0); self.framing.window.len()];
-        let (mut window, places) = (ones.clone(), &places);
+        let (mut window, places) = (vec![V::Real::zero(); self.framing.window.len()], &places);
         // SAFETY: the window has the planned length.
-        unsafe { self.window.read_times(places.weights, 0, One::one(), &ones, &mut window) };
+        unsafe { self.window.read(places.weights, 0, One::one(), &mut window) };
         let turns = Loop::turns(&self.batch) * self.chunks_per_signal;
         // SAFETY: the tensors are the planned ones, and each turn writes its own part of the target.
         context.share(turns, self.chunk_cycles, &|turns, context| unsafe {

@@ -8,8 +8,8 @@ use num_complex::Complex64;
 
 use super::transfer::{Mover, Transfer};
 use crate::plan::{self, Access};
-use crate::prefetch::steps_ahead;
-use crate::simd::{Cx, MAX_LANES, Real, Stored, Vector, WithStored};
+use crate::prefetch::{LINE_BYTES, Prefetcher, steps_ahead};
+use crate::simd::{Cx, Real, Stored, Vector, WithStored};
 
 pub fn target<V: Vector>(plan: &plan::Sweep) -> Transfer<V> {
     let (side, scale) = (plan.target(), plan.job.scale.after);
@@ -64,6 +64,7 @@ unsafe fn lanes<V: Vector, S: Stored<V::Real>, const N: usize>(
     memory: *mut u8,
     tile: *mut V,
     signals: usize,
+    _: &mut Prefetcher,
 ) {
     let (full, rest) = (signals / V::LANES, signals % V::LANES * N);
     // SAFETY: see the module. Each element's `signals` lanes are neighbours.
@@ -77,11 +78,17 @@ unsafe fn lanes<V: Vector, S: Stored<V::Real>, const N: usize>(
                     for at in run.positions(step) {
                         let (mut to, mut slot) =
                             (memory.offset(at.bytes).cast::<S>(), tile.add(at.vectors));
-                        steps_ahead(to, step.bytes, signals * N * size_of::<S>());
+                        let bytes = signals * N * size_of::<S>();
+                        let streams =
+                            transfer.streams && (to.addr() | bytes).is_multiple_of(LINE_BYTES);
+                        if !streams {
+                            steps_ahead(to, step.bytes, bytes);
+                        }
                         for _ in 0..full {
                             let vectors = interleaved::<V, N>(slot, finish);
                             for (index, &vector) in vectors[..N].iter().enumerate() {
-                                S::store(vector, to.add(index * V::LANES));
+                                let to = to.add(index * V::LANES);
+                                if streams { S::stream(vector, to) } else { S::store(vector, to) }
                             }
                             (to, slot) = (to.add(N * V::LANES), slot.wrapping_add(bundle_len));
                         }
@@ -113,35 +120,62 @@ unsafe fn rows<V: Vector, S: Stored<V::Real>, const N: usize>(
     memory: *mut u8,
     tile: *mut V,
     signals: usize,
+    prefetcher: &mut Prefetcher,
 ) {
     // SAFETY: see the module. A run's numbers are neighbours, and no square reaches beyond it.
     unsafe {
         V::enabled(
             #[inline(always)]
             move || {
-                let (finish, stride) = (Finish::of(transfer), transfer.step.vectors);
+                let (Finish { factors, zeros }, stride) =
+                    (Finish::of(transfer), transfer.step.vectors);
+                // In the order of memory.
+                let [factors, zeros] = match N {
+                    2 => [factors.re.zip(factors.im)[0], zeros.re.zip(zeros.im)[0]],
+                    _ => [factors.re, zeros.re],
+                };
                 for (bundle, live) in transfer.bundles(signals) {
                     let lanes = transfer.lane_offsets(live);
                     for run in &transfer.runs {
                         let (at, scalars) = (bundle + run.start, run.len * N);
                         let (row, slots) =
                             (memory.offset(at.bytes).cast::<S>(), tile.add(at.vectors));
+                        // The last lane goes first, so that a live lane overwrites the spare ones
+                        // that share its row.
                         if scalars < V::LANES {
-                            write_square::<V, S, N>(slots, stride, finish, row, &lanes, scalars);
+                            prefetcher.advance(V::LANES);
+                            let square = V::load_transposed::<V::Real>(
+                                #[inline(always)]
+                                |column| {
+                                    slots
+                                        .add((column / N).min(run.len - 1) * stride + column % N)
+                                        .cast_const()
+                                        .cast()
+                                },
+                            );
+                            for lane in (0..V::LANES).rev() {
+                                let numbers = square[lane].mul_add(factors, zeros);
+                                S::store_first(numbers, row.byte_offset(lanes[lane]), scalars);
+                            }
                             continue;
                         }
                         for square in 0..scalars.div_ceil(V::LANES) {
                             // The last square overlaps the one before.
                             let first = (square * V::LANES).min(scalars - V::LANES);
-                            let slots = slots.add(first / N * stride);
-                            write_square::<V, S, N>(
-                                slots,
-                                stride,
-                                finish,
-                                row.add(first),
-                                &lanes,
-                                V::LANES,
+                            let (slots, row) = (slots.add(first / N * stride), row.add(first));
+                            prefetcher.advance(V::LANES);
+                            let square = V::load_transposed::<V::Real>(
+                                #[inline(always)]
+                                |column| {
+                                    slots.add(column / N * stride + column % N).cast_const().cast()
+                                },
                             );
+                            for lane in (0..V::LANES).rev() {
+                                S::store(
+                                    square[lane].mul_add(factors, zeros),
+                                    row.byte_offset(lanes[lane]),
+                                );
+                            }
                         }
                     }
                 }
@@ -150,45 +184,12 @@ unsafe fn rows<V: Vector, S: Stored<V::Real>, const N: usize>(
     }
 }
 
-/// Writes the first `width` numbers of each lane's row. The last lane goes first, so that a live
-/// lane overwrites the spare ones that share its row.
-#[inline(always)]
-unsafe fn write_square<V: Vector, S: Stored<V::Real>, const N: usize>(
-    slots: *const V,
-    stride: usize,
-    Finish { factors, zeros }: Finish<V>,
-    row: *mut S,
-    lanes: &[isize; MAX_LANES],
-    width: usize,
-) {
-    let mut square = factors.re.repeat();
-    // SAFETY: the caller has `width` vectors in the slots, and as many numbers in each row.
-    unsafe {
-        for column in 0..V::LANES {
-            if column < width {
-                let (factor, zero) =
-                    if column % N == 0 { (factors.re, zeros.re) } else { (factors.im, zeros.im) };
-                square[column] =
-                    (*slots.add(column / N * stride + column % N)).mul_add(factor, zero);
-            }
-        }
-        let square = V::transpose(square);
-        for lane in (0..V::LANES).rev() {
-            let to = row.byte_offset(lanes[lane]);
-            if width == V::LANES {
-                S::store(square[lane], to)
-            } else {
-                S::store_first(square[lane], to, width)
-            }
-        }
-    }
-}
-
 unsafe fn scattered<V: Vector, S: Stored<V::Real>, const N: usize>(
     transfer: &Transfer<V>,
     memory: *mut u8,
     tile: *mut V,
     signals: usize,
+    _: &mut Prefetcher,
 ) {
     let Transfer { factors, zeros, step, .. } = *transfer;
     let parts = [(factors.re, zeros.re), (factors.im, zeros.im)];

@@ -1,16 +1,16 @@
 //! Runs a [`plan::Sweep`].
 
 use dftops_core::{Kind, Modes};
-use num_complex::Complex;
 
+use super::traffic::{Pace, fence};
 use super::transfer::{Transfer, corners};
-use super::{Executable, Places, Prefetch, load, store, tables};
+use super::{Executable, Places, Traffic, load, store};
 use crate::Error;
 use crate::line::codelets::{self, Plain};
 use crate::line::real::{GAIN, RealFft};
 use crate::line::{Fft, Grid, Lines};
-use crate::plan::{self, Job, Loop, Phase, Recipe, ranges};
-use crate::prefetch::{Pace, Prefetcher};
+use crate::plan::{self, Access, Loop, Phase, Recipe, ranges};
+use crate::prefetch::{Patch, Prefetcher};
 use crate::scratch::Scratch;
 use crate::simd::{Cx, Vector};
 use crate::threads::Context;
@@ -25,8 +25,6 @@ pub struct Sweep<V: Vector> {
     load: Transfer<V>,
     passes: Vec<Pass<V>>,
     store: Transfer<V>,
-    /// Weights that belong to the plan.
-    table: Option<Vec<Complex<V::Real>>>,
     scratch_bytes: usize,
     pace: Option<Pace>,
     tile_visits: usize,
@@ -70,7 +68,7 @@ impl Selection {
 }
 
 impl<V: Vector> Sweep<V> {
-    pub fn new(plan: &plan::Sweep, prefetch: Prefetch) -> Result<Self, Error> {
+    pub fn new(plan: &plan::Sweep, traffic: Traffic) -> Result<Self, Error> {
         let job = &plan.job;
         let (mut passes, mut scale) = (Vec::new(), job.scale.before);
         for phase in job.phases() {
@@ -105,21 +103,30 @@ impl<V: Vector> Sweep<V> {
         let along_lanes = Loop::new(lanes.len.div_ceil(tile_signals), lanes.step * tile_signals);
         let tiles = [&[along_lanes], &job.batch[..]].concat();
         let visits = |(axis, _, lines): (usize, _, f64)| lines * plan.recipes[axis].visits() as f64;
-        let tile_visits = plan.transforms().map(visits).sum::<f64>() as usize * plan.bundles;
-        let batch = vec![Loop { len: tile_signals.min(lanes.len), ..lanes }];
-        let stretches = Job { batch, ..job.clone() }.stretch_bytes();
-        let prefetches = prefetch == Prefetch::On && Pace::pays(stretches, Loop::turns(&tiles));
+        let (load, mut store) = (load::source(plan, scale), store::target(plan));
+        let products = passes
+            .iter()
+            .map(|pass| if let Pass::Product(product) = pass { product.visits } else { 0 });
+        let moves = load.visits + store.visits + products.sum::<usize>();
+        let tile_visits =
+            (plan.transforms().map(visits).sum::<f64>() as usize + moves) * plan.bundles;
+
+        let mut patches = plan.tile(V::LANES).patches();
+        store.streams = traffic.streams && plan.target().access() == Access::Lanes;
+        if store.streams {
+            patches[1] = Patch::default();
+        }
         Ok(Self {
             signals: lanes.len,
             tile_signals,
             bundle_len: plan.bundle_len(),
             pads: job.pads(),
-            load: load::source(plan, scale),
+            load,
             passes,
-            store: store::target(plan),
-            table: job.weights.map(tables::of).transpose()?.flatten(),
+            store,
             scratch_bytes: plan.scratch_bytes,
-            pace: prefetches.then(|| Pace::new(stretches, tile_visits)),
+            pace: Pace::new(traffic, patches, Loop::turns(&tiles), tile_visits),
+
             tile_visits,
             tile_cycles: plan.cycles / Loop::turns(&tiles) as f64,
             tiles,
@@ -143,10 +150,12 @@ impl<V: Vector> Sweep<V> {
             if self.pads {
                 tile.write_bytes(0, bundles * self.bundle_len);
             }
-            self.load.run(places.source.cast_mut(), tile, signals);
+            self.load.run(places.source.cast_mut(), tile, signals, prefetcher);
             for pass in &self.passes {
                 match pass {
-                    Pass::Product(product) => product.run(places.weights.cast_mut(), tile, signals),
+                    Pass::Product(product) => {
+                        product.run(places.weights.cast_mut(), tile, signals, prefetcher)
+                    }
                     Pass::RealBins(bins, zero) => V::enabled(
                         #[inline(always)]
                         || {
@@ -159,8 +168,7 @@ impl<V: Vector> Sweep<V> {
                         },
                     ),
                     Pass::Transform(kernel, Selection::Bundles) => {
-                        let grid =
-                            Grid { start: tile, element_stride: 1, line_stride: self.bundle_len };
+                        let grid = Grid::new(tile, 1, self.bundle_len);
                         kernel.run(grid, bundles, work, prefetcher);
                     }
                     &Pass::Transform(
@@ -171,14 +179,14 @@ impl<V: Vector> Sweep<V> {
                         {
                             for &(offset, count) in rows {
                                 let grid =
-                                    Grid { start: bundle.add(offset), element_stride, line_stride };
+                                    Grid::new(bundle.add(offset), element_stride, line_stride);
                                 kernel.run(grid, count, work, prefetcher);
                             }
                         }
                     }
                 }
             }
-            self.store.run(places.target, tile, signals);
+            self.store.run(places.target, tile, signals, prefetcher);
         }
     }
 }
@@ -205,8 +213,7 @@ impl<V: Vector> LineTransform<V> {
 
 impl<V: Vector> Executable for Sweep<V> {
     unsafe fn run(&self, places: Places, context: &mut Context) -> Result<(), Error> {
-        let weights = self.table.as_ref().map_or(places.weights, |table| table.as_ptr().cast());
-        let places = &Places { weights, ..places };
+        let places = &places;
         let tile_at = |turn| places.offset(Loop::offsets(&self.tiles, turn));
         context.share(Loop::turns(&self.tiles), self.tile_cycles, &|turns, context| {
             let scratch = Scratch::take(self.scratch_bytes)?;
@@ -219,15 +226,15 @@ impl<V: Vector> Executable for Sweep<V> {
                     _ => (tile_at(turn + 1), 0),
                 };
                 if let Some(pace) = &self.pace {
-                    let ahead = |start| Some(start).filter(|_| turn + 1 < turns.end);
-                    context
-                        .prefetcher
-                        .aim(pace, [ahead(next.source), Some(tile.target), ahead(next.weights)]);
+                    pace.aim(&mut context.prefetcher, tile, (turn + 1 < turns.end).then_some(next));
                 }
                 // SAFETY: the loops stay within the planned tensors, and no two tiles share a signal.
                 unsafe {
                     self.run_tile(tile, signals, scratch.as_ptr().cast(), &mut context.prefetcher)
                 };
+            }
+            if self.store.streams {
+                fence();
             }
             Ok(())
         })

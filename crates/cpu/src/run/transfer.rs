@@ -4,11 +4,12 @@ use std::ops::Add;
 
 use num_complex::{Complex, Complex64};
 
-use crate::plan::{self, Side, ranges};
+use crate::plan::{self, Access, Side, ranges};
+use crate::prefetch::Prefetcher;
 use crate::simd::{Cx, MAX_LANES, Real, Vector};
 
 /// Moves `signals` between the memory at a pointer and a tile.
-pub type Mover<V> = unsafe fn(&Transfer<V>, *mut u8, *mut V, usize);
+pub type Mover<V> = unsafe fn(&Transfer<V>, *mut u8, *mut V, usize, &mut Prefetcher);
 
 pub struct Transfer<V: Vector> {
     kernel: Mover<V>,
@@ -22,6 +23,10 @@ pub struct Transfer<V: Vector> {
     pub factors: Complex<V::Real>,
     /// What a store adds to them. See [`Cx::scale_parts_and_add`].
     pub zeros: Complex<V::Real>,
+    /// Whether a store may write whole lines past the caches.
+    pub streams: bool,
+    /// What it reports to the prefetcher for each bundle.
+    pub visits: usize,
 }
 
 /// Evenly spaced elements of one signal.
@@ -86,7 +91,14 @@ impl<V: Vector> Transfer<V> {
                 None => runs.push(Run { start: corner, len: 1 }),
             }
         }
+        let scalars = |run: &Run| run.len * side.element.scalars();
+        let visits = match side.access() {
+            Access::Rows => runs.iter().map(|run| scalars(run).next_multiple_of(V::LANES)).sum(),
+            _ => 0,
+        };
         Self {
+            streams: false,
+            visits,
             kernel,
             runs,
             step: run_axis.map(step).unwrap_or_default(),
@@ -103,9 +115,15 @@ impl<V: Vector> Transfer<V> {
     /// # Safety
     /// `signals` of the planned tensor start at `memory`, and `tile` has room for them.
     #[inline]
-    pub unsafe fn run(&self, memory: *mut u8, tile: *mut Cx<V>, signals: usize) {
+    pub unsafe fn run(
+        &self,
+        memory: *mut u8,
+        tile: *mut Cx<V>,
+        signals: usize,
+        prefetcher: &mut Prefetcher,
+    ) {
         // SAFETY: the kernel was chosen for this geometry.
-        unsafe { (self.kernel)(self, memory, tile.cast(), signals) }
+        unsafe { (self.kernel)(self, memory, tile.cast(), signals, prefetcher) }
     }
 
     /// Each bundle's position, and how many of its lanes have a signal.

@@ -7,7 +7,7 @@ use num_traits::Zero;
 use super::{Executable, Places};
 use crate::Error;
 use crate::line::real::{twists, untangle};
-use crate::plan::{self, Plan};
+use crate::plan;
 use crate::simd::{Cx, Real, Vector};
 use crate::threads::Context;
 
@@ -28,8 +28,14 @@ impl<V: Vector> Untangle<V> {
 
 impl<V: Vector> Executable for Untangle<V> {
     unsafe fn run(&self, places: Places, context: &mut Context) -> Result<(), Error> {
-        let plan::Untangle { signal_len, kind, source, target, scale: Scale { before, after } } =
-            self.plan;
+        let plan::Untangle {
+            signal_len,
+            kind,
+            source,
+            target,
+            scale: Scale { before, after },
+            cycles,
+        } = self.plan;
         let on_load = V::Real::round_complex(Complex64::new(before, before * source.sign()));
         let on_store = V::Real::round_complex(Complex64::new(after, after * target.sign()));
         let (half, pairs, places) = (signal_len / 2, signal_len / 4, &places);
@@ -52,7 +58,7 @@ impl<V: Vector> Executable for Untangle<V> {
         }
 
         let pieces = (pairs / PIECE_LEN).max(1);
-        context.share(pieces, Plan::Untangle(self.plan).cycles() / pieces as f64, &|share, _| {
+        context.share(pieces, cycles / pieces as f64, &|share, _| {
             let end = 1 + if share.end == pieces { pairs } else { share.end * PIECE_LEN };
             let (from, to) = ends();
             // SAFETY: bins from 1 to `half - 1` are touched. Each piece has its own, and at least a

@@ -77,6 +77,12 @@ impl Vector for F32 {
     }
 
     #[inline(always)]
+    unsafe fn stream(self, to: *mut f32) {
+        // SAFETY: the caller's numbers are writable and aligned.
+        unsafe { _mm256_stream_ps(to, self.0) }
+    }
+
+    #[inline(always)]
     unsafe fn load_first(from: *const f32, count: usize) -> Self {
         // SAFETY: lanes outside the mask are not read.
         unsafe {
@@ -199,6 +205,12 @@ impl Vector for F64 {
                 Self(_mm256_permute2f128_pd::<HIGH_HALVES>(ab_odd, cd_odd)),
             ]
         }
+    }
+
+    #[inline(always)]
+    unsafe fn stream(self, to: *mut f64) {
+        // SAFETY: the caller's numbers are writable and aligned.
+        unsafe { _mm256_stream_pd(to, self.0) }
     }
 
     #[inline(always)]

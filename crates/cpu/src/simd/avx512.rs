@@ -1,6 +1,7 @@
 //! AVX-512F, where one instruction permutes two registers in any way.
 
 use std::arch::x86_64::*;
+use std::mem::transmute;
 
 use half::f16;
 
@@ -102,6 +103,30 @@ impl Vector for F32 {
     permutations!(u32, u16, _mm512_permutex2var_ps, _mm512_maskz_loadu_ps, _mm512_mask_storeu_ps);
 
     #[inline(always)]
+    unsafe fn stream(self, to: *mut f32) {
+        // SAFETY: the caller's numbers are writable and aligned.
+        unsafe { _mm512_stream_ps(to, self.0) }
+    }
+
+    /// Unlike the default's, these shuffles need no table and overwrite no operand.
+    #[inline(always)]
+    fn transpose(rows: [Self; 16]) -> [Self; 16] {
+        // SAFETY: the rows are proof of the instruction set, and the arrays hold the same registers.
+        unsafe {
+            let a = quarters([rows[0].0, rows[4].0, rows[8].0, rows[12].0]);
+            let b = quarters([rows[1].0, rows[5].0, rows[9].0, rows[13].0]);
+            let c = quarters([rows[2].0, rows[6].0, rows[10].0, rows[14].0]);
+            let d = quarters([rows[3].0, rows[7].0, rows[11].0, rows[15].0]);
+            transmute::<[[__m512; 4]; 4], [Self; 16]>([
+                transpose_quarters(a[0], b[0], c[0], d[0]),
+                transpose_quarters(a[1], b[1], c[1], d[1]),
+                transpose_quarters(a[2], b[2], c[2], d[2]),
+                transpose_quarters(a[3], b[3], c[3], d[3]),
+            ])
+        }
+    }
+
+    #[inline(always)]
     unsafe fn load_f16(from: *const f16) -> Option<Self> {
         // SAFETY: the caller's sixteen numbers are readable.
         Some(Self(unsafe { _mm512_cvtph_ps(_mm256_loadu_si256(from.cast())) }))
@@ -130,4 +155,69 @@ impl Vector for F64 {
         pin() = pin_pd,
     }
     permutations!(u64, u8, _mm512_permutex2var_pd, _mm512_maskz_loadu_pd, _mm512_mask_storeu_pd);
+
+    #[inline(always)]
+    unsafe fn stream(self, to: *mut f64) {
+        // SAFETY: the caller's numbers are writable and aligned.
+        unsafe { _mm512_stream_pd(to, self.0) }
+    }
+
+    #[inline(always)]
+    fn transpose(rows: [Self; 8]) -> [Self; 8] {
+        // SAFETY: the rows are proof of the instruction set, and the arrays hold the same registers.
+        unsafe {
+            let [a, b, c, d, e, f, g, h] = transmute::<[Self; 8], [__m512; 8]>(rows);
+            let (even, odd) = (quarters([a, c, e, g]), quarters([b, d, f, h]));
+            transmute::<[[__m512d; 2]; 4], [Self; 8]>([
+                transpose_pairs(even[0], odd[0]),
+                transpose_pairs(even[1], odd[1]),
+                transpose_pairs(even[2], odd[2]),
+                transpose_pairs(even[3], odd[3]),
+            ])
+        }
+    }
+}
+
+/// Each result holds the same quarter of all four vectors. The pins keep LLVM from loading a
+/// vector once for each shuffle of it.
+#[inline(always)]
+unsafe fn quarters([a, b, c, d]: [__m512; 4]) -> [__m512; 4] {
+    // SAFETY: the caller has the instruction set.
+    unsafe {
+        let (a, b, c, d) = (pin_ps(a), pin_ps(b), pin_ps(c), pin_ps(d));
+        let (ab_low, ab_high) =
+            (_mm512_shuffle_f32x4::<0x44>(a, b), _mm512_shuffle_f32x4::<0xee>(a, b));
+        let (cd_low, cd_high) =
+            (_mm512_shuffle_f32x4::<0x44>(c, d), _mm512_shuffle_f32x4::<0xee>(c, d));
+        let (ab_low, ab_high, cd_low, cd_high) =
+            (pin_ps(ab_low), pin_ps(ab_high), pin_ps(cd_low), pin_ps(cd_high));
+        [
+            _mm512_shuffle_f32x4::<0x88>(ab_low, cd_low),
+            _mm512_shuffle_f32x4::<0xdd>(ab_low, cd_low),
+            _mm512_shuffle_f32x4::<0x88>(ab_high, cd_high),
+            _mm512_shuffle_f32x4::<0xdd>(ab_high, cd_high),
+        ]
+    }
+}
+
+/// Transposes the 4 by 4 matrix in each quarter.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn transpose_quarters(a: __m512, b: __m512, c: __m512, d: __m512) -> [__m512; 4] {
+    let (ab_low, ab_high) = (_mm512_shuffle_ps::<0x44>(a, b), _mm512_shuffle_ps::<0xee>(a, b));
+    let (cd_low, cd_high) = (_mm512_shuffle_ps::<0x44>(c, d), _mm512_shuffle_ps::<0xee>(c, d));
+    [
+        _mm512_shuffle_ps::<0x88>(ab_low, cd_low),
+        _mm512_shuffle_ps::<0xdd>(ab_low, cd_low),
+        _mm512_shuffle_ps::<0x88>(ab_high, cd_high),
+        _mm512_shuffle_ps::<0xdd>(ab_high, cd_high),
+    ]
+}
+
+/// Transposes the 2 by 2 matrix of `f64` in each quarter.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn transpose_pairs(a: __m512, b: __m512) -> [__m512d; 2] {
+    let (a, b) = (_mm512_castps_pd(a), _mm512_castps_pd(b));
+    [_mm512_unpacklo_pd(a, b), _mm512_unpackhi_pd(a, b)]
 }

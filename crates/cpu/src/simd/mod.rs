@@ -1,6 +1,6 @@
 //! The thin layer over each instruction set. Everything above it is written once.
 //!
-//! A [`Vector`] holds the same sample of several signals, so arithmetic never crosses lanes.
+//! A [`Vector`] holds the same sample of several lines, so arithmetic never crosses lanes.
 
 mod level;
 mod portable;
@@ -94,6 +94,29 @@ pub trait Vector: Copy + Send + Sync + 'static {
             }
         }
         rows
+    }
+
+    /// The transpose of the square whose rows are at `row(0)`, `row(1)` and so on.
+    #[inline(always)]
+    unsafe fn load_transposed<S: Stored<Self::Real>>(
+        row: impl Fn(usize) -> *const S,
+    ) -> Self::Square {
+        // SAFETY: the caller's rows are readable.
+        unsafe {
+            let mut square = Self::constant(0.0).repeat();
+            for lane in 0..Self::LANES {
+                square[lane] = S::load(row(lane));
+            }
+            Self::transpose(square)
+        }
+    }
+
+    /// As [`Self::store`], but past the caches if it can. `to` is aligned to the whole vector, and
+    /// a fence must follow.
+    #[inline(always)]
+    unsafe fn stream(self, to: *mut Self::Real) {
+        // SAFETY: the caller's `LANES` numbers are writable.
+        unsafe { self.store(to) }
     }
 
     /// Keeps the instruction that made `self` in its place. LLVM otherwise reorders a long codelet
@@ -190,6 +213,24 @@ impl<V: Vector> Cx<V> {
             first.store(to);
             second.store(to.add(V::LANES));
         }
+    }
+
+    /// # Safety
+    /// `element` is readable, and `lane` is below `LANES`.
+    #[inline(always)]
+    pub unsafe fn read_lane(element: *const Self, lane: usize) -> Complex<V::Real> {
+        let re = element.cast::<V::Real>();
+        // SAFETY: a vector in memory is an array of its lanes.
+        unsafe { Complex::new(*re.add(lane), *re.add(V::LANES + lane)) }
+    }
+
+    /// # Safety
+    /// `element` is writable, and `lane` is below `LANES`.
+    #[inline(always)]
+    pub unsafe fn write_lane(element: *mut Self, lane: usize, value: Complex<V::Real>) {
+        let re = element.cast::<V::Real>();
+        // SAFETY: a vector in memory is an array of its lanes.
+        unsafe { (*re.add(lane), *re.add(V::LANES + lane)) = (value.re, value.im) }
     }
 
     #[inline(always)]

@@ -24,6 +24,12 @@ pub trait Stored<T>: Copy + 'static {
     }
 
     #[inline(always)]
+    unsafe fn stream<V: Vector<Real = T>>(vector: V, to: *mut Self) {
+        // SAFETY: the caller's `LANES` numbers are writable.
+        unsafe { Self::store(vector, to) }
+    }
+
+    #[inline(always)]
     unsafe fn load_first<V: Vector<Real = T>>(from: *const Self, count: usize) -> V {
         // SAFETY: the caller's `count` numbers are readable.
         unsafe { load_each(from, count) }
@@ -89,6 +95,12 @@ impl<T: Real> Stored<T> for T {
     unsafe fn store<V: Vector<Real = T>>(vector: V, to: *mut T) {
         // SAFETY: the contracts are the same.
         unsafe { vector.store(to) }
+    }
+
+    #[inline(always)]
+    unsafe fn stream<V: Vector<Real = T>>(vector: V, to: *mut T) {
+        // SAFETY: the contracts are the same.
+        unsafe { vector.stream(to) }
     }
 
     #[inline(always)]

@@ -8,7 +8,8 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-use crate::{Engine, Simd, Threads, View, ViewMut, prepare};
+use crate::run::Traffic;
+use crate::{Engine, Rival, Simd, Threads, View, ViewMut, prepare};
 
 pub type Random = Xoshiro256PlusPlus;
 
@@ -199,17 +200,52 @@ impl Case {
 
     /// Checks the relative L2 error at every level, given its limit in `f32`.
     pub fn check(&self, f32_limit: f64) {
-        let limit = match self.output.element().dtype() {
+        let (expected, limit) = (self.expected(), self.limit(f32_limit));
+        for simd in levels() {
+            let error = relative_l2(&self.run(simd, None), &expected);
+            assert!(error <= limit, "error {error:e} with {simd}: {self}\n{}", self.plan(simd));
+        }
+    }
+
+    /// As [`Self::check`], for every plan that another machine might choose.
+    pub fn check_rivals(&self, f32_limit: f64) {
+        let (expected, limit) = (self.expected(), self.limit(f32_limit));
+        for simd in levels() {
+            for rival in self.rivals(simd, Traffic::NONE) {
+                let error = relative_l2(&self.run_rival(&rival, 0), &expected);
+                assert!(
+                    error <= limit,
+                    "error {error:e} with {simd}: {self}\n{}",
+                    rival.description
+                );
+            }
+        }
+    }
+
+    pub fn rivals(&self, simd: Simd, traffic: Traffic) -> Vec<Rival> {
+        Rival::with_traffic(simd, &self.call(), traffic).unwrap()
+    }
+
+    /// The output starts `offset_words` after the start of a cache line.
+    pub fn run_rival(&self, rival: &Rival, offset_words: usize) -> Vec<f64> {
+        let mut output = Tensor::new(self.output.clone());
+        output.words.extend_from_within(..16);
+        let skipped = output.words.as_ptr().addr().wrapping_neg() % 64 / 8 + offset_words;
+        let operand = self.operand.as_ref().map_or(&[][..], |tensor| &tensor.words);
+        let [input, operand] = [&self.input.words[..], operand].map(bytemuck::cast_slice);
+        rival.run(input, operand, bytemuck::cast_slice_mut(&mut output.words[skipped..])).unwrap();
+        output.words.rotate_left(skipped);
+        output.assert_gaps_untouched(self);
+        output.values()
+    }
+
+    fn limit(&self, f32_limit: f64) -> f64 {
+        match self.output.element().dtype() {
             DType::F16 => 2_f64.powi(-11) + f32_limit,
             DType::BF16 => 2_f64.powi(-8) + f32_limit,
             DType::F32 => f32_limit,
             // The reference's own error is several times ours. SciPy's long double judges closer.
             _ => 2e-8 * f32_limit,
-        };
-        let expected = self.expected();
-        for simd in levels() {
-            let error = relative_l2(&self.run(simd, None), &expected);
-            assert!(error <= limit, "error {error:e} with {simd}: {self}\n{}", self.plan(simd));
         }
     }
 }

@@ -6,3 +6,4 @@ mod extremes;
 mod guards;
 mod plans;
 mod results;
+mod rivals;

@@ -1,6 +1,7 @@
 use dftops_core::{Call, DType, Direction, Element, Kind, Layout, Request, Transform};
 
-use crate::plan::{Plan, Planner};
+use crate::caches::Caches;
+use crate::plan::{Machine, Plan, Planner};
 
 /// For the lanes of NEON, AVX2 and AVX-512.
 fn rfft_plans(shape: &[usize], axes: &[isize]) -> [Plan; 3] {
@@ -9,12 +10,20 @@ fn rfft_plans(shape: &[usize], axes: &[isize]) -> [Plan; 3] {
     let input = Layout::dense(Element::Real(DType::F32), shape).unwrap();
     let output = Layout::dense(Element::Complex(DType::F32), &problem.output_shape).unwrap();
     let stages = Call::new(Request::Transform(problem), input, None, output).unwrap().stages();
-    [4, 8, 16].map(|lanes| match Planner::new(lanes, DType::F32).stages(&stages) {
-        // The last part only mends the real bins.
-        Plan::Parts(mut parts) if matches!(parts[..], [_, (_, Plan::RealBins(_))]) => {
-            parts.swap_remove(0).1
+    let machine = |(lanes, registers)| Machine {
+        precision: DType::F32,
+        lanes,
+        registers,
+        caches: Caches::USUAL,
+    };
+    [(4, 32), (8, 16), (16, 32)].map(|vectors| {
+        match Planner::new(machine(vectors)).stages(&stages) {
+            // The last part only mends the real bins.
+            Plan::Parts(mut parts) if matches!(parts[..], [_, (_, Plan::RealBins(_))]) => {
+                parts.swap_remove(0).1
+            }
+            plan => plan,
         }
-        plan => plan,
     })
 }
 
@@ -38,12 +47,12 @@ fn channels_last_needs_no_transposition() {
 
 #[test]
 fn a_lone_plane_fills_the_lanes_with_its_own_lines() {
-    assert_plans_say(&[1, 96, 128], &[1, 2], "sweep 1 x 96 lanes");
+    assert_plans_say(&[1, 96, 128], &[1, 2], "fold 96x128");
 }
 
 #[test]
 fn a_lone_long_signal_is_folded() {
-    assert_plans_say(&[1 << 16], &[0], "untangle");
+    assert_plans_say(&[1 << 16], &[0], "fold");
 }
 
 #[test]

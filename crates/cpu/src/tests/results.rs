@@ -9,13 +9,13 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use super::case::{Backwards, Case, Random, levels, sample, seeded};
 use crate::Simd;
 
-const LIMIT: f64 = 4e-7;
+pub const LIMIT: f64 = 4e-7;
 /// For random requests, whose few kept outputs may by chance be small beside the others.
-const LOOSE_LIMIT: f64 = 4e-6;
-const KINDS: [Kind; 3] = [Kind::RealToComplex, Kind::ComplexToReal, Kind::ComplexToComplex];
+pub const LOOSE_LIMIT: f64 = 4e-6;
+pub const KINDS: [Kind; 3] = [Kind::RealToComplex, Kind::ComplexToReal, Kind::ComplexToComplex];
 
 /// The usual transform of each kind, whose signals have the lengths in `shape`.
-fn usual(kind: Kind, shape: &[usize], axes: &[usize]) -> Request {
+pub fn usual(kind: Kind, shape: &[usize], axes: &[usize]) -> Request {
     let (mut input, mut direction) = (shape.to_vec(), Direction::Forward);
     if let (Kind::ComplexToReal, Some(&last)) = (kind, axes.last()) {
         (input[last], direction) = (shape[last] / 2 + 1, Direction::Inverse);
@@ -160,8 +160,16 @@ fn an_empty_input_gives_zeros_or_nothing() {
 
 #[test]
 fn nan_and_infinity_stay_in_their_own_signal() {
-    let shapes: [&[usize]; 6] =
-        [&[35, 16], &[35, 15], &[35, 37], &[35, 5, 7], &[3, 33, 45], &[3, 514]];
+    let shapes: [&[usize]; 8] = [
+        &[35, 16],
+        &[35, 15],
+        &[35, 37],
+        &[35, 5, 7],
+        &[3, 33, 45],
+        &[3, 514],
+        &[3, 4095],
+        &[3, 1009],
+    ];
     for (shape, kind) in
         sample(shapes.into_iter().flat_map(|shape| KINDS.map(|kind| (shape, kind))))
     {
@@ -192,6 +200,8 @@ fn the_number_of_threads_changes_no_bit() {
         usual(Kind::RealToComplex, &[3001, 14, 14], &[1, 2]),
         usual(Kind::ComplexToReal, &[3, 300, 301], &[1, 2]),
         usual(Kind::RealToComplex, &[1 << 20], &[0]),
+        usual(Kind::ComplexToReal, &[500_175], &[0]),
+        usual(Kind::RealToComplex, &[1, 700, 900], &[1, 2]),
         usual(Kind::ComplexToComplex, &[100_003], &[0]),
         Request::Filter(SpectralFilter::new([1, 2]).problem(&[37, 90, 180], &[90, 91]).unwrap()),
         Request::Stft(stft.problem(&[2, 20_000], &[512]).unwrap()),

@@ -1,0 +1,89 @@
+//! Plans that the caches of another machine might make the planner choose.
+
+use dftops_core::reference::relative_l2;
+use dftops_core::{DType, Direction, Kind, Request, SpectralFilter, Transform};
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+
+use super::case::{Case, levels, sample, seeded};
+use super::results::{KINDS, LIMIT, LOOSE_LIMIT, usual};
+use crate::Simd;
+use crate::run::Traffic;
+
+fn filter(shape: &[usize], lengths: &[usize]) -> Request {
+    let filter = SpectralFilter::new(1..shape.len() as isize).with_lengths(lengths.to_vec());
+    let spectrum = filter.problem(shape, &[]).unwrap().forward.output_shape;
+    Request::Filter(filter.problem(shape, &spectrum).unwrap())
+}
+
+/// The three kinds of transform and the filter, over all the axes but the first.
+fn requests(shape: &[usize]) -> impl Iterator<Item = Request> {
+    let axes = Vec::from_iter(1..shape.len());
+    KINDS.map(|kind| usual(kind, shape, &axes)).into_iter().chain([filter(shape, &shape[1..])])
+}
+
+#[test]
+fn every_plan_is_right_with_rows_and_columns_left_over() {
+    let lines = [128, 135, 1024, 1155, 1200, 2 * 509, 17 * 61, 1009].map(|len| vec![2, len]);
+    let planes = [[1, 40], [2, 16], [3, 15], [32, 32], [33, 35], [34, 70], [37, 49], [64, 14]];
+    let shapes = lines.into_iter().chain(planes.map(|[rows, columns]| vec![2, rows, columns]));
+    for shape in sample(shapes) {
+        for request in requests(&shape) {
+            Case::dense(request.clone(), DType::F32).check_rivals(LIMIT);
+            Case::dense(request, DType::F64).check_rivals(LIMIT);
+        }
+    }
+}
+
+#[test]
+fn every_plan_of_a_line_pads_and_crops_in_any_layout() {
+    for random in sample(0..120).map(seeded).collect::<Vec<_>>().iter_mut() {
+        let (shape, len) = ([2, random.random_range(1..900)], random.random_range(128..900));
+        let direction = if random.random() { Direction::Inverse } else { Direction::Forward };
+        let transform = Transform::new(*KINDS.choose(random).unwrap(), direction, [1]);
+        let request = match random.random_ratio(1, 4) {
+            true => filter(&shape, &[len]),
+            false => Request::Transform(transform.with_lengths([len]).problem(&shape).unwrap()),
+        };
+        Case::irregular(request, random).check_rivals(LOOSE_LIMIT);
+    }
+}
+
+/// The plain reference is too slow here. A sweep shares only its codelets with the other plans.
+#[test]
+fn the_plans_of_a_long_line_agree() {
+    for request in sample([[1, 1 << 17], [1, 91_125]].iter().flat_map(|shape| requests(shape))) {
+        let case = Case::dense(request, DType::F32);
+        let rivals = case.rivals(Simd::in_use().unwrap(), Traffic::NONE);
+        let swept = case.run_rival(&rivals[0], 0);
+        assert!(rivals.len() > 1 && rivals[0].description.starts_with("sweep"), "{case}");
+        for rival in &rivals[1..] {
+            let error = relative_l2(&case.run_rival(rival, 0), &swept);
+            assert!(error <= LIMIT, "error {error:e}: {case}\n{}", rival.description);
+        }
+    }
+}
+
+#[test]
+fn streaming_the_target_changes_no_bit() {
+    let cases = [
+        usual(Kind::RealToComplex, &[1501, 14, 14], &[1, 2]),
+        usual(Kind::ComplexToReal, &[67, 45, 75], &[1, 2]),
+        usual(Kind::RealToComplex, &[67, 45, 75], &[1, 2]),
+        usual(Kind::RealToComplex, &[18, 20, 640], &[0, 1]),
+        usual(Kind::ComplexToReal, &[1, 500, 528], &[1, 2]),
+        filter(&[61, 4096], &[4096]),
+    ];
+    for case in sample(cases).map(|request| Case::dense(request, DType::F32)) {
+        for simd in levels() {
+            let streaming = case.rivals(simd, Traffic { prefetches: true, streams: true });
+            for (plain, streaming) in case.rivals(simd, Traffic::NONE).iter().zip(&streaming) {
+                let expected = case.run_rival(plain, 0);
+                for offset_words in [0, 3] {
+                    let is_same = case.run_rival(streaming, offset_words) == expected;
+                    assert!(is_same, "with {simd}: {case}\n{}", plain.description);
+                }
+            }
+        }
+    }
+}
