@@ -1,9 +1,12 @@
 //! What `dftops.fft` asks for, apart from any tensor.
 
+use std::sync::OnceLock;
+
 use dftops_core::{
-    Cosine, CosineType, Direction, Kind, Padding, Request, Scaling, SpectralFilter, Stft, Transform,
+    Call, Cosine, CosineType, Direction, Kind, Padding, Request, Scaling, SpectralFilter, Stft,
+    Transform,
 };
-use dftops_cpu::{Cpu, View, ViewMut};
+use dftops_cpu::Cpu;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -12,7 +15,11 @@ use crate::{cuda, exception};
 
 /// In Python the spectra of an STFT are `[..., bins, frames]`, as PyTorch's are.
 #[pyclass(frozen, module = "dftops._native")]
-pub struct Operation(Description);
+pub struct Operation {
+    description: Description,
+    /// Its first call on the CPU, which later ones with the same layouts need not check again.
+    first_call: OnceLock<Call>,
+}
 
 enum Description {
     Transform(Transform),
@@ -47,7 +54,7 @@ impl Operation {
         };
         let direction = if inverse { Direction::Inverse } else { Direction::Forward };
         let transform = Transform::new(kind, direction, axes).with_scaling(scaling(norm)?);
-        Ok(Self(Description::Transform(match lengths {
+        Ok(Self::new(Description::Transform(match lengths {
             Some(lengths) => transform.with_lengths(lengths),
             None => transform,
         })))
@@ -55,7 +62,7 @@ impl Operation {
 
     #[staticmethod]
     fn filter(axes: Vec<isize>, lengths: Vec<usize>) -> Self {
-        Self(Description::Filter(SpectralFilter::new(axes).with_lengths(lengths)))
+        Self::new(Description::Filter(SpectralFilter::new(axes).with_lengths(lengths)))
     }
 
     #[staticmethod]
@@ -65,7 +72,7 @@ impl Operation {
         pad_mode: Option<&str>,
         norm: &Bound<'_, PyAny>,
     ) -> PyResult<Self> {
-        Ok(Self(Description::Stft(framing(frame_len, hop_len, pad_mode, norm)?)))
+        Ok(Self::new(Description::Stft(framing(frame_len, hop_len, pad_mode, norm)?)))
     }
 
     #[staticmethod]
@@ -77,7 +84,7 @@ impl Operation {
         samples: Option<usize>,
     ) -> PyResult<Self> {
         let stft = framing(frame_len, hop_len, center.then_some("constant"), norm)?;
-        Ok(Self(Description::InverseStft(stft, samples)))
+        Ok(Self::new(Description::InverseStft(stft, samples)))
     }
 
     #[staticmethod]
@@ -89,7 +96,7 @@ impl Operation {
         norm: &Bound<'_, PyAny>,
         orthogonalizes: Option<bool>,
     ) -> PyResult<Self> {
-        Ok(Self(Description::Cosine(Cosine {
+        Ok(Self::new(Description::Cosine(Cosine {
             cosine_type: CosineType::try_from(cosine_type)
                 .map_err(|error| PyValueError::new_err(error.to_string()))?,
             direction: if inverse { Direction::Inverse } else { Direction::Forward },
@@ -102,7 +109,7 @@ impl Operation {
 
     /// The shape to allocate. An STFT's is `[..., frames, bins]`, for the caller to transpose.
     fn output_shape(&self, mut input: Vec<usize>) -> PyResult<Vec<usize>> {
-        match &self.0 {
+        match &self.description {
             Description::Transform(transform) => transform.output_shape(&input),
             Description::Filter(filter) => filter.output_shape(&input),
             Description::Stft(stft) => stft.spectrum_shape(&input),
@@ -125,20 +132,39 @@ impl Operation {
         output: &Bound<'_, PyAny>,
         threads: usize,
     ) -> PyResult<()> {
-        let given = self.arguments(input, operand, output, None)?;
-        // SAFETY: Python's objects keep their memory for the length of this call, and `arguments` saw
-        // that it is the host's and that the output is writable.
-        let run = || unsafe {
-            let view = |memory: Memory| View::from_raw(memory.first(), memory.layout);
-            let output = ViewMut::from_raw(given.output.first(), given.output.layout);
-            Cpu::new().with_threads(threads).run(
-                given.request,
-                view(given.input),
-                given.operand.map(view),
-                output,
-            )
+        let (py, (input, operand, output)) =
+            (input.py(), self.tensors(input, operand, output, None)?);
+        let known = self.first_call.get().filter(|call| {
+            (call.input(), call.output()) == (&input.layout, &output.layout)
+                && call.operand() == operand.as_ref().map(|operand| &operand.layout)
+        });
+        let addresses =
+            [input.address, operand.as_ref().map_or(0, |operand| operand.address), output.address];
+        let mut other = None;
+        let call = match known {
+            Some(call) => call,
+            None => {
+                let request = self.request(&input, operand.as_ref())?;
+                let operand = operand.map(|operand| operand.layout);
+                let call =
+                    Call::new(request, input.layout, operand, output.layout).map_err(exception)?;
+                &*other.insert(call)
+            }
         };
-        input.py().detach(run).map_err(exception)
+        let run = || {
+            let [input, operand, output] =
+                addresses.map(std::ptr::with_exposed_provenance_mut::<u8>);
+            // SAFETY: Python's objects keep their memory for the length of this call, and `tensors`
+            // saw that it is the host's and that the output is writable.
+            Cpu::new()
+                .with_threads(threads)
+                .with_engine(|engine| unsafe { engine.call_raw(call, input, operand, output) })?
+        };
+        py.detach(run).map_err(exception)?;
+        if let Some(call) = other {
+            _ = self.first_call.set(call);
+        }
+        Ok(())
     }
 
     /// Puts the work on a CUDA stream. See [`cuda::enqueue`].
@@ -151,24 +177,26 @@ impl Operation {
         stream: usize,
         allocate: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<()> {
-        cuda::enqueue(
-            input.py(),
-            self.arguments(input, operand, output, Some(gpu))?,
-            gpu,
-            stream,
-            allocate,
-        )
+        let (py, (input, operand, output)) =
+            (input.py(), self.tensors(input, operand, output, Some(gpu))?);
+        let request = self.request(&input, operand.as_ref())?;
+        cuda::enqueue(py, Arguments { request, input, operand, output }, gpu, stream, allocate)
     }
 }
 
 impl Operation {
-    fn arguments(
+    fn new(description: Description) -> Self {
+        Self { description, first_call: OnceLock::new() }
+    }
+
+    /// The input, the operand and the output, with the axes in the engine's order.
+    fn tensors(
         &self,
         input: &Bound<'_, PyAny>,
         operand: Option<&Bound<'_, PyAny>>,
         output: &Bound<'_, PyAny>,
         gpu: Option<usize>,
-    ) -> PyResult<Arguments> {
+    ) -> PyResult<(Memory, Option<Memory>, Memory)> {
         let (mut input, mut output) = (Memory::of(input)?, Memory::of(output)?);
         let operand = operand.map(Memory::of).transpose()?;
         if [&input, &output].into_iter().chain(&operand).any(|memory| memory.gpu != gpu) {
@@ -177,8 +205,17 @@ impl Operation {
         if !output.is_writable {
             return Err(PyValueError::new_err("the output is read-only"));
         }
-        let second = operand.as_ref().map_or(&[][..], |operand| operand.layout.shape());
-        let request = match &self.0 {
+        match self.description {
+            Description::Stft(_) => output.swap_last_axes()?,
+            Description::InverseStft(..) => input.swap_last_axes()?,
+            _ => {}
+        }
+        Ok((input, operand, output))
+    }
+
+    fn request(&self, input: &Memory, operand: Option<&Memory>) -> PyResult<Request> {
+        let second = operand.map_or(&[][..], |operand| operand.layout.shape());
+        let request = match &self.description {
             Description::Transform(transform) => {
                 transform.problem(input.layout.shape()).map(Request::Transform)
             }
@@ -186,11 +223,9 @@ impl Operation {
                 filter.problem(input.layout.shape(), second).map(Request::Filter)
             }
             Description::Stft(stft) => {
-                output.swap_last_axes()?;
                 stft.problem(input.layout.shape(), second).map(Request::Stft)
             }
             Description::InverseStft(stft, samples) => {
-                input.swap_last_axes()?;
                 stft.inverse_problem(input.layout.shape(), second, *samples).map(Request::Stft)
             }
             Description::Cosine(cosine) => {
@@ -198,7 +233,7 @@ impl Operation {
                 cosine.problem(input.layout.shape(), is_complex).map(Request::Cosine)
             }
         };
-        Ok(Arguments { request: request.map_err(exception)?, input, operand, output })
+        request.map_err(exception)
     }
 }
 

@@ -137,3 +137,28 @@ def test_no_window_is_one_of_ones(x):
 def test_no_weights_are_not_nan():
     with pytest.raises(TypeError, match="None"):
         dftops.fft.spectral_filter(X, None)
+
+
+@pytest.mark.parametrize(
+    "dtype", [torch.half, torch.float, torch.double, torch.cfloat, torch.int32]
+)
+def test_a_repeated_call_follows_its_arguments(dtype):
+    x = (10 * torch.randn(4, 6, 5, generator=RANDOM)).to(dtype)
+    names = ["fft2", "ifftn", "irfft", "hfft2"] + ([] if dtype.is_complex else ["rfft2", "ihfft"])
+    for name in names * 2:
+        for tensor, norm in [
+            (x, None),
+            (x, "ortho"),
+            (x.transpose(0, 2), None),
+            (x[..., :2], None),
+        ]:
+            got = getattr(dftops.fft, name)(tensor, norm=norm)
+            expected = getattr(scipy.fft, name)(tensor.numpy(), norm=norm)
+            assert_close(got, torch.from_numpy(expected), rtol=1e-4, atol=1e-3)
+
+
+def test_axes_that_change_are_not_remembered():
+    axis = torch.tensor(0)
+    for _ in range(2):
+        assert_close(dftops.fft.rfftn(X, axes=(axis,)), torch.fft.rfft(X, dim=int(axis)))
+        axis += 1

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dftops._native import Operation, Tensor
-from dftops._torch_tensors import readable, write
+from dftops._torch_tensors import host_capsule, readable, write
 from dftops.runtime import from_dlpack
 
 Memory: TypeAlias = NDArray[Any] | Tensor
@@ -96,6 +96,15 @@ class HostInput(Input):
         return getattr(self.library, "from_dlpack", np.asarray)(result)
 
 
+class TorchInput(Input):
+    """A plain PyTorch tensor on the CPU."""
+
+    __slots__ = ()
+
+    def wrap(self, result: NDArray[Any]) -> Any:
+        return sys.modules["torch"].from_numpy(result)
+
+
 class CudaInput(Input):
     """A tensor on a GPU.
 
@@ -152,6 +161,8 @@ class CudaInput(Input):
 def take(x: Any) -> Input:
     if isinstance(x, np.ndarray) or not hasattr(x, "__dlpack__"):
         return Input(_array(x))
+    if (capsule := host_capsule(x)) is not None:
+        return TorchInput(Tensor(capsule))
     x = readable(x)
     gpu = _gpu(x)
     return HostInput(x) if gpu is None else CudaInput(x, gpu)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias
 
 from dftops._native import Operation
+from dftops.fft import _whole
 from dftops.fft._arguments import Ints, axes_and_lengths, positive, threads
 from dftops.fft._tensors import Input, take
 
@@ -63,6 +64,10 @@ def _family(
         plan: None = None,
         out: Any = None,
     ) -> Any:
+        if n is None and out is None and plan is None and type(axis) is int:
+            result = _whole.transform(x, kind, inverse, axis, norm, threads(workers))
+            if result is not None:
+                return result
         given = _take(x, kind, plan)
         length = given.shape[axis]
         if n is None:
@@ -82,6 +87,10 @@ def _family(
             plan: None = None,
             out: Any = None,
         ) -> Any:
+            if s is None and out is None and plan is None:
+                result = _whole.transform(x, kind, inverse, axes, norm, threads(workers))
+                if result is not None:
+                    return result
             given = _take(x, kind, plan)
             axes, lengths = axes_and_lengths(given.shape, s, axes)
             if not axes and kind == "c2c" and out is None:

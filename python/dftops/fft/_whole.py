@@ -1,0 +1,49 @@
+"""A short way for the commonest call: a whole PyTorch tensor on the CPU, into a new one.
+
+Reading the arguments takes several times as long as a small transform, so it is done once.
+"""
+
+import functools
+import sys
+from typing import Any
+
+import numpy as np
+
+from dftops._native import Operation, Tensor
+from dftops._torch_tensors import host_capsule
+from dftops.fft._arguments import axes_and_lengths
+
+_MAX_OPERATIONS = 256
+
+
+def transform(x: Any, kind: str, inverse: bool, axes: Any, norm: Any, threads: int) -> Any:
+    """`None` leaves the call to the general way, which also reports any error."""
+    if (capsule := host_capsule(x)) is None:
+        return None
+    try:
+        operation, shape, dtype = _prepared(x.shape, x.dtype, kind, inverse, axes, norm)
+    except (TypeError, ValueError):
+        return None
+    result = np.empty(shape, dtype)
+    operation.run(Tensor(capsule), None, result, threads)
+    return sys.modules["torch"].from_numpy(result)
+
+
+@functools.lru_cache(_MAX_OPERATIONS)
+def _prepared(
+    shape: tuple[int, ...], dtype: Any, kind: str, inverse: bool, axes: Any, norm: Any
+) -> tuple[Operation, tuple[int, ...], np.dtype[Any]]:
+    listed = () if axes is None else axes if type(axes) is tuple else (axes,)
+    if any(type(axis) is not int for axis in listed):
+        raise TypeError("other kinds of axes may change, so they are no key for a cache")
+    axes, lengths = axes_and_lengths(shape, None, axes)
+    if not axes or (kind == "r2c" and dtype.is_complex):
+        raise ValueError("there is no such transform")
+    if kind == "c2r":
+        lengths[-1] = 2 * (lengths[-1] - 1)
+    if not lengths[-1]:
+        raise ValueError("a lone bin has a rule of its own")
+    operation = Operation.transform(kind, inverse, axes, lengths, norm)
+    is_double = dtype.to_real().itemsize == np.dtype(float).itemsize
+    code = ("fd" if kind == "c2r" else "FD")[is_double]
+    return operation, tuple(operation.output_shape(shape)), np.dtype(code)
