@@ -60,13 +60,20 @@ def ours(operation: Operation, *tensors: Array | None) -> list[tuple[str, Call]]
 
 
 def time_transform(case: Case, inverse: bool, seconds: float) -> Row:
-    data: Array = np.random.default_rng(0).standard_normal(case.shape, np.float32)
-    expected = scipy.fft.rfftn(data.astype(np.float64), axes=case.axes)
+    random, dtype = np.random.default_rng(0), np.dtype(case.dtype)
+    complex_dtype = np.result_type(dtype, np.complex64)
+    data: Array = random.standard_normal(case.shape, np.float32).astype(dtype)
+    if dtype == complex_dtype:
+        data.imag = random.standard_normal(case.shape, np.float32)
+        kind, expected = "c2c", scipy.fft.fftn(data.astype(np.complex128), axes=case.axes)
+    else:
+        kind, expected = "r2c", scipy.fft.rfftn(data.astype(np.float64), axes=case.axes)
     if inverse:
-        data, expected = expected.astype(np.complex64), data * float(math.prod(case.lengths))
+        signal = data * float(math.prod(case.lengths))
+        kind, data, expected = "c2r", expected.astype(complex_dtype), signal
     source = peers.aligned_zeros(data.shape, data.dtype)
-    target = peers.aligned_zeros(expected.shape, np.float32 if inverse else np.complex64)
-    kind, norm = ("c2r", "forward") if inverse else ("r2c", "backward")
+    target = peers.aligned_zeros(expected.shape, dtype if inverse else complex_dtype)
+    norm = "forward" if inverse else "backward"
     operation = Operation.transform(kind, inverse, case.axes, case.lengths, norm)
     ways = ours(operation, source, None, target) + peers.transforms(source, target, case.axes)
     return Row(
@@ -129,6 +136,7 @@ def main() -> None:
     parser.add_argument("groups", nargs="*", help=f"of {', '.join(GROUPS)}; by default all")
     parser.add_argument("--only", default="", help="only the cases with this in their name")
     parser.add_argument("--seconds", type=float, default=1.5, help="for each case and direction")
+    parser.add_argument("--planning", type=float, help="seconds for each of FFTW's plans")
     parser.add_argument("--chart", type=Path, help="where to draw the models' ratios, as SVG")
     args = parser.parse_args()
     if unknown := set(args.groups) - set(GROUPS):
@@ -137,13 +145,15 @@ def main() -> None:
     print(f"{report.processor()}, {dftops.fft.simd()}; {peers.versions()}")
     for group in args.groups or GROUPS:
         print(f"\n{group}\n\n{report.header(peers.NAMES)}")
-        peers.limit_planning(1 if group == "random" else 10)
+        peers.planning_seconds = args.planning or (1 if group in ("thin", "random") else 10)
         rows = []
         for case in (case for case in GROUPS[group] if args.only in case.name):
             if case.channels:
                 timed = [time_filter(case, args.seconds)]
             else:
-                timed = [time_transform(case, inverse, args.seconds) for inverse in (False, True)]
+                # A complex inverse is the same work as the forward transform.
+                directions = [False] if "complex" in case.dtype else [False, True]
+                timed = [time_transform(case, inverse, args.seconds) for inverse in directions]
             print(report.line(timed, peers.NAMES), flush=True)
             rows += timed
         if rows:

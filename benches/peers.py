@@ -1,6 +1,7 @@
-"""FFTW, MKL and ducc0, each at its best on one thread: real transforms in f32, unnormalised."""
+"""FFTW, MKL and ducc0, each at its best on one thread: unnormalised, and complex ones forward."""
 
 import ctypes
+import functools
 import math
 import os
 import sys
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 os.environ["MKL_THREADING_LAYER"] = "SEQUENTIAL"
+if os.environ.get("DFTOPS_SIMD") == "avx2":
+    os.environ["MKL_ENABLE_INSTRUCTIONS"] = "AVX2"
 
 import ducc0
 import numpy as np
@@ -24,25 +27,38 @@ Plan: TypeAlias = Callable[[Array, Array], Call]
 Planner: TypeAlias = Callable[[Array, Array, Axes], Plan]
 
 # The wheel of pyfftw stops at AVX, so scripts/bench builds this one with all that FFTW has.
-_FFTW_PATH = Path(os.environ["FFTW_LIBRARY"])
-_WISDOM = bytes(_FFTW_PATH.with_name("wisdom"))
-_FFTW = ctypes.CDLL(str(_FFTW_PATH))
-_FFTW.fftwf_import_wisdom_from_filename(_WISDOM)
-_MEASURE, _PATIENT = 0, 32
+_FFTW_FOLDER = Path(os.environ["FFTW_FOLDER"])
+_MEASURE, _PATIENT, _FORWARD = 0, 32, -1
+
+
+class _Fftw:
+    """The library of one precision, whose functions are its attributes."""
+
+    def __init__(self, suffix: str) -> None:
+        self.library = ctypes.CDLL(str(_FFTW_FOLDER / f"libfftw3{suffix}.so"))
+        self.prefix, self.wisdom = f"fftw{suffix}_", bytes(_FFTW_FOLDER / f"wisdom{suffix}")
+        self.import_wisdom_from_filename(self.wisdom)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.library, self.prefix + name)
+
+
+@functools.cache
+def _fftw_library(is_double: bool) -> _Fftw:
+    return _Fftw("" if is_double else "f")
+
+
+planning_seconds = 10.0
 
 _MKL = ctypes.CDLL(str(next(Path(sys.prefix, "lib").glob("libmkl_rt.so*"))))
 
 
 def versions() -> str:
-    fftw = (ctypes.c_char * 64).in_dll(_FFTW, "fftwf_version").value.decode()
+    fftw = (ctypes.c_char * 64).in_dll(_fftw_library(False).library, "fftwf_version").value.decode()
     mkl = ctypes.create_string_buffer(256)
     _MKL.MKL_Get_Version_String(mkl, len(mkl))
     mkl_number = mkl.value.decode().split("Version ")[1].split("-")[0]
     return f"{fftw}, MKL {mkl_number}, ducc0 {ducc0.__version__}"
-
-
-def limit_planning(seconds: float) -> None:
-    _FFTW.fftwf_set_timelimit(ctypes.c_double(seconds))
 
 
 def aligned_zeros(shape: Iterable[int], dtype: Any) -> Array:
@@ -60,6 +76,14 @@ def _stride(array: Array, axis: int) -> int:
 
 def _real_side(source: Array, target: Array) -> Array:
     return target if np.iscomplexobj(source) else source
+
+
+def _kind(source: Array, target: Array) -> str:
+    return "2".join("c" if np.iscomplexobj(array) else "r" for array in (source, target))
+
+
+def _is_double(array: Array) -> bool:
+    return array.dtype.char in "dD"
 
 
 def _batch_axis(array: Array, axes: Axes) -> int:
@@ -81,22 +105,25 @@ def _fftw(flags: int) -> Planner:
             flat = [n for a in chosen for n in (shape[a], _stride(source, a), _stride(target, a))]
             return (ctypes.c_int * len(flat))(*flat)
 
-        kind = "c2r" if np.iscomplexobj(source) else "r2c"
-        make = getattr(_FFTW, f"fftwf_plan_guru_dft_{kind}")
+        kind, fftw = _kind(source, target), _fftw_library(_is_double(source))
+        suffix, options = ("", [_FORWARD, flags]) if kind == "c2c" else (f"_{kind}", [flags])
+        fftw.set_timelimit(ctypes.c_double(planning_seconds))
+        make = getattr(fftw, f"plan_guru_dft{suffix}")
         make.restype = ctypes.c_void_p
         batch = dims([_batch_axis(source, axes)])
-        plan = make(len(axes), dims(axes), 1, batch, _address(source), _address(target), flags)
+        plan = make(len(axes), dims(axes), 1, batch, _address(source), _address(target), *options)
         if not plan:
             raise RuntimeError("FFTW made no plan")
-        _FFTW.fftwf_export_wisdom_to_filename(_WISDOM)
-        return _bind(getattr(_FFTW, f"fftwf_execute_dft_{kind}"), ctypes.c_void_p(plan))
+        fftw.export_wisdom_to_filename(fftw.wisdom)
+        return _bind(getattr(fftw, f"execute_dft{suffix}"), ctypes.c_void_p(plan))
 
     return planner
 
 
 def _pyfftw(source: Array, target: Array, axes: Axes) -> Plan:
-    direction = "FFTW_BACKWARD" if np.iscomplexobj(source) else "FFTW_FORWARD"
-    call: Call = pyfftw.FFTW(source, target, axes, direction, ["FFTW_MEASURE"], 1, 1).execute
+    direction = "FFTW_FORWARD" if np.iscomplexobj(target) else "FFTW_BACKWARD"
+    seconds = min(1, planning_seconds)
+    call: Call = pyfftw.FFTW(source, target, axes, direction, ["FFTW_MEASURE"], 1, seconds).execute
     return lambda _source, _target: call
 
 
@@ -111,16 +138,14 @@ def _mkl(source: Array, target: Array, axes: Axes) -> Plan:
         return (ctypes.c_long * len(values))(*values)
 
     shape, batch = _real_side(source, target).shape, _batch_axis(source, axes)
-    lengths, real, long = [shape[axis] for axis in axes], 33, ctypes.c_long
-    handle = ctypes.c_void_p()
+    lengths, long, handle = [shape[axis] for axis in axes], ctypes.c_long, ctypes.c_void_p()
+    domain = 32 if _kind(source, target) == "c2c" else 33  # COMPLEX or REAL
+    create = f"DftiCreateDescriptor_{'d' if _is_double(source) else 's'}"
     if len(axes) == 1:
-        check(_MKL.DftiCreateDescriptor_s_1d(ctypes.byref(handle), real, long(lengths[0])))
+        check(getattr(_MKL, f"{create}_1d")(ctypes.byref(handle), domain, long(lengths[0])))
     else:
-        check(
-            _MKL.DftiCreateDescriptor_s_md(
-                ctypes.byref(handle), real, long(len(axes)), longs(lengths)
-            )
-        )
+        rank = long(len(axes))
+        check(getattr(_MKL, f"{create}_md")(ctypes.byref(handle), domain, rank, longs(lengths)))
     settings = {
         11: 44,  # PLACEMENT is NOT_INPLACE
         10: 39,  # CONJUGATE_EVEN_STORAGE is COMPLEX_COMPLEX
@@ -134,7 +159,7 @@ def _mkl(source: Array, target: Array, axes: Axes) -> Plan:
         check(_MKL.DftiSetValue(handle, key, value))
     check(_MKL.DftiCommitDescriptor(handle))
     return _bind(
-        _MKL.DftiComputeBackward if np.iscomplexobj(source) else _MKL.DftiComputeForward, handle
+        _MKL.DftiComputeForward if np.iscomplexobj(target) else _MKL.DftiComputeBackward, handle
     )
 
 
@@ -142,6 +167,8 @@ def _ducc0(_source: Array, _target: Array, axes: Axes) -> Plan:
     def bind(source: Array, target: Array) -> Call:
         if not np.iscomplexobj(source):
             return lambda: ducc0.fft.r2c(source, axes, out=target, nthreads=1)
+        if np.iscomplexobj(target):
+            return lambda: ducc0.fft.c2c(source, axes, out=target, nthreads=1)
         length = target.shape[axes[-1]]
         return lambda: ducc0.fft.c2r(
             source,
@@ -196,6 +223,8 @@ def transforms(source: Array, target: Array, axes: Axes) -> list[tuple[str, Call
     for name, (whole, sliced) in _PLANNERS.items():
         ways.append((name, whole(source, target, axes)(source, target)))
         for step in _slice_lens(real, spectrum, len(real)) if 0 not in axes else ():
+            if step == len(real) and sliced is whole:
+                continue
             plan = sliced(source[:step], target[:step], axes)
             starts = range(0, len(source), step)
             ways.append(

@@ -3,11 +3,12 @@
 import math
 import random
 from dataclasses import dataclass
+from itertools import product
 
 
 @dataclass(frozen=True)
 class Case:
-    """A batch of real signals. The batch is the first axis, or the last if `channels_last`."""
+    """A batch of signals. The batch is the first axis, or the last if `channels_last`."""
 
     batch: int
     lengths: tuple[int, ...]
@@ -15,6 +16,7 @@ class Case:
     channels_last: bool = False
     # For a filter: the weights have this many channels, and repeat along the batch.
     channels: int = 0
+    dtype: str = "float32"
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -40,6 +42,20 @@ def _drawn(seed: int) -> Case:
     return Case(batch, lengths, "channels last" if channels_last else "", channels_last)
 
 
+def _thin(seed: int) -> Case:
+    """A few long signals, or every fourth time one to three images."""
+    draw = random.Random(f"thin {seed}")
+    if seed % 4 == 3:
+        return Case(draw.randint(1, 3), tuple(round(64 * 16 ** draw.random()) for _ in range(2)))
+    length = round(2000 * 1000 ** draw.random())
+    if seed % 4 == 0:
+        length = 1 << round(math.log2(length))
+    elif seed % 4 == 1:
+        smooth = (2**a * 3**b * 5**c * 7**d for a, b, c, d in product(*map(range, (22, 5, 5, 3))))
+        length = min(smooth, key=lambda each: abs(each - length))
+    return Case(round(max(1, min(1000, 2**22 / length)) ** draw.random()), (length,))
+
+
 GROUPS = {
     "models": [
         Case(3072, (14, 14), "GFNet"),
@@ -58,6 +74,8 @@ GROUPS = {
         Case(3072, (14, 14), "GFNet", channels=384),
         Case(640, (64, 64), channels=32),
         Case(768, (90, 180), channels=192),
+        Case(256, (16384,), "long convolution", channels=128),
+        Case(16, (131072,), "long convolution", channels=16),
     ],
     "others": [
         Case(1024, (28, 28)),
@@ -72,5 +90,11 @@ GROUPS = {
         Case(1, (1 << 20,)),
         Case(1, (100_003,), "prime"),
     ],
+    "types": [
+        Case(batch, lengths, dtype, dtype=dtype)
+        for dtype in ["complex64", "float64", "complex128"]
+        for batch, lengths in [(192, (64, 64)), (1, (320, 320)), (1000, (400,)), (4, (32768,))]
+    ],
+    "thin": [_thin(seed) for seed in range(20)],
     "random": [_drawn(seed) for seed in range(12)],
 }
