@@ -148,7 +148,7 @@ def test_no_window_is_one_of_ones(as_cupy):
 class LazilyNegated(DeviceArray):
     """As PyTorch's tensors with a pending negation, of which DLPack lends the bare memory."""
 
-    requires_grad = False
+    requires_grad = is_cpu = False
 
     def resolve_neg(self):
         return DeviceArray.of(-self.get())

@@ -127,10 +127,7 @@ impl<V: Vector> Fft<V> {
                 Method::Rader(Box::new(Rader::new(*prime, convolution)?))
             }
             Recipe::Split { inner, outer } => {
-                let (radix, roots) = (outer.len(), Roots::new(len));
-                let exponents = (0..inner.len()).flat_map(|k| (1..radix).map(move |j| j * k));
-                let twiddles =
-                    exponents.map(|exponent| Real::round_complex(roots.get(exponent))).collect();
+                let (radix, twiddles) = (outer.len(), twiddles(outer.len(), inner.len()));
                 let outer = match **outer {
                     Recipe::Codelet(radix) => Outer::Codelet(codelets::twiddled(radix)),
                     _ => Outer::General(Self::new(outer)?),
@@ -226,6 +223,14 @@ impl<V: Vector> Split<V> {
             }
         }
     }
+}
+
+/// Those of a [`Split`], line by line.
+#[inline(never)]
+fn twiddles<T: Real>(radix: usize, rest: usize) -> Vec<Complex<T>> {
+    let roots = Roots::new(radix * rest);
+    let exponents = (0..rest).flat_map(|k| (1..radix).map(move |j| j * k));
+    exponents.map(|exponent| T::round_complex(roots.get(exponent))).collect()
 }
 
 /// Multiplies the first `factors.len()` elements of `line`, which must exist.

@@ -43,10 +43,15 @@ impl Machine {
     pub fn cache_misses(&self, bytes: usize) -> f64 {
         let [first, second, _] = self.caches.0;
         let levels = [(first, 1.9), (second, 4.0), (self.caches.max_cached_bytes(), 4.0)];
-        // Other data shares a cache, so misses begin before it is full.
-        let missed = |size: usize| ((bytes as f64 / size as f64 - 0.31) * 1.6).clamp(0.0, 1.0);
-        let line: f64 = levels.iter().map(|&(size, cycles)| missed(size) * cycles).sum();
+        let line: f64 = levels.iter().map(|&(size, cycles)| missed(bytes, size) * cycles).sum();
         line * self.vector_bytes() as f64 / LINE_BYTES as f64
+    }
+
+    /// The cycles that a vector waits for main memory in a working set of `bytes`, if nothing
+    /// prefetches it.
+    pub fn waiting(&self, bytes: usize) -> f64 {
+        let lines = self.vector_bytes() as f64 / LINE_BYTES as f64;
+        8.0 * lines * missed(bytes, self.caches.max_cached_bytes())
     }
 
     /// Of one line in the first-level cache.
@@ -100,6 +105,12 @@ impl Machine {
         let misses = self.cache_misses(signal_len.saturating_mul(3 * self.precision.size_bytes()));
         (signal_len / self.lanes) as f64 * (3.2 + misses)
     }
+}
+
+/// The share of a working set that a cache misses. Other data is there too, so misses begin before
+/// it is full.
+fn missed(bytes: usize, cache_bytes: usize) -> f64 {
+    ((bytes as f64 / cache_bytes as f64 - 0.31) * 1.6).clamp(0.0, 1.0)
 }
 
 fn instructions(codelets: &[(usize, usize)], len: usize) -> usize {

@@ -191,6 +191,12 @@ impl Sweep {
         })
     }
 
+    /// The elements of a bundle that pass through a codelet, each counted every time.
+    pub fn visits(&self) -> usize {
+        let visits = |(axis, _, lines): (usize, _, f64)| lines * self.recipes[axis].visits() as f64;
+        self.transforms().map(visits).sum::<f64>() as usize
+    }
+
     /// The job of one full tile.
     pub fn tile(&self, lanes: usize) -> Job {
         let batch = vec![Loop { len: (self.bundles * lanes).min(self.lanes.len), ..self.lanes }];
@@ -200,8 +206,16 @@ impl Sweep {
     fn estimate(&self, machine: &Machine) -> f64 {
         let (lanes, element_bytes) = (machine.lanes, 2 * machine.vector_bytes());
         // The tensors pass through the caches too.
-        let tile_misses =
-            0.7 * machine.cache_misses(self.scratch_bytes.saturating_add(self.scratch_bytes / 2));
+        let crowded = self.scratch_bytes.saturating_add(self.scratch_bytes / 2);
+        let tile_misses = 0.7 * machine.cache_misses(crowded) + 1.5 * machine.waiting(crowded);
+        // The source and the target of such a tile are too large to prefetch.
+        let signals = self.lanes.len.saturating_mul(Loop::turns(&self.job.batch));
+        let tensor_misses = match self.scratch_bytes > machine.caches.0[1] / 3 {
+            true => machine.waiting(
+                (self.bundle_len().saturating_mul(element_bytes) / lanes).saturating_mul(signals),
+            ),
+            false => 0.0,
+        };
         let mut bundle = 12.8 * cost::CALL / self.bundles as f64;
         if self.job.pads() {
             bundle += 2.0 * self.bundle_len() as f64 * (1.0 + tile_misses);
@@ -213,7 +227,8 @@ impl Sweep {
             let run = along.map_or(1, |axis| side.extents[axis].kept.count()).max(1);
             let scalars = run * side.element.scalars();
             let each = machine.transfer(access, scalars, self.lanes.len.min(lanes));
-            bundle += elements / run as f64 * (each + scalars as f64 * tile_misses);
+            bundle +=
+                elements / run as f64 * (each + scalars as f64 * (tile_misses + tensor_misses));
         }
         for (axis, kind, lines) in self.transforms() {
             let recipe = &self.recipes[axis];

@@ -1,11 +1,10 @@
 //! Runs a [`plan::Chain`].
 
 use super::traffic::Pace;
-use super::{Executable, Places, Traffic, build};
+use super::{Builder, Executable, Places, Traffic};
 use crate::Error;
 use crate::plan::{self, Buffer, Loop};
 use crate::scratch::Scratch;
-use crate::simd::Vector;
 use crate::threads::Context;
 
 pub struct Chain {
@@ -17,7 +16,7 @@ pub struct Chain {
 }
 
 impl Chain {
-    pub fn new<V: Vector>(plan: &plan::Chain, traffic: Traffic) -> Result<Self, Error> {
+    pub fn new(plan: &plan::Chain, traffic: Traffic, build: Builder) -> Result<Self, Error> {
         let turns = Loop::turns(&plan.blocks);
         // What waits in the target between two links should stay in the cache.
         let writers = plan.links.iter().filter(|(_, buffer)| *buffer == Buffer::Target).count();
@@ -26,7 +25,7 @@ impl Chain {
         let inner = if pace(0).is_some() { Traffic::NONE } else { traffic };
         let links = plan.links.iter().map(|(link, buffer)| {
             let streams = inner.streams && *buffer == Buffer::Target;
-            Ok((build::<V>(link, Traffic { streams, ..inner })?, *buffer))
+            Ok((build(link, Traffic { streams, ..inner })?, *buffer))
         });
         let links: Vec<_> = links.collect::<Result<_, Error>>()?;
         Ok(Self {

@@ -2,10 +2,89 @@
 //!
 //! All need the instruction set of `V`.
 
-use crate::simd::Vector;
+use num_traits::Zero;
+
+use crate::simd::{MAX_LANES, Real, Vector};
+
+/// From rows at one pitch, with a window, to rows at another, for a count of frames.
+type ByFrames<T> = unsafe fn(&[T], usize, &[T], &mut [T], usize, usize);
+/// From a source, with a window, to a target, by way of the phases.
+type ByHops<T> = unsafe fn(Transposed, &[T], &[T], &mut [T], &mut [T]);
+
+/// The kernels of one instruction set.
+pub struct Kernels<T> {
+    pub cut: ByFrames<T>,
+    pub overlap: ByFrames<T>,
+    pub cut_transposed: ByHops<T>,
+    pub overlap_transposed: ByHops<T>,
+    pub add: unsafe fn(&mut [T], &[T]),
+    pub scale: unsafe fn(&mut [T], T),
+    pub divide: unsafe fn(&mut [T], &[T], [T; 3]),
+}
+
+impl<T: Real> Kernels<T> {
+    /// What the buffers need beyond their numbers, with any instruction set.
+    pub const SPARE_LEN: usize = MAX_LANES;
+
+    pub fn new<V: Vector<Real = T>>() -> Self {
+        Self {
+            cut: cut::<V>,
+            overlap: overlap::<V>,
+            cut_transposed: Transposed::cut::<V>,
+            overlap_transposed: Transposed::overlap::<V>,
+            add: add::<V>,
+            scale: scale::<V>,
+            divide: divide::<V>,
+        }
+    }
+}
+
+unsafe fn add<V: Vector>(sums: &mut [V::Real], terms: &[V::Real]) {
+    let pairs = sums.iter_mut().zip(terms);
+    // SAFETY: see the module.
+    unsafe {
+        V::enabled(
+            #[inline(always)]
+            || pairs.for_each(|(sum, &term)| *sum = *sum + term),
+        )
+    }
+}
+
+unsafe fn scale<V: Vector>(sums: &mut [V::Real], factor: V::Real) {
+    // SAFETY: see the module.
+    unsafe {
+        V::enabled(
+            #[inline(always)]
+            move || sums.iter_mut().for_each(|sum| *sum = *sum * factor),
+        )
+    }
+}
+
+/// Where the envelope is no more than `floor`, the result is zero.
+unsafe fn divide<V: Vector>(
+    sums: &mut [V::Real],
+    envelope: &[V::Real],
+    [floor, shrink, factor]: [V::Real; 3],
+) {
+    // SAFETY: see the module.
+    unsafe {
+        V::enabled(
+            #[inline(always)]
+            move || {
+                for (sum, &envelope) in sums.iter_mut().zip(envelope) {
+                    *sum = if envelope <= floor {
+                        Zero::zero()
+                    } else {
+                        *sum / envelope * shrink * factor
+                    };
+                }
+            },
+        );
+    }
+}
 
 /// `frames[frame pitch + j] = samples[frame hop_len + j] window[j]`
-pub unsafe fn cut<V: Vector>(
+unsafe fn cut<V: Vector>(
     samples: &[V::Real],
     hop_len: usize,
     window: &[V::Real],
@@ -49,7 +128,7 @@ pub unsafe fn cut<V: Vector>(
 ///
 /// A load that overlaps a recent store waits for it. So frames that overlap are added in different
 /// rounds.
-pub unsafe fn overlap<V: Vector>(
+unsafe fn overlap<V: Vector>(
     frames: &[V::Real],
     pitch: usize,
     window: &[V::Real],
@@ -111,7 +190,7 @@ impl Transposed {
     }
 
     /// As [`cut`]. What lies beyond the frames' samples reaches only the ends of the rows.
-    pub unsafe fn cut<V: Vector>(
+    unsafe fn cut<V: Vector>(
         self,
         samples: &[V::Real],
         window: &[V::Real],
@@ -155,7 +234,7 @@ impl Transposed {
     }
 
     /// As [`overlap`], but it overwrites `sums`. Each row of `frames` is zero after its frames.
-    pub unsafe fn overlap<V: Vector>(
+    unsafe fn overlap<V: Vector>(
         self,
         frames: &[V::Real],
         window: &[V::Real],

@@ -5,12 +5,12 @@ use std::ptr;
 use dftops_core::stage::{Start, Tensor};
 use num_complex::Complex;
 
-use super::{Executable, Places, Traffic, build};
+use super::{Builder, Executable, Places, Traffic};
 use crate::Error;
 use crate::plan::{self, Loop};
 use crate::prefetch::LINE_BYTES;
 use crate::scratch::Scratch;
-use crate::simd::{Real, Vector};
+use crate::simd::Real;
 use crate::threads::Context;
 
 pub struct InTurn<T> {
@@ -31,13 +31,14 @@ struct Link<T> {
 }
 
 impl<T: Real> InTurn<T> {
-    pub fn new<V: Vector<Real = T>>(plan: &plan::InTurn) -> Result<Self, Error> {
+    #[inline(never)]
+    pub fn new(plan: &plan::InTurn, build: Builder) -> Result<Self, Error> {
         let values = |start: Option<Start>| match start.map(|start| start.tensor) {
             Some(Tensor::Table(table)) => table.values().map(T::round_complex).collect(),
             _ => Vec::new(),
         };
         let links = plan.links.iter().map(|(link, starts)| {
-            let executable = build::<V>(link, Traffic::NONE)?;
+            let executable = build(link, Traffic::NONE)?;
             Ok(Link { executable, starts: *starts, tables: starts.map(values) })
         });
         let (mut temporary_offsets, mut scratch_bytes) = (Vec::new(), 0);

@@ -53,26 +53,33 @@ pub trait Executable: Send + Sync {
     fn visits(&self) -> usize;
 }
 
+/// A [`build`], for the executables that need nothing else of the vector type.
+type Builder = fn(&Plan, Traffic) -> Result<Box<dyn Executable>, Error>;
+
 /// The processor has the instruction set of `V`, and `plan` was made for its lanes and precision.
 pub fn build<V: Vector>(plan: &Plan, traffic: Traffic) -> Result<Box<dyn Executable>, Error> {
     Ok(match plan {
         Plan::Sweep(plan) => Box::new(sweep::Sweep::<V>::new(plan, traffic)?),
-        Plan::Chain(plan) => Box::new(chain::Chain::new::<V>(plan, traffic)?),
+        Plan::Chain(plan) => Box::new(chain::Chain::new(plan, traffic, build::<V>)?),
         Plan::Fold(plan) => Box::new(fold::Fold::<V>::new(plan, traffic)?),
         Plan::Untangle(plan) => Box::new(untangle::Untangle::<V>::new(*plan)),
         Plan::RealBins(plan) => Box::new(real_bins::RealBins::new(plan)),
-        Plan::ShortTime(plan) => Box::new(short_time::ShortTime::<V>::new(plan)?),
+        Plan::ShortTime(plan) => Box::new(short_time::ShortTime::<V::Real>::new::<V>(plan)?),
         Plan::Pointwise(plan) => Box::new(pointwise::Pointwise::new::<V>(plan)),
-        Plan::InTurn(plan) => Box::new(in_turn::InTurn::new::<V>(plan)?),
+        Plan::InTurn(plan) => Box::new(in_turn::InTurn::<V::Real>::new(plan, build::<V>)?),
         Plan::Zeros(copy) => Box::new(Zeros(build::<V>(copy, Traffic::NONE)?)),
-        Plan::Parts(parts) => {
-            let parts = parts.iter().map(|(at, part)| Ok((*at, build::<V>(part, traffic)?)));
-            Box::new(Parts(parts.collect::<Result<_, Error>>()?))
-        }
+        Plan::Parts(parts) => Box::new(Parts::new(parts, traffic, build::<V>)?),
     })
 }
 
 struct Parts(Vec<(Offsets, Box<dyn Executable>)>);
+
+impl Parts {
+    fn new(parts: &[(Offsets, Plan)], traffic: Traffic, build: Builder) -> Result<Self, Error> {
+        let parts = parts.iter().map(|(at, part)| Ok((*at, build(part, traffic)?)));
+        Ok(Self(parts.collect::<Result<_, Error>>()?))
+    }
+}
 
 impl Executable for Parts {
     unsafe fn run(&self, places: Places, context: &mut Context) -> Result<(), Error> {

@@ -9,24 +9,24 @@ type Read<T> = unsafe fn(*const u8, isize, T, &mut [T]);
 type Write<T> = unsafe fn(*mut u8, isize, &[T]);
 
 /// Its `unsafe` methods need the instruction set, and the row at `row` to have the stretch.
-pub struct Row<V: Vector> {
+pub struct Row<T> {
     stride_bytes: isize,
-    read: Read<V::Real>,
-    write: Write<V::Real>,
+    read: Read<T>,
+    write: Write<T>,
 }
 
-impl<V: Vector> Row<V> {
-    pub fn new(plan: plan::Row) -> Self {
+impl<T: Real> Row<T> {
+    pub fn new<W: Vector<Real = T>>(plan: plan::Row) -> Self {
         struct Choice<V>(isize, PhantomData<V>);
 
         impl<V: Vector> WithStored<V::Real> for Choice<V> {
-            type Output = Row<V>;
+            type Output = Row<V::Real>;
 
-            fn call<S: Stored<V::Real>>(self) -> Row<V> {
+            fn call<S: Stored<V::Real>>(self) -> Row<V::Real> {
                 Row { stride_bytes: self.0, read: read::<V, S>, write: write::<V, S> }
             }
         }
-        V::Real::with_stored(plan.element.dtype(), Choice(plan.stride_bytes, PhantomData))
+        T::with_stored(plan.element.dtype(), Choice::<W>(plan.stride_bytes, PhantomData))
     }
 
     pub fn at(&self, row: *const u8, index: usize) -> *const u8 {
@@ -34,19 +34,13 @@ impl<V: Vector> Row<V> {
     }
 
     /// `values[j] = row[first + j] * factor`
-    pub unsafe fn read(
-        &self,
-        row: *const u8,
-        first: usize,
-        factor: V::Real,
-        values: &mut [V::Real],
-    ) {
+    pub unsafe fn read(&self, row: *const u8, first: usize, factor: T, values: &mut [T]) {
         // SAFETY: the contracts are the same.
         unsafe { (self.read)(self.at(row, first), self.stride_bytes, factor, values) }
     }
 
     /// `row[first + j] = values[j]`
-    pub unsafe fn write(&self, row: *mut u8, first: usize, values: &[V::Real]) {
+    pub unsafe fn write(&self, row: *mut u8, first: usize, values: &[T]) {
         // SAFETY: the contracts are the same.
         unsafe { (self.write)(self.at(row, first).cast_mut(), self.stride_bytes, values) }
     }

@@ -6,9 +6,9 @@ use dftops_core::Stft;
 use dftops_core::view::Framing;
 use num_traits::{One, Zero};
 
-use super::frames::Transposed;
+use super::frames::{Kernels, Transposed};
 use super::row::Row;
-use super::{Executable, Places, Traffic, build, frames};
+use super::{Executable, Places, Traffic, build};
 use crate::Error;
 use crate::plan::{self, Loop};
 use crate::prefetch::{Patch, pays};
@@ -16,14 +16,15 @@ use crate::scratch::Numbers;
 use crate::simd::{Real, Vector};
 use crate::threads::Context;
 
-pub struct ShortTime<V: Vector> {
+pub struct ShortTime<T> {
+    kernels: Kernels<T>,
     framing: Framing,
     is_forward: bool,
     divides_by_envelope: bool,
     batch: Vec<Loop>,
-    signal: Row<V>,
-    signal_factor: V::Real,
-    window: Row<V>,
+    signal: Row<T>,
+    signal_factor: T,
+    window: Row<T>,
     frame_stride_bytes: isize,
     chunk_frames: usize,
     chunks_per_signal: usize,
@@ -42,18 +43,19 @@ struct Chunk {
     frames: Range<usize>,
 }
 
-impl<V: Vector> ShortTime<V> {
-    pub fn new(plan: &plan::ShortTime) -> Result<Self, Error> {
+impl<T: Real> ShortTime<T> {
+    pub fn new<V: Vector<Real = T>>(plan: &plan::ShortTime) -> Result<Self, Error> {
         let [whole, last] = plan.chunks.each_ref().map(|chunk| build::<V>(chunk, Traffic::NONE));
         let (transforms, chunks_per_signal) = ([whole?, last?], plan.chunks_per_signal());
         Ok(Self {
+            kernels: Kernels::new::<V>(),
             framing: plan.framing.clone(),
             is_forward: plan.is_forward,
             divides_by_envelope: plan.divides_by_envelope,
             batch: plan.batch.clone(),
-            signal: Row::new(plan.signal),
-            signal_factor: V::Real::round_from(plan.signal_factor),
-            window: Row::new(plan.window),
+            signal: Row::new::<V>(plan.signal),
+            signal_factor: T::round_from(plan.signal_factor),
+            window: Row::new::<V>(plan.window),
             frame_stride_bytes: plan.frame_stride_bytes,
             chunk_frames: plan.chunk_frames,
             chunks_per_signal,
@@ -82,9 +84,9 @@ impl<V: Vector> ShortTime<V> {
 
     /// The frames of a chunk, a stretch of the padded signal for `frame_count` of them, and the
     /// phases of [`Transposed`].
-    fn buffers(&self, frame_count: usize) -> Result<[Numbers<V::Real>; 3], Error> {
+    fn buffers(&self, frame_count: usize) -> Result<[Numbers<T>; 3], Error> {
         let &Framing { frame_len, hop_len, .. } = &self.framing;
-        let phases = hop_len.saturating_mul(self.pitch).saturating_add(V::LANES);
+        let phases = hop_len.saturating_mul(self.pitch).saturating_add(Kernels::<T>::SPARE_LEN);
         let lens = match self.is_transposed {
             true => [frame_len * self.pitch, phases, phases],
             false => [self.chunk_frames * self.pitch, (frame_count - 1) * hop_len + frame_len, 0],
@@ -128,7 +130,7 @@ impl<V: Vector> ShortTime<V> {
         &self,
         places: Places,
         turns: Range<usize>,
-        window: &[V::Real],
+        window: &[T],
         context: &mut Context,
     ) -> Result<(), Error> {
         let framing = &self.framing;
@@ -145,7 +147,8 @@ impl<V: Vector> ShortTime<V> {
                 unsafe {
                     self.read(signal, first * framing.hop_len + start, &mut padded[..len]);
                     if let Some(layout) = self.transposed(count) {
-                        layout.cut::<V>(
+                        (self.kernels.cut_transposed)(
+                            layout,
                             &padded,
                             window,
                             &mut scratch[start * self.pitch..],
@@ -154,7 +157,14 @@ impl<V: Vector> ShortTime<V> {
                     } else {
                         let rows =
                             &mut scratch[(first - chunk.frames.start) * self.pitch + start..];
-                        frames::cut::<V>(&padded, framing.hop_len, window, rows, self.pitch, count);
+                        (self.kernels.cut)(
+                            &padded,
+                            framing.hop_len,
+                            window,
+                            rows,
+                            self.pitch,
+                            count,
+                        );
                     }
                 }
             }
@@ -171,7 +181,7 @@ impl<V: Vector> ShortTime<V> {
     }
 
     /// Reads and scales the padded signal from `position` on.
-    unsafe fn read(&self, signal: *const u8, position: usize, values: &mut [V::Real]) {
+    unsafe fn read(&self, signal: *const u8, position: usize, values: &mut [T]) {
         let (Framing { pad_len, samples, .. }, factor) = (&self.framing, self.signal_factor);
         let within = |edge: usize| edge.saturating_sub(position).min(values.len());
         let (inside, len) = (within(*pad_len)..within(pad_len + samples), values.len());
@@ -194,15 +204,15 @@ impl<V: Vector> ShortTime<V> {
         &self,
         places: Places,
         turns: Range<usize>,
-        window: &[V::Real],
+        window: &[T],
         context: &mut Context,
     ) -> Result<(), Error> {
         let (framing, hop_len) = (&self.framing, self.framing.hop_len);
         let advance = self.chunk_frames.saturating_mul(hop_len);
         let span = (self.chunk_frames - 1) * hop_len + framing.frame_len;
         let [mut frames, mut own_sums, mut phases] = self.buffers(1)?;
-        let room = span + V::LANES;
-        let mut overlap = Numbers::<V::Real>::zeros(2 * room)?;
+        let room = span + Kernels::<T>::SPARE_LEN;
+        let mut overlap = Numbers::<T>::zeros(2 * room)?;
         let (sums, envelope) = overlap.split_at_mut(room);
         let divisor = self.divides_by_envelope.then(|| Divisor::new(window));
         let window = divisor.as_ref().map_or(window, |divisor| &divisor.window);
@@ -238,20 +248,17 @@ impl<V: Vector> ShortTime<V> {
                             .chunks_mut(self.pitch)
                             .for_each(|row| row[count..].fill(Zero::zero()));
                     }
-                    layout.overlap::<V>(
+                    (self.kernels.overlap_transposed)(
+                        layout,
                         &frames[start * self.pitch..],
                         window,
                         &mut own_sums,
                         &mut phases,
                     );
                     let own_sums = &own_sums[..(count - 1) * hop_len + window.len()];
-                    let pairs = sums[start..].iter_mut().zip(own_sums);
-                    V::enabled(
-                        #[inline(always)]
-                        || pairs.for_each(|(sum, &own)| *sum = *sum + own),
-                    );
+                    (self.kernels.add)(&mut sums[start..], own_sums);
                 } else {
-                    frames::overlap::<V>(
+                    (self.kernels.overlap)(
                         &frames[start..],
                         self.pitch,
                         window,
@@ -261,18 +268,22 @@ impl<V: Vector> ShortTime<V> {
                     );
                 }
                 if is_envelope_new {
-                    frames::overlap::<V>(window, 0, window, &mut envelope[start..], hop_len, count);
+                    (self.kernels.overlap)(
+                        window,
+                        0,
+                        window,
+                        &mut envelope[start..],
+                        hop_len,
+                        count,
+                    );
                 }
-                V::enabled(
-                    #[inline(always)]
-                    || {
-                        let (sums, factor) = (&mut sums[..done], self.signal_factor);
-                        match &divisor {
-                            Some(divisor) => divisor.divide(sums, envelope, factor),
-                            None => sums.iter_mut().for_each(|sum| *sum = *sum * factor),
-                        }
-                    },
-                );
+                let (sums, factor) = (&mut sums[..done], self.signal_factor);
+                match divisor {
+                    Some(Divisor { shrink, floor, .. }) => {
+                        (self.kernels.divide)(sums, envelope, [floor, shrink, factor])
+                    }
+                    None => (self.kernels.scale)(sums, factor),
+                }
             }
             if turns.contains(&turn) {
                 let start = chunk.frames.start * hop_len;
@@ -285,7 +296,7 @@ impl<V: Vector> ShortTime<V> {
     }
 
     /// Writes `values` and then zeros to those `positions` of the padded signal that are not padding.
-    unsafe fn write(&self, signal: *mut u8, positions: Range<usize>, values: &[V::Real]) {
+    unsafe fn write(&self, signal: *mut u8, positions: Range<usize>, values: &[T]) {
         let (pad_len, samples) = (self.framing.pad_len, self.framing.samples);
         let index = |position: usize| position.saturating_sub(pad_len).min(samples);
         let (first, gap) = (index(positions.start), index(positions.start + values.len()));
@@ -308,7 +319,8 @@ fn shift<T: Real>(values: &mut [T], count: usize) {
 
 /// Divides by the envelope of a window of any size, whose own squares might leave the range of `T`.
 struct Divisor<T> {
-    /// The caller's times `shrink`, which brings its peak to about 1.
+    /// The caller's times `shrink`, which brings its peak to about 1. The sums and the envelope
+    /// are added up with it.
     window: Vec<T>,
     shrink: T,
     floor: T,
@@ -323,20 +335,11 @@ impl<T: Real> Divisor<T> {
             T::round_from(Stft::relative_envelope_floor(T::DTYPE)) * (peak * shrink).powi(2);
         Self { window: window.iter().map(|&weight| weight * shrink).collect(), shrink, floor }
     }
-
-    /// The sums and the envelope were added up with [`Self::window`].
-    #[inline(always)]
-    fn divide(&self, sums: &mut [T], envelope: &[T], factor: T) {
-        let Self { shrink, floor, .. } = *self;
-        for (sum, &envelope) in sums.iter_mut().zip(envelope) {
-            *sum = if envelope <= floor { T::zero() } else { *sum / envelope * shrink * factor };
-        }
-    }
 }
 
-impl<V: Vector> Executable for ShortTime<V> {
+impl<T: Real> Executable for ShortTime<T> {
     unsafe fn run(&self, places: Places, context: &mut Context) -> Result<(), Error> {
-        let (mut window, places) = (vec![V::Real::zero(); self.framing.window.len()], &places);
+        let (mut window, places) = (vec![T::zero(); self.framing.window.len()], &places);
         // SAFETY: the window has the planned length.
         unsafe { self.window.read(places.weights, 0, One::one(), &mut window) };
         let turns = Loop::turns(&self.batch) * self.chunks_per_signal;

@@ -67,6 +67,15 @@ impl Selection {
     }
 }
 
+/// Where the bins that are their own mirror images lie in a bundle.
+fn real_bins(plan: &plan::Sweep) -> Vec<usize> {
+    let offsets = plan.job.axes.iter().zip(&plan.strides).map(|(axis, stride)| {
+        let own_images = axis.target.kept.own_images(axis.signal_len);
+        own_images.map(|(bin, _)| bin * stride).collect()
+    });
+    corners(offsets)
+}
+
 impl<V: Vector> Sweep<V> {
     pub fn new(plan: &plan::Sweep, traffic: Traffic) -> Result<Self, Error> {
         let job = &plan.job;
@@ -90,26 +99,20 @@ impl<V: Vector> Sweep<V> {
             passes.push(Pass::Transform(kernel, Selection::new(plan, axis, &live)));
         }
         if let Some(zero) = job.real_bin_zero {
-            let offsets = job.axes.iter().zip(&plan.strides).map(|(axis, stride)| {
-                let own_images = axis.target.kept.own_images(axis.signal_len);
-                own_images.map(|(bin, _)| bin * stride).collect()
-            });
             // The store multiplies by this sign again.
             let sign = job.scale.after.signum() * job.target.sign();
-            passes.push(Pass::RealBins(corners(offsets), zero * sign));
+            passes.push(Pass::RealBins(real_bins(plan), zero * sign));
         }
 
         let (lanes, tile_signals) = (plan.lanes, plan.bundles * V::LANES);
         let along_lanes = Loop::new(lanes.len.div_ceil(tile_signals), lanes.step * tile_signals);
         let tiles = [&[along_lanes], &job.batch[..]].concat();
-        let visits = |(axis, _, lines): (usize, _, f64)| lines * plan.recipes[axis].visits() as f64;
         let (load, mut store) = (load::source(plan, scale), store::target(plan));
         let products = passes
             .iter()
             .map(|pass| if let Pass::Product(product) = pass { product.visits } else { 0 });
         let moves = load.visits + store.visits + products.sum::<usize>();
-        let tile_visits =
-            (plan.transforms().map(visits).sum::<f64>() as usize + moves) * plan.bundles;
+        let tile_visits = (plan.visits() + moves) * plan.bundles;
 
         let mut patches = plan.tile(V::LANES).patches();
         store.streams = traffic.streams && plan.target().access() == Access::Lanes;

@@ -58,6 +58,35 @@ pub fn corners<T: Copy + Default + Add<Output = T>>(lists: impl Iterator<Item = 
     })
 }
 
+/// The runs of one signal, and the step within each.
+fn runs(plan: &plan::Sweep, side: &Side, is_real: bool) -> (Vec<Run>, Position) {
+    let step = |axis: usize| Position {
+        bytes: side.extents[axis].stride_bytes,
+        vectors: if is_real && axis == 0 { 1 } else { 2 * plan.strides[axis] },
+    };
+    let runs_along = |axis: usize| {
+        let (step, mut held) = (step(axis), 0);
+        ranges(side.extents[axis].kept, plan.job.axes[axis].signal_len).map(move |range| {
+            let start = Position { bytes: held * step.bytes, vectors: range.start * step.vectors };
+            held += range.len() as isize;
+            Run { start, len: range.len() }
+        })
+    };
+    let positions = |axis| runs_along(axis).flat_map(|run| run.positions(step(axis))).collect();
+    let run_axis = side.run_axis();
+    let others = (0..side.extents.len()).filter(|&axis| Some(axis) != run_axis);
+    let mut runs = Vec::new();
+    for corner in corners(others.map(positions)) {
+        match run_axis {
+            Some(axis) => {
+                runs.extend(runs_along(axis).map(|run| Run { start: run.start + corner, ..run }))
+            }
+            None => runs.push(Run { start: corner, len: 1 }),
+        }
+    }
+    (runs, run_axis.map(step).unwrap_or_default())
+}
+
 impl<V: Vector> Transfer<V> {
     /// If the tile `is_real` when this runs, its first axis has one vector to an element, not two.
     pub fn new(
@@ -67,30 +96,7 @@ impl<V: Vector> Transfer<V> {
         factors: Complex64,
         kernel: Mover<V>,
     ) -> Self {
-        let step = |axis: usize| Position {
-            bytes: side.extents[axis].stride_bytes,
-            vectors: if is_real && axis == 0 { 1 } else { 2 * plan.strides[axis] },
-        };
-        let runs_along = |axis: usize| {
-            let (step, mut held) = (step(axis), 0);
-            ranges(side.extents[axis].kept, plan.job.axes[axis].signal_len).map(move |range| {
-                let start =
-                    Position { bytes: held * step.bytes, vectors: range.start * step.vectors };
-                held += range.len() as isize;
-                Run { start, len: range.len() }
-            })
-        };
-        let positions = |axis| runs_along(axis).flat_map(|run| run.positions(step(axis))).collect();
-        let run_axis = side.run_axis();
-        let others = (0..side.extents.len()).filter(|&axis| Some(axis) != run_axis);
-        let mut runs = Vec::new();
-        for corner in corners(others.map(positions)) {
-            match run_axis {
-                Some(axis) => runs
-                    .extend(runs_along(axis).map(|run| Run { start: run.start + corner, ..run })),
-                None => runs.push(Run { start: corner, len: 1 }),
-            }
-        }
+        let (runs, step) = runs(plan, side, is_real);
         let scalars = |run: &Run| run.len * side.element.scalars();
         let visits = match side.access() {
             Access::Rows => runs.iter().map(|run| scalars(run).next_multiple_of(V::LANES)).sum(),
@@ -101,7 +107,7 @@ impl<V: Vector> Transfer<V> {
             visits,
             kernel,
             runs,
-            step: run_axis.map(step).unwrap_or_default(),
+            step,
             lane_stride_bytes: side.lane_stride_bytes,
             bundle_len: 2 * plan.bundle_len(),
             factors: V::Real::round_complex(factors),

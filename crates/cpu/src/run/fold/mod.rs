@@ -57,18 +57,21 @@ struct Tiles<V> {
     work: *mut Cx<V>,
 }
 
+/// Does a range of a pass's pieces.
+type Work<'a, V> = &'a (dyn Fn(Range<usize>, Tiles<V>, &mut Prefetcher) + Sync);
+
 impl<V: Vector> Fold<V> {
     pub fn new(plan: &plan::Fold, traffic: Traffic) -> Result<Self, Error> {
         let (column, row) = (Fft::new(&plan.recipes[0])?, Fft::new(&plan.recipes[1])?);
         Ok(Self { column, row, steps: Steps::new(plan, traffic)? })
     }
 
-    /// Shares out the `pieces` of one pass. `work` does a range of them.
+    /// Shares out the `pieces` of one pass.
     fn pass(
         &self,
         context: &mut Context,
         (pieces, cycles): (usize, f64),
-        work: &(dyn Fn(Range<usize>, Tiles<V>, &mut Prefetcher) + Sync),
+        work: Work<V>,
     ) -> Result<(), Error> {
         let [tile_len, weights_len, _] = self.steps.tile_lens;
         context.share(pieces, cycles, &|pieces, context| {

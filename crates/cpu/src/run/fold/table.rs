@@ -43,11 +43,10 @@ impl<T: Real> Table<T> {
     pub unsafe fn elements<V: Vector<Real = T>>(&self) -> &[Cx<V>] {
         let numbers = &self.numbers[self.start..];
         let len = numbers.len() / (2 * V::LANES);
-        // SAFETY: `start` is aligned for any vector, and any numbers make one.
         if len == 0 {
-            &[]
-        } else {
-            unsafe { std::slice::from_raw_parts(numbers.as_ptr().cast(), len) }
+            return &[];
         }
+        // SAFETY: `start` is aligned for any vector, and any numbers make one.
+        unsafe { std::slice::from_raw_parts(numbers.as_ptr().cast(), len) }
     }
 }
