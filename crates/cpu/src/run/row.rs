@@ -5,49 +5,42 @@ use std::marker::PhantomData;
 use crate::plan;
 use crate::simd::{Real, Stored, Vector, WithStored};
 
-type Read<T> = unsafe fn(*const u8, isize, T, &[T], &mut [T]);
+type Read<T> = unsafe fn(*const u8, isize, T, &mut [T]);
 type Write<T> = unsafe fn(*mut u8, isize, &[T]);
 
 /// Its `unsafe` methods need the instruction set, and the row at `row` to have the stretch.
-pub struct Row<V: Vector> {
+pub struct Row<T> {
     stride_bytes: isize,
-    read: Read<V::Real>,
-    write: Write<V::Real>,
+    read: Read<T>,
+    write: Write<T>,
 }
 
-impl<V: Vector> Row<V> {
-    pub fn new(plan: plan::Row) -> Self {
+impl<T: Real> Row<T> {
+    pub fn new<W: Vector<Real = T>>(plan: plan::Row) -> Self {
         struct Choice<V>(isize, PhantomData<V>);
 
         impl<V: Vector> WithStored<V::Real> for Choice<V> {
-            type Output = Row<V>;
+            type Output = Row<V::Real>;
 
-            fn call<S: Stored<V::Real>>(self) -> Row<V> {
+            fn call<S: Stored<V::Real>>(self) -> Row<V::Real> {
                 Row { stride_bytes: self.0, read: read::<V, S>, write: write::<V, S> }
             }
         }
-        V::Real::with_stored(plan.element.dtype(), Choice(plan.stride_bytes, PhantomData))
+        T::with_stored(plan.element.dtype(), Choice::<W>(plan.stride_bytes, PhantomData))
     }
 
     pub fn at(&self, row: *const u8, index: usize) -> *const u8 {
         row.wrapping_offset((index as isize).wrapping_mul(self.stride_bytes))
     }
 
-    /// `products[j] = row[first + j] * factor * weights[j]`
-    pub unsafe fn read_times(
-        &self,
-        row: *const u8,
-        first: usize,
-        factor: V::Real,
-        weights: &[V::Real],
-        products: &mut [V::Real],
-    ) {
+    /// `values[j] = row[first + j] * factor`
+    pub unsafe fn read(&self, row: *const u8, first: usize, factor: T, values: &mut [T]) {
         // SAFETY: the contracts are the same.
-        unsafe { (self.read)(self.at(row, first), self.stride_bytes, factor, weights, products) }
+        unsafe { (self.read)(self.at(row, first), self.stride_bytes, factor, values) }
     }
 
     /// `row[first + j] = values[j]`
-    pub unsafe fn write(&self, row: *mut u8, first: usize, values: &[V::Real]) {
+    pub unsafe fn write(&self, row: *mut u8, first: usize, values: &[T]) {
         // SAFETY: the contracts are the same.
         unsafe { (self.write)(self.at(row, first).cast_mut(), self.stride_bytes, values) }
     }
@@ -57,25 +50,21 @@ unsafe fn read<V: Vector, S: Stored<V::Real>>(
     from: *const u8,
     stride_bytes: isize,
     factor: V::Real,
-    weights: &[V::Real],
-    products: &mut [V::Real],
+    values: &mut [V::Real],
 ) {
-    let (from, len) = (from.cast::<S>(), weights.len().min(products.len()));
-    let vectorised = vectorised::<V, S>(stride_bytes, len);
-    // SAFETY: all three have `len` numbers.
+    let (from, vectorised) = (from.cast::<S>(), vectorised::<V, S>(stride_bytes, values.len()));
+    // SAFETY: the row has a number for each value.
     unsafe {
         V::enabled(
             #[inline(always)]
             move || {
                 for j in (0..vectorised).step_by(V::LANES) {
-                    let scaled = S::load::<V>(from.add(j)).mul(V::splat(factor));
-                    let product = scaled.mul(V::load(weights.as_ptr().add(j)));
-                    product.store(products.as_mut_ptr().add(j));
+                    S::load::<V>(from.add(j))
+                        .mul(V::splat(factor))
+                        .store(values.as_mut_ptr().add(j));
                 }
-                for j in vectorised..len {
-                    products[j] = (*from.byte_offset(j as isize * stride_bytes)).widen()
-                        * factor
-                        * weights[j];
+                for (j, value) in values.iter_mut().enumerate().skip(vectorised) {
+                    *value = (*from.byte_offset(j as isize * stride_bytes)).widen() * factor;
                 }
             },
         );

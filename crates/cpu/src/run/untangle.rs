@@ -7,7 +7,7 @@ use num_traits::Zero;
 use super::{Executable, Places};
 use crate::Error;
 use crate::line::real::{twists, untangle};
-use crate::plan::{self, Plan};
+use crate::plan;
 use crate::simd::{Cx, Real, Vector};
 use crate::threads::Context;
 
@@ -28,8 +28,14 @@ impl<V: Vector> Untangle<V> {
 
 impl<V: Vector> Executable for Untangle<V> {
     unsafe fn run(&self, places: Places, context: &mut Context) -> Result<(), Error> {
-        let plan::Untangle { signal_len, kind, source, target, scale: Scale { before, after } } =
-            self.plan;
+        let plan::Untangle {
+            signal_len,
+            kind,
+            source,
+            target,
+            scale: Scale { before, after },
+            cycles,
+        } = self.plan;
         let on_load = V::Real::round_complex(Complex64::new(before, before * source.sign()));
         let on_store = V::Real::round_complex(Complex64::new(after, after * target.sign()));
         let (half, pairs, places) = (signal_len / 2, signal_len / 4, &places);
@@ -52,7 +58,7 @@ impl<V: Vector> Executable for Untangle<V> {
         }
 
         let pieces = (pairs / PIECE_LEN).max(1);
-        context.share(pieces, Plan::Untangle(self.plan).cycles() / pieces as f64, &|share, _| {
+        context.share(pieces, cycles / pieces as f64, &|share, _| {
             let end = 1 + if share.end == pieces { pairs } else { share.end * PIECE_LEN };
             let (from, to) = ends();
             // SAFETY: bins from 1 to `half - 1` are touched. Each piece has its own, and at least a
@@ -69,11 +75,11 @@ impl<V: Vector> Executable for Untangle<V> {
                         for low in (1 + share.start * PIECE_LEN..end).step_by(V::LANES) {
                             let low = low.min(end - V::LANES);
                             let high = half - low - (V::LANES - 1);
-                            let a = load(from.add(low)).scale_parts(on_load);
-                            let b = reversed(load(from.add(high))).scale_parts(on_load);
-                            let [a, b] = untangle(a, b, load(self.twists.as_ptr().add(low)));
-                            store(a.scale_parts_and_add(on_store, zeros), to.add(low));
-                            store(reversed(b.scale_parts_and_add(on_store, zeros)), to.add(high));
+                            let a = Cx::load(from.add(low)).scale_parts(on_load);
+                            let b = Cx::load(from.add(high)).reverse().scale_parts(on_load);
+                            let [a, b] = untangle(a, b, Cx::load(self.twists.as_ptr().add(low)));
+                            a.scale_parts_and_add(on_store, zeros).store(to.add(low));
+                            b.scale_parts_and_add(on_store, zeros).reverse().store(to.add(high));
                         }
                     },
                 );
@@ -84,28 +90,5 @@ impl<V: Vector> Executable for Untangle<V> {
 
     fn visits(&self) -> usize {
         0
-    }
-}
-
-#[inline(always)]
-fn reversed<V: Vector>(Cx { re, im }: Cx<V>) -> Cx<V> {
-    Cx { re: re.reverse(), im: im.reverse() }
-}
-
-#[inline(always)]
-unsafe fn load<V: Vector>(from: *const Complex<V::Real>) -> Cx<V> {
-    let from = from.cast::<V::Real>();
-    // SAFETY: the caller has `LANES` complex numbers.
-    let [re, im] = unsafe { V::load(from).unzip(V::load(from.add(V::LANES))) };
-    Cx { re, im }
-}
-
-#[inline(always)]
-unsafe fn store<V: Vector>(Cx { re, im }: Cx<V>, to: *mut Complex<V::Real>) {
-    let ([first, second], to) = (re.zip(im), to.cast::<V::Real>());
-    // SAFETY: the caller has room for `LANES` complex numbers.
-    unsafe {
-        first.store(to);
-        second.store(to.add(V::LANES));
     }
 }

@@ -29,6 +29,8 @@ const HIGH_HALVES: i32 = 0x31;
 const SWAP_MIDDLE: i32 = 0b11_01_10_00;
 
 impl Vector for F32 {
+    type Narrow = Self;
+
     intrinsics! {
         [f32; 8], "avx2,fma,f16c", _mm256_set1_ps, _mm256_loadu_ps, _mm256_storeu_ps,
         add(other) = _mm256_add_ps,
@@ -72,6 +74,12 @@ impl Vector for F32 {
             }
         }
         columns
+    }
+
+    #[inline(always)]
+    unsafe fn stream(self, to: *mut f32) {
+        // SAFETY: the caller's numbers are writable and aligned.
+        unsafe { _mm256_stream_ps(to, self.0) }
     }
 
     #[inline(always)]
@@ -147,6 +155,8 @@ fn transpose_halves([a, b, c, d]: [__m256; 4]) -> [__m256; 4] {
 }
 
 impl Vector for F64 {
+    type Narrow = Self;
+
     intrinsics! {
         [f64; 4], "avx2,fma,f16c", _mm256_set1_pd, _mm256_loadu_pd, _mm256_storeu_pd,
         add(other) = _mm256_add_pd,
@@ -195,6 +205,12 @@ impl Vector for F64 {
                 Self(_mm256_permute2f128_pd::<HIGH_HALVES>(ab_odd, cd_odd)),
             ]
         }
+    }
+
+    #[inline(always)]
+    unsafe fn stream(self, to: *mut f64) {
+        // SAFETY: the caller's numbers are writable and aligned.
+        unsafe { _mm256_stream_pd(to, self.0) }
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! The thin layer over each instruction set. Everything above it is written once.
 //!
-//! A [`Vector`] holds the same sample of several signals, so arithmetic never crosses lanes.
+//! A [`Vector`] holds the same sample of several lines, so arithmetic never crosses lanes.
 
 mod level;
 mod portable;
@@ -50,6 +50,8 @@ pub trait Vector: Copy + Send + Sync + 'static {
     type Real: Real;
     /// An array of `LANES` vectors.
     type Square: Copy + IndexMut<usize, Output = Self>;
+    /// A vector of half the width, for short rows. If the instruction set has none, it is this one.
+    type Narrow: Vector<Real = Self::Real>;
     const LANES: usize;
 
     /// Runs `body` with this instruction set switched on. Only inlined code gains from that.
@@ -94,6 +96,29 @@ pub trait Vector: Copy + Send + Sync + 'static {
         rows
     }
 
+    /// The transpose of the square whose rows are at `row(0)`, `row(1)` and so on.
+    #[inline(always)]
+    unsafe fn load_transposed<S: Stored<Self::Real>>(
+        row: impl Fn(usize) -> *const S,
+    ) -> Self::Square {
+        // SAFETY: the caller's rows are readable.
+        unsafe {
+            let mut square = Self::constant(0.0).repeat();
+            for lane in 0..Self::LANES {
+                square[lane] = S::load(row(lane));
+            }
+            Self::transpose(square)
+        }
+    }
+
+    /// As [`Self::store`], but past the caches if it can. `to` is aligned to the whole vector, and
+    /// a fence must follow.
+    #[inline(always)]
+    unsafe fn stream(self, to: *mut Self::Real) {
+        // SAFETY: the caller's `LANES` numbers are writable.
+        unsafe { self.store(to) }
+    }
+
     /// Keeps the instruction that made `self` in its place. LLVM otherwise reorders a long codelet
     /// until most of its values are spilled.
     #[inline(always)]
@@ -119,6 +144,15 @@ pub trait Vector: Copy + Send + Sync + 'static {
     unsafe fn store_first(self, to: *mut Self::Real, count: usize) {
         // SAFETY: the caller's `count` numbers are writable.
         unsafe { stored::store_each(self, to, count) }
+    }
+
+    /// Stores to every second number, and leaves those between alone.
+    #[inline(always)]
+    unsafe fn store_spread(self, to: *mut Self::Real) {
+        for (index, &lane) in self.to_array()[..Self::LANES].iter().enumerate() {
+            // SAFETY: the caller's numbers are writable.
+            unsafe { to.add(2 * index).write(lane) };
+        }
     }
 
     /// Loads and widens, if the instruction set has a way of its own.
@@ -157,6 +191,51 @@ impl<V: Vector> Cx<V> {
     pub unsafe fn splat(value: Complex<V::Real>) -> Self {
         // SAFETY: the caller has the instruction set.
         unsafe { Self { re: V::splat(value.re), im: V::splat(value.im) } }
+    }
+
+    /// # Safety
+    /// As [`Vector::load`], for `LANES` complex numbers.
+    #[inline(always)]
+    pub unsafe fn load(from: *const Complex<V::Real>) -> Self {
+        let from = from.cast::<V::Real>();
+        // SAFETY: the caller's promise.
+        let [re, im] = unsafe { V::load(from).unzip(V::load(from.add(V::LANES))) };
+        Self { re, im }
+    }
+
+    /// # Safety
+    /// As [`Vector::store`], for `LANES` complex numbers.
+    #[inline(always)]
+    pub unsafe fn store(self, to: *mut Complex<V::Real>) {
+        let ([first, second], to) = (self.re.zip(self.im), to.cast::<V::Real>());
+        // SAFETY: the caller's promise.
+        unsafe {
+            first.store(to);
+            second.store(to.add(V::LANES));
+        }
+    }
+
+    /// # Safety
+    /// `element` is readable, and `lane` is below `LANES`.
+    #[inline(always)]
+    pub unsafe fn read_lane(element: *const Self, lane: usize) -> Complex<V::Real> {
+        let re = element.cast::<V::Real>();
+        // SAFETY: a vector in memory is an array of its lanes.
+        unsafe { Complex::new(*re.add(lane), *re.add(V::LANES + lane)) }
+    }
+
+    /// # Safety
+    /// `element` is writable, and `lane` is below `LANES`.
+    #[inline(always)]
+    pub unsafe fn write_lane(element: *mut Self, lane: usize, value: Complex<V::Real>) {
+        let re = element.cast::<V::Real>();
+        // SAFETY: a vector in memory is an array of its lanes.
+        unsafe { (*re.add(lane), *re.add(V::LANES + lane)) = (value.re, value.im) }
+    }
+
+    #[inline(always)]
+    pub fn reverse(self) -> Self {
+        Self { re: self.re.reverse(), im: self.im.reverse() }
     }
 
     #[inline(always)]
