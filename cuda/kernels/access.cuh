@@ -17,33 +17,40 @@ struct Arguments {
 };
 
 struct Memory {
-    Arguments arguments;
+    Arguments const& arguments;
     Complex* shared;
 };
 
-template <class Offset>
+// In this order, the last sum is a constant in the instruction that loads or stores.
+template <class Element>
+DEVICE Element* operator+(Element* start, Number const& offset) {
+    return start + offset.of_block + offset.of_thread + offset.constant;
+}
+
+// Where `IsKept` fails, the value feeds no kept bin: it reads as zero and is not written.
+template <class Place, class IsKept = All<>>
 struct Shared {
-    static DEVICE int offset(Point const& point) { return int(Offset::of(point)); }
+    static DEVICE int offset(Point const& point) { return Place::of(point).narrow(); }
 
     static DEVICE Complex load(Memory const& memory, Point const& point) {
-        return point.is_live ? memory.shared[offset(point)] : Complex{};
+        return IsKept::holds(point) ? *(memory.shared + Place::of(point)) : Complex{};
     }
     static DEVICE void store(Memory const& memory, Point const& point, Complex value) {
-        if (point.is_live) memory.shared[offset(point)] = value;
+        if (IsKept::holds(point)) *(memory.shared + Place::of(point)) = value;
     }
 };
 
-// Roots of unity, which the host has rounded from f64.
-template <class Offset>
+template <class Place>
+constexpr bool IS_SHARED = false;
+template <class Place, class IsKept>
+constexpr bool IS_SHARED<Shared<Place, IsKept>> = true;
+
+// Roots of unity and the like, which the host has rounded from f64.
+template <class Place>
 struct Table {
     static DEVICE Complex load(Memory const& memory, Point const& point) {
-        return point.is_live ? memory.arguments.tables[int(Offset::of(point))] : Complex{};
+        return *(memory.arguments.tables + Place::of(point));
     }
-};
-
-template <class Position, Index STRIDE>
-struct Step {
-    static DEVICE Index of(Point const& point) { return Position::of(point) * STRIDE; }
 };
 
 // How an element of a tensor is stored.
@@ -53,16 +60,16 @@ enum Parts {
     UNALIGNED_PAIR,  // two numbers, moved one by one
 };
 
-// `Offset` counts numbers. Where `IsHeld` fails, the element reads as zero and is not written.
-template <void* Arguments::* DATA, class Scalar, Parts PARTS, class Offset, class IsHeld>
+// `Place` counts numbers. Where `IsHeld` fails, the element reads as zero and is not written.
+template <void* Arguments::* DATA, class Scalar, Parts PARTS, class Place, class IsHeld>
 struct Tensor {
     static DEVICE Scalar* address(Memory const& memory, Point const& point) {
-        return static_cast<Scalar*>(memory.arguments.*DATA) + Offset::of(point);
+        return static_cast<Scalar*>(memory.arguments.*DATA) + Place::of(point);
     }
 
     static DEVICE Complex load(Memory const& memory, Point const& point) {
         Pair<Scalar> stored{};
-        if (point.is_live & IsHeld::holds(point)) {
+        if (IsHeld::holds(point)) {
             Scalar const* first = address(memory, point);
             if constexpr (PARTS == PAIR) stored = *reinterpret_cast<Pair<Scalar> const*>(first);
             if constexpr (PARTS != PAIR) stored.re = first[0];
@@ -73,7 +80,7 @@ struct Tensor {
 
     static DEVICE void store(Memory const& memory, Point const& point, Complex value) {
         Pair<Scalar> const stored{Scalar(value.re), Scalar(value.im)};
-        if (point.is_live & IsHeld::holds(point)) {
+        if (IsHeld::holds(point)) {
             Scalar* first = address(memory, point);
             if constexpr (PARTS == PAIR)
                 store_whole(reinterpret_cast<Pair<Scalar>*>(first), stored);
@@ -112,10 +119,12 @@ struct Scaled {
         Complex const value = Values::load(memory, point);
         return {value.re * Factors::RE, value.im * Factors::IM};
     }
-    // Adding +0 makes a zero positive, in the same instruction.
     static DEVICE void store(Memory const& memory, Point const& point, Complex value) {
-        Values::store(memory, point,
-                      {value.re * Factors::RE + 0.0f, value.im * Factors::IM + 0.0f});
+        Values::store(memory, point, {times(value.re, Factors::RE), times(value.im, Factors::IM)});
+    }
+    // The last sums have left no -0. Adding +0 keeps it so, in the same instruction as the product.
+    static DEVICE float times(float part, float factor) {
+        return factor == 1 ? part : part * factor + 0.0f;
     }
 };
 
@@ -130,17 +139,10 @@ struct RealBins {
 
 // A onesided spectrum of LEN samples, for a complex inverse transform whose real part is kept.
 // Each bin stands in for its mirror image too, unless it is its own.
-template <class Spectrum, class Bin, Index LEN>
+template <class Spectrum, class Bin, int LEN>
 struct Doubled {
     static DEVICE Complex load(Memory const& memory, Point const& point) {
-        Index const bin = Bin::of(point);
+        int const bin = Bin::of(point).narrow();
         return Spectrum::load(memory, point) * (bin == 0 || 2 * bin == LEN ? 1.0f : 2.0f);
-    }
-};
-
-template <class Left, class Right>
-struct Product {
-    static DEVICE Complex load(Memory const& memory, Point const& point) {
-        return Left::load(memory, point) * Right::load(memory, point);
     }
 };

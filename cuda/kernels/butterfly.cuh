@@ -33,6 +33,13 @@ __host__ __device__ constexpr int from_remainders(int ka, int a, int kb, int b) 
     return ka;
 }
 
+// The j up to n / 2 for which jk / n of a turn is nearest to a right angle, for an odd prime n.
+__host__ __device__ constexpr int largest_sine(int k, int n) {
+    int j = 1;
+    while (j * k % n != (n + 1) / 4 && j * k % n != n - (n + 1) / 4) ++j;
+    return j;
+}
+
 template <Sign SIGN, int N>
 DEVICE void dft(Complex (&x)[N]);
 
@@ -50,14 +57,19 @@ DEVICE void odd_prime_dft(Complex (&x)[N]) {
     }
     repeat<1, HALF + 1>([&](auto k) {
         constexpr int K = decltype(k)::value;
-        Complex even = first + sums[1] * COS<K, N>, odd = differences[1] * SIN<K, N>;
-        repeat<2, HALF + 1>([&](auto j) {
+        // The sines are taken relative to the largest, whose product is fused with the last sums.
+        constexpr int PEAK = largest_sine(K, N);
+        constexpr float PEAK_SIN = sin_turn(PEAK * K, N);
+        Complex even = first, odd = differences[PEAK];
+        repeat<1, HALF + 1>([&](auto j) {
             constexpr int J = decltype(j)::value;
-            even = even + sums[J] * COS<J * K, N>;
-            odd = odd + differences[J] * SIN<J * K, N>;
+            constexpr float COS = cos_turn(J * K, N);
+            constexpr float RATIO = sin_turn(J * K, N) / sin_turn(PEAK * K, N);
+            even = even + sums[J] * COS;
+            if constexpr (J != PEAK) odd = odd + differences[J] * RATIO;
         });
-        x[K] = even + times_i<SIGN>(odd);
-        x[N - K] = even - times_i<SIGN>(odd);
+        x[K] = even + times_i<SIGN>(odd) * PEAK_SIN;
+        x[N - K] = even - times_i<SIGN>(odd) * PEAK_SIN;
     });
 }
 

@@ -12,7 +12,13 @@ enum Sign { FORWARD = -1, INVERSE = 1 };
 DEVICE Complex operator+(Complex a, Complex b) { return {a.re + b.re, a.im + b.im}; }
 DEVICE Complex operator-(Complex a, Complex b) { return {a.re - b.re, a.im - b.im}; }
 DEVICE Complex operator*(Complex a, float b) { return {a.re * b, a.im * b}; }
+DEVICE Complex operator-(Complex a) { return {-a.re, -a.im}; }
 DEVICE Complex conj(Complex a) { return {a.re, -a.im}; }
+
+// sum + a * b, in an order that fuses each product with a sum.
+DEVICE Complex plus_product(Complex sum, Complex a, Complex b) {
+    return {sum.re + a.re * b.re - a.im * b.im, sum.im + a.re * b.im + a.im * b.re};
+}
 
 // a * (sign * i)
 template <Sign SIGN>
@@ -22,7 +28,7 @@ DEVICE Complex times_i(Complex a) {
 
 // sin(2 pi k / n) in f64, by Taylor's series on an angle of at most a quarter turn.
 __host__ __device__ constexpr double sin_turn(int k, int n) {
-    k %= n;
+    k = (k % n + n) % n;
     if (2 * k > n) return -sin_turn(n - k, n);
     if (4 * k > n) return sin_turn(n - 2 * k, 2 * n);
     double const angle = 6.283185307179586476925 * k / n;
@@ -34,19 +40,18 @@ __host__ __device__ constexpr double sin_turn(int k, int n) {
     return sum;
 }
 
-template <int K, int N>
-constexpr float SIN = float(sin_turn(K, N));
-template <int K, int N>
-constexpr float COS = float(sin_turn(4 * K + N, 4 * N));
+__host__ __device__ constexpr double cos_turn(int k, int n) { return sin_turn(4 * k + n, 4 * n); }
 
 // a * exp(sign * 2 pi i K / N), with no multiplication for a whole number of quarter turns.
+// Otherwise it is a shear, and then a product that the compiler fuses with the sums that follow.
 template <Sign SIGN, int K, int N>
 DEVICE Complex rotate(Complex a) {
     if constexpr (K == 0) {
         return a;
-    } else if constexpr (4 * K >= N && 4 * K % N == 0) {
-        return times_i<SIGN>(rotate<SIGN, 4 * K - N, 4 * N>(a));
+    } else if constexpr (8 * K > N) {
+        return times_i<SIGN>(rotate<SIGN, 4 * K - N, 4 * N>(a));  // K may become negative
     } else {
-        return a * Complex{COS<K, N>, SIGN * SIN<K, N>};
+        constexpr float COS = cos_turn(K, N), TAN = sin_turn(K, N) / cos_turn(K, N);
+        return (a + times_i<SIGN>(a) * TAN) * COS;
     }
 }

@@ -17,11 +17,8 @@ def check(cache, **options):
     ("edit", "finding"),
     [
         ("s/(__syncthreads(), Rest/(Rest/", "a barrier is missing"),
-        (
-            "s/return int(Offset::of(point));/return int(Offset::of(point)) + 9000;/",
-            "shared memory",
-        ),
-        ("s/ && IsLive::holds(points.b.)//", "outside every allocation"),
+        ("s/memory.shared + Place/memory.shared + 9000 + Place/", "shared memory"),
+        ("s/is_live.b. &= .*//", "outside every allocation"),
         ("s/arguments.\\*DATA) + /arguments.*DATA) + 1 + /", "a misaligned access"),
     ],
 )

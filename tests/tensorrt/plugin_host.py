@@ -29,8 +29,11 @@ def field(name, value):
 
 
 class Host:
-    def __init__(self, folder, major=11, generation="v3", plugin=None, without=(), **options):
-        flags = [word for library in without for word in ("--without", library)]
+    def __init__(
+        self, folder, major=11, generation="v3", plugin=None, without=(), machine_code=False, **options
+    ):
+        flags = ["--machine-code"] if machine_code else []
+        flags += [word for library in without for word in ("--without", library)]
         program = ROOT / f"target/plugin-host/{major}/host"
         self.command = [ON_STAND_IN, *flags, program, plugin or dftops.plugin_path(), "run"]
         self.folder, self.generation, self.options = folder, generation, options

@@ -5,8 +5,9 @@
 //! tries the paddings one dim at a time, and counts the cycles of a sample of every step's accesses.
 
 use super::COMPLEX_BYTES;
-use super::steps::{Step, order_len};
+use super::steps::Step;
 use super::tile::Tile;
+use super::walk::Walk;
 
 const BANKS: usize = 16;
 const SAMPLED_HALF_WARPS: usize = 12;
@@ -44,20 +45,20 @@ pub(super) fn arrange(
 }
 
 /// With each dim first in turn, or only as it is if there are too many.
-fn rotations(order: &[usize]) -> Vec<Vec<usize>> {
+fn rotations<T: Clone>(order: &[T]) -> Vec<Vec<T>> {
     let count = if order.len() > MAX_ROTATED_DIMS { 1 } else { order.len().max(1) };
     (0..count).map(|first| [&order[first..], &order[..first]].concat()).collect()
 }
 
 /// The coordinates that some half-warps touch, when a step takes its items in one order.
 struct Accesses {
-    order: Vec<usize>,
+    order: Vec<Walk>,
     half_warps: Vec<Vec<Vec<usize>>>,
 }
 
 impl Accesses {
-    fn sample(tile: &Tile, order: Vec<usize>) -> Self {
-        let items: usize = order.iter().map(|&dim| order_len(tile, dim)).product();
+    fn sample(tile: &Tile, order: Vec<Walk>) -> Self {
+        let items: usize = order.iter().map(Walk::len).product();
         let count = items.div_ceil(BANKS);
         // An odd step, so as not to fall in with a power of two in the tile's shape.
         let firsts = (0..count).step_by((count / SAMPLED_HALF_WARPS) | 1).map(|at| at * BANKS);
@@ -81,16 +82,11 @@ impl Accesses {
 }
 
 /// A mirror step's second access runs through the same pattern backwards, and is not sampled.
-fn point(tile: &Tile, order: &[usize], mut item: usize) -> Vec<usize> {
+fn point(tile: &Tile, order: &[Walk], mut item: usize) -> Vec<usize> {
     let mut point = vec![0; tile.inner];
-    for &dim in order {
-        let mut value = item % order_len(tile, dim);
-        item /= order_len(tile, dim);
-        let digits =
-            if dim == Step::MIRROR_DIM { tile.axes[0].digits.clone() } else { dim..dim + 1 };
-        for digit in digits {
-            (point[digit], value) = (value % tile.dims[digit].len, value / tile.dims[digit].len);
-        }
+    for walk in order {
+        walk.place(tile, item % walk.len(), &mut point);
+        item /= walk.len();
     }
     point
 }
@@ -111,9 +107,9 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     fn new(tile: &'a Tile, steps: &[Step], nesting: &'a [usize], limit_bytes: usize) -> Self {
-        let orders = |step: &Step| -> Vec<Vec<usize>> {
-            let nested: Vec<_> =
-                nesting.iter().copied().filter(|dim| step.order.contains(dim)).collect();
+        let orders = |step: &Step| -> Vec<Vec<Walk>> {
+            let mut nested = step.order.clone();
+            nested.sort_by_key(|walk| nesting.iter().position(|&dim| dim == walk.dims.start));
             if step.touches_tensor() { vec![step.order.clone()] } else { rotations(&nested) }
         };
         let sampled =

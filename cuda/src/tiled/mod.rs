@@ -8,6 +8,7 @@
 mod banks;
 mod chain;
 mod chunks;
+mod cost;
 mod pass;
 mod proof;
 mod radices;
@@ -17,6 +18,7 @@ mod steps;
 mod tables;
 mod tile;
 mod tuning;
+mod walk;
 
 pub(crate) use chain::{Chain, MAX_SAMPLES};
 pub(crate) use proof::is_proven;

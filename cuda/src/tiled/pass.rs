@@ -3,17 +3,13 @@
 use dftops_core::view::View;
 
 use super::banks::{self, Layout};
+use super::cost::Block;
 use super::source;
 use super::steps::{self, Step};
 use super::tables::Tables;
 use super::tile::{Side, Tile};
 use crate::job::JobKind;
-use crate::{Job, KernelSummary, Limits, PassSummary, Tuning};
-
-const WARP: usize = 32;
-/// With 512 threads each may have 128 registers, which the largest butterfly needs.
-const MAX_THREADS: usize = 512;
-const MIN_THREADS: usize = 64;
+use crate::{Job, KernelSummary, Limits, PassSummary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Slot {
@@ -39,7 +35,7 @@ pub(super) struct Pass {
     pub operand: Option<End>,
     pub steps: Vec<Step>,
     pub layout: Layout,
-    pub threads: usize,
+    pub block: Block,
     pub source: String,
     pub tables: Tables,
     /// The sizes that the source leaves to run time. The first is that of the job's first axis.
@@ -58,12 +54,14 @@ impl Pass {
             _ => (&from.view, weights.unwrap_or(&to.view)),
         };
         let nestings = [(Side::Signal, signal), (Side::Spectrum, spectrum)]
-            .map(|(side, view)| steps::memory_order(&tile, side, view));
+            .map(|(side, view)| tile.memory_order(side, view));
         let layout = banks::arrange(&tile, &mut steps, &nestings, limits.shared_bytes);
 
+        // A multiprocessor has 1 KiB more than a block can be given, and each block loses as much.
+        let fitting = (limits.shared_bytes + 1024) / (layout.size_bytes + 1024);
         let mut pass = Self {
             work,
-            threads: threads(&tile, &steps, limits.shared_bytes / layout.size_bytes),
+            block: Block::new(&tile, &steps, fitting),
             tile,
             from,
             to,
@@ -81,12 +79,6 @@ impl Pass {
     /// A pass of one step goes straight from tensor to tensor.
     pub fn shared_bytes(&self) -> usize {
         if self.steps.len() == 1 { 0 } else { self.layout.size_bytes }
-    }
-
-    /// The blocks that must fit on a multiprocessor together. Told this, the assembler has 128
-    /// registers or more to use. Told nothing, it sometimes spills to fit one more block.
-    pub fn resident_blocks(&self) -> usize {
-        MAX_THREADS / self.threads
     }
 
     pub fn summary(&self, outer_len: usize) -> PassSummary {
@@ -108,26 +100,11 @@ impl Pass {
             bytes_written: self.to.view.held_bytes(),
             kernel: Some(KernelSummary {
                 blocks: self.tile.blocks(outer_len),
-                threads: self.threads,
+                threads: self.block.threads,
                 shared_bytes: self.shared_bytes(),
                 bank_conflict_factor: self.layout.conflict_factor,
                 source: self.source.clone(),
             }),
         }
     }
-}
-
-/// About as many threads as the tuning asks for, but few enough that registers leave room for as many
-/// `resident` blocks as shared memory does: one block loads while another computes. Of those
-/// numbers, it is the one that leaves the fewest threads idle in the last round of each step.
-fn threads(tile: &Tile, steps: &[Step], resident: usize) -> usize {
-    let Tuning { resident_threads, thread_values, .. } = tile.tuning;
-    let room = (resident_threads / resident.min(3) / WARP * WARP).min(MAX_THREADS);
-    let most = (tile.values() / thread_values).next_multiple_of(WARP).clamp(MIN_THREADS, room);
-    let slots = |threads: usize| -> usize {
-        let each = steps.iter().map(|step| step.items(tile));
-        each.map(|items| items.next_multiple_of(threads) * tile.values() / items).sum()
-    };
-    let candidates = ((most * 5 / 6).max(MIN_THREADS)..=most).rev().step_by(WARP);
-    candidates.min_by_key(|&threads| slots(threads)).unwrap_or(most)
 }

@@ -1,7 +1,9 @@
 //! Splits a length into the factors that stages and passes take.
 
-/// The largest butterfly that one thread holds in registers.
-pub(super) const MAX_RADIX: usize = 20;
+/// The largest prime whose butterfly one thread holds in registers.
+const MAX_BUTTERFLY_PRIME: usize = 19;
+/// The largest butterfly that a thread holds together with its mirror image.
+pub(super) const MAX_MIRRORED_RADIX: usize = 16;
 /// The largest prime that is summed directly. Its cost grows with the prime.
 pub(crate) const MAX_PRIME: usize = 127;
 
@@ -15,6 +17,26 @@ pub(super) fn prime_factors(mut len: usize) -> Option<Vec<usize>> {
         }
     }
     (len == 1).then_some(factors)
+}
+
+pub(super) fn is_large_prime(len: usize) -> bool {
+    len > MAX_BUTTERFLY_PRIME && prime_factors(len).is_some_and(|factors| factors.len() == 1)
+}
+
+/// The digits of an axis, in the order of their stages. Large primes go first, where they need no
+/// twiddles. The smallest goes last, and if that stage `may_mirror`, it counts double.
+pub(super) fn digits(len: usize, limit: usize, may_mirror: bool) -> Vec<usize> {
+    let mut digits = prime_factors(len).unwrap_or_default();
+    digits.retain(|&prime| is_large_prime(prime));
+    let rest = len / digits.iter().product::<usize>();
+    let lasts = (2..=MAX_MIRRORED_RADIX.min(limit)).rev();
+    let last = lasts.filter(|&last| may_mirror && rest.is_multiple_of(last)).min_by_key(|&last| {
+        let earlier = balanced(rest / last, limit);
+        (if rest == last { 0 } else { earlier.len() }, earlier[earlier.len() - 1].max(2 * last))
+    });
+    digits.extend(balanced(rest / last.unwrap_or(1), limit).into_iter().rev().chain(last));
+    digits.retain(|&digit| digit > 1);
+    if digits.is_empty() { vec![1] } else { digits }
 }
 
 /// The fewest factors of `len` that are each at most `limit` or prime, as equal as they can be,
@@ -55,6 +77,17 @@ mod tests {
         assert_eq!(balanced(720, 20), [8, 9, 10]);
         assert_eq!(balanced(6 * 127, 20), [6, 127]);
         assert_eq!(balanced(1 << 20, 800), [64, 128, 128]);
+    }
+
+    #[test]
+    fn large_primes_come_first_and_a_mirrored_digit_last() {
+        assert_eq!(digits(1, 32, true), [1]);
+        assert_eq!(digits(14, 32, true), [14]);
+        assert_eq!(digits(32, 32, false), [32]);
+        assert_eq!(digits(32, 32, true), [8, 4]);
+        assert_eq!(digits(720, 32, false), [30, 24]);
+        assert_eq!(digits(200, 32, true), [20, 10]);
+        assert_eq!(digits(6 * 29, 32, true), [29, 6]);
     }
 
     #[test]

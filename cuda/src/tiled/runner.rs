@@ -88,8 +88,10 @@ impl Runner {
     /// For a single chunk.
     fn bind(program: Arc<Program>, chain: &Chain, outer_len: usize) -> Self {
         let launches = chain.passes.iter().map(|pass| {
-            let launch =
-                Launch { blocks: pass.tile.blocks(outer_len) as u32, threads: pass.threads as u32 };
+            let launch = Launch {
+                blocks: pass.tile.blocks(outer_len) as u32,
+                threads: pass.block.threads as u32,
+            };
             let mut given = [0; MAX_GIVEN];
             given[..pass.given.len()].copy_from_slice(&pass.given);
             given[0] = outer_len as i64;

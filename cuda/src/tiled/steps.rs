@@ -1,92 +1,84 @@
-//! The steps of one pass, and the order in which threads take each one's items.
+//! The steps of one pass: their order, and which of them reach the tensors.
+//!
+//! Steps are planned from the signal to the spectrum. There are a few ways to arrange them, and
+//! [`super::cost`] picks one.
 
 use std::cmp::Reverse;
 
 use dftops_core::view::View;
 
-use super::radices::MAX_RADIX;
-use super::tile::{SECTOR_BYTES, Side, Tile, TileAxis};
+use super::cost;
+use super::radices::{MAX_MIRRORED_RADIX, is_large_prime};
+use super::tile::{Side, Tile, TileAxis};
+use super::walk::{self, Walk};
 use crate::job::JobKind;
 
-/// A thread holds two values for each, in 64 registers.
-const MAX_MIRROR_RUN: usize = 16;
-
+/// What a thread does with the values of one item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {
     /// Butterflies along this digit, with its twiddles.
     Butterflies(usize),
-    /// The DFT along this digit, whose length is a prime too large for registers.
-    Prime(usize),
+    /// The DFT along a digit whose length is a prime too large for registers.
+    Prime { digit: usize, is_real: bool },
     /// The twiddles of such a digit.
     Twiddle(usize),
+    /// Nothing, for all the values along this digit, which is transformed already.
+    Run(usize),
+    /// Nothing, for one value.
     Copy,
-    /// Between a packed tile and the spectrum. Its items run over [`Step::MIRROR_DIM`], and each
-    /// takes all of this digit, if there is one.
-    Mirror(Option<usize>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Place {
-    Tile,
-    Tensor(Side),
-    /// The tile times a filter's weights.
-    Weighted,
+impl Action {
+    /// The digit along which an item has several values.
+    pub fn digit(self) -> Option<usize> {
+        match self {
+            Self::Butterflies(digit) | Self::Prime { digit, .. } | Self::Run(digit) => Some(digit),
+            Self::Twiddle(_) | Self::Copy => None,
+        }
+    }
+
+    pub fn transforms(self) -> bool {
+        matches!(self, Self::Butterflies(_) | Self::Prime { .. })
+    }
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Step {
     pub action: Action,
-    pub is_inverse: bool,
-    pub from: Place,
-    pub to: Place,
-    /// The dims that number its items, the fastest first. Coalescing fixes the order of a step
-    /// that touches a tensor, and the banks choose that of the others.
-    pub order: Vec<usize>,
+    /// A filter's step goes to the spectrum and back.
+    pub work: JobKind,
+    /// Whether each side is a tensor, and not the tile.
+    pub at_signal: bool,
+    pub at_spectrum: bool,
+    /// What numbers its items, the fastest first. Coalescing fixes the order of a step that touches
+    /// a tensor, and the banks choose that of the others.
+    pub order: Vec<Walk>,
+    /// If present, only these of its results on the way to the spectrum feed a kept bin.
+    pub kept: Option<Walk>,
 }
 
 impl Step {
-    /// Stands in an order for the bin of the packed axis, up to its middle.
-    pub const MIRROR_DIM: usize = usize::MAX;
-
     pub fn touches_tensor(&self) -> bool {
-        (self.from, self.to) != (Place::Tile, Place::Tile)
+        self.at_signal || self.at_spectrum
     }
 
-    /// How many of its two ends are in shared memory.
+    /// Whether it takes each bin with its mirror image, between a packed tile and the spectrum.
+    pub fn mirrors(&self, tile: &Tile) -> bool {
+        self.at_spectrum && tile.packed_axis().is_some()
+    }
+
+    /// How often each of its values passes through shared memory.
     pub fn tile_accesses(&self) -> usize {
-        [self.from, self.to].iter().filter(|place| !matches!(place, Place::Tensor(_))).count()
+        usize::from(!self.at_signal)
+            + usize::from(!self.at_spectrum || self.work == JobKind::Filter)
     }
 
-    pub fn items(&self, tile: &Tile) -> usize {
-        self.order.iter().map(|&dim| order_len(tile, dim)).product()
+    pub fn items(&self) -> usize {
+        self.order.iter().map(Walk::len).product()
     }
 
-    fn within_tile(action: Action, tile: &Tile) -> Self {
-        let order = (0..tile.inner).filter(|&dim| tile.dims[dim].len > 1 && !action.consumes(dim));
-        Self {
-            action,
-            is_inverse: false,
-            from: Place::Tile,
-            to: Place::Tile,
-            order: order.collect(),
-        }
-    }
-
-    fn reversed(self) -> Self {
-        Self { is_inverse: true, from: self.to, to: self.from, ..self }
-    }
-}
-
-impl Action {
-    fn consumes(self, dim: usize) -> bool {
-        self == Self::Butterflies(dim) || self == Self::Prime(dim)
-    }
-}
-
-pub(super) fn order_len(tile: &Tile, dim: usize) -> usize {
-    match tile.packed_axis() {
-        Some(axis) if dim == Step::MIRROR_DIM => axis.part.len / 4 + 1,
-        _ => tile.dims[dim].len,
+    pub fn radix(&self, tile: &Tile) -> usize {
+        self.action.digit().map_or(1, |digit| tile.dims[digit].len)
     }
 }
 
@@ -98,114 +90,158 @@ pub(super) fn plan(
     to: &View,
     weights: Option<&View>,
 ) -> Vec<Step> {
-    let backwards = |steps: Vec<Step>| steps.into_iter().rev().map(Step::reversed);
-    match weights {
-        Some(weights) => {
-            let middle = Step { from: Place::Weighted, ..at_spectrum(tile, weights) };
-            let there =
-                from_signal(tile, from).into_iter().chain([Step { to: Place::Tile, ..middle }]);
-            there.chain(backwards(from_signal(tile, to))).collect()
-        }
-        None if work == JobKind::Inverse => backwards(to_spectrum(tile, to, from)).collect(),
-        None => to_spectrum(tile, from, to),
-    }
-}
-
-/// The stages, the first of them reading the signal itself if that is coalesced.
-fn from_signal(tile: &Tile, signal: &View) -> Vec<Step> {
-    let mut steps: Vec<_> =
-        stages(tile, signal).map(|action| Step::within_tile(action, tile)).collect();
-    let order =
-        match steps.first().and_then(|step| coalesced(tile, step.action, Side::Signal, signal)) {
-            Some(order) => order,
-            None => {
-                steps.insert(0, Step::within_tile(Action::Copy, tile));
-                memory_order(tile, Side::Signal, signal)
-            }
-        };
-    steps[0] = Step { from: Place::Tensor(Side::Signal), order, ..steps[0].clone() };
-    steps
-}
-
-/// A whole forward pass, the last stage writing the spectrum itself if that is coalesced.
-fn to_spectrum(tile: &Tile, signal: &View, spectrum: &View) -> Vec<Step> {
-    let mut steps = from_signal(tile, signal);
-    let last = steps.last_mut().expect("there is a step that loads");
-    let order = coalesced(tile, last.action, Side::Spectrum, spectrum).filter(|order| {
-        tile.packed_axis().is_none() && (!last.touches_tensor() || *order == last.order)
+    let backwards = |steps: Vec<Step>| {
+        steps.into_iter().rev().map(|step| Step { work: JobKind::Inverse, ..step })
+    };
+    let (signal, spectrum) = match work {
+        JobKind::Inverse => (to, from),
+        _ => (from, weights.unwrap_or(to)),
+    };
+    let planner = Planner { tile, spectrum };
+    let arrangements = digit_orders(tile, signal).into_iter().flat_map(|digits| {
+        let stages = planner.stages(&digits, signal);
+        [true, false].map(|fuses| {
+            let (stages, closing) = planner.closed(stages.clone(), fuses)?;
+            Some(match work {
+                JobKind::Filter => (planner.opened(stages.clone(), from).into_iter())
+                    .chain([Step { work, ..closing }])
+                    .chain(backwards(planner.opened(stages, to)))
+                    .collect(),
+                JobKind::Inverse => backwards(planner.joined(stages, closing, signal)).collect(),
+                _ => planner.joined(stages, closing, signal),
+            })
+        })
     });
-    match order {
-        Some(order) => (last.to, last.order) = (Place::Tensor(Side::Spectrum), order),
-        None => steps.push(at_spectrum(tile, spectrum)),
-    }
-    steps
+    let cheapest = arrangements.flatten().min_by_key(|steps| cost::instructions(tile, steps));
+    cheapest.expect("a closing step of its own is always possible")
 }
 
-/// A step of its own from the tile to the spectrum.
-fn at_spectrum(tile: &Tile, spectrum: &View) -> Step {
-    let (mut action, mut order) = (Action::Copy, memory_order(tile, Side::Spectrum, spectrum));
-    if let Some(axis) = tile.packed_axis() {
-        let position = order.iter().position(|dim| axis.digits.contains(dim)).unwrap_or(0);
-        order.retain(|dim| !axis.digits.contains(dim));
-        order.insert(position, Step::MIRROR_DIM);
-        let is_top_digit = |dim| tile.axes[1..].iter().any(|axis| axis.digits.end == dim + 1);
-        let is_run = |&dim: &usize| {
-            dim != Step::MIRROR_DIM && is_top_digit(dim) && tile.dims[dim].len <= MAX_MIRROR_RUN
-        };
-        // Never the fastest dim, which the threads need for coalescing.
-        let run = order[1..].iter().copied().rfind(is_run);
-        order.retain(|&dim| Some(dim) != run);
-        action = Action::Mirror(run);
-    }
-    Step { action, is_inverse: false, from: Place::Tile, to: Place::Tensor(Side::Spectrum), order }
-}
-
-/// An axis's digits go in order, but axes may interleave. The outermost axis goes first and last,
-/// so that the threads of those two stages run along whole rows.
-fn stages(tile: &Tile, signal: &View) -> impl Iterator<Item = Action> {
+/// An axis's digits go in order, but axes may interleave. In the first order the outermost axis goes
+/// first and last, so that the threads of those two stages run along whole rows. In the second, whole
+/// axes go from the innermost, so that the bins which it drops cost the others nothing.
+fn digit_orders(tile: &Tile, signal: &View) -> [Vec<usize>; 2] {
     let long = |axis: &TileAxis| -> Vec<usize> {
         axis.digits.clone().filter(|&digit| tile.dims[digit].len > 1).collect()
     };
     let mut axes: Vec<_> = tile.axes.iter().map(long).filter(|digits| !digits.is_empty()).collect();
+    let by_axis = axes.concat();
     axes.sort_by_key(|digits| Reverse(tile.dims[digits[0]].stride_bytes(Side::Signal, signal)));
     let rest_of_outermost = axes.first_mut().map(|digits| digits.split_off(1));
-    axes.into_iter().chain(rest_of_outermost).flatten().flat_map(|digit| {
-        if tile.dims[digit].len <= MAX_RADIX {
-            return vec![Action::Butterflies(digit)];
+    [axes.into_iter().chain(rest_of_outermost).flatten().collect(), by_axis]
+}
+
+#[derive(Clone, Copy)]
+struct Planner<'a> {
+    tile: &'a Tile,
+    spectrum: &'a View,
+}
+
+impl Planner<'_> {
+    /// The steps within the tile.
+    fn stages(self, digits: &[usize], signal: &View) -> Vec<Step> {
+        let (tile, mut steps) = (self.tile, Vec::new());
+        for (position, &digit) in digits.iter().enumerate() {
+            let step = |action| self.step(action, &digits[..position]);
+            if !is_large_prime(tile.dims[digit].len) {
+                steps.push(step(Action::Butterflies(digit)));
+                continue;
+            }
+            if !tile.twiddle_dims(digit).is_empty() {
+                steps.push(step(Action::Twiddle(digit)));
+            }
+            let is_real =
+                position == 0 && tile.packed_axis().is_none() && !signal.element.is_complex();
+            steps.push(step(Action::Prime { digit, is_real }));
         }
-        let twiddle = (!twiddle_dims(tile, digit).is_empty()).then_some(Action::Twiddle(digit));
-        [Action::Prime(digit)].into_iter().chain(twiddle).collect()
-    })
-}
+        steps
+    }
 
-/// The dims of the same axis that are still to be transformed after `digit`.
-pub(super) fn twiddle_dims(tile: &Tile, digit: usize) -> Vec<usize> {
-    let axis =
-        tile.axes.iter().find(|axis| axis.digits.contains(&digit)).expect("a digit has an axis");
-    let pending = (0..tile.dims.len()).filter(|&dim| tile.dims[dim].is_pending);
-    (digit + 1..axis.digits.end).chain(pending).collect()
-}
-
-/// The dims of a tile, from the one with the smallest stride.
-pub(super) fn memory_order(tile: &Tile, side: Side, view: &View) -> Vec<usize> {
-    let mut order: Vec<_> = (0..tile.inner).filter(|&dim| tile.dims[dim].len > 1).collect();
-    order.sort_by_key(|&dim| tile.dims[dim].stride_bytes(side, view));
-    order
-}
-
-/// The order for `action` to use on the tensor, if its threads fill sectors as well as a copy's.
-fn coalesced(tile: &Tile, action: Action, side: Side, view: &View) -> Option<Vec<usize>> {
-    let run_bytes = |order: &[usize]| {
-        let is_packed = side == Side::Signal && tile.packed_axis().is_some();
-        let mut dims = order.iter().map(|&dim| tile.dims[dim]).peekable();
-        let pairs = is_packed && dims.peek().is_some_and(|dim| dim.axis == tile.axes[0].part.axis);
-        let mut run = view.element.size_bytes() * if pairs { 2 } else { 1 };
-        while let Some(dim) = dims.next_if(|dim| dim.stride_bytes(side, view) == run) {
-            run *= dim.len;
+    /// A step within the tile, after the digits `done`.
+    fn step(self, action: Action, done: &[usize]) -> Step {
+        let tile = self.tile;
+        let kept_before = |axis: &TileAxis| {
+            let is_ahead = |digit: &usize| tile.dims[*digit].len > 1 && !done.contains(digit);
+            let end = axis.digits.clone().find(is_ahead).unwrap_or(axis.digits.end);
+            Walk::kept(tile, axis, end, self.spectrum)
+        };
+        let mut order: Vec<_> = tile.axes.iter().filter_map(kept_before).collect();
+        for dim in (0..tile.inner).filter(|&dim| tile.dims[dim].len > 1) {
+            if action.digit() != Some(dim) && !order.iter().any(|walk| walk.dims.contains(&dim)) {
+                order.push(Walk::whole(tile, dim..dim + 1));
+            }
         }
-        run.min(SECTOR_BYTES)
-    };
-    let all = memory_order(tile, side, view);
-    let order: Vec<_> = all.iter().copied().filter(|&dim| !action.consumes(dim)).collect();
-    (!matches!(action, Action::Prime(_)) && run_bytes(&order) >= run_bytes(&all)).then_some(order)
+        let kept = (action.digit().filter(|_| action.transforms()))
+            .and_then(|digit| Walk::kept(tile, tile.axis_of(digit), digit + 1, self.spectrum));
+        Step { action, work: JobKind::Forward, at_signal: false, at_spectrum: false, order, kept }
+    }
+
+    /// Splits off the step that reaches the spectrum: the last stage if it `fuses`, which it can
+    /// only if that is coalesced, and otherwise a step of its own.
+    fn closed(self, mut stages: Vec<Step>, fuses: bool) -> Option<(Vec<Step>, Step)> {
+        let (tile, all_digits) = (self.tile, Vec::from_iter(0..self.tile.inner));
+        let plain = self.at_spectrum(self.step(Action::Copy, &all_digits));
+        let run_bytes =
+            |step: &Step| walk::run_bytes(tile, &step.order, Side::Spectrum, self.spectrum);
+        let suits = |step: &Step| {
+            let fits = !step.mirrors(tile) || step.radix(tile) <= MAX_MIRRORED_RADIX;
+            fits && run_bytes(step) >= run_bytes(&plain)
+        };
+        if fuses {
+            let last = stages.pop_if(|step| matches!(step.action, Action::Butterflies(_)))?;
+            return Some(self.at_spectrum(last)).filter(suits).map(|last| (stages, last));
+        }
+        let is_whole =
+            |axis: &&TileAxis| Walk::kept(tile, axis, axis.digits.end, self.spectrum).is_none();
+        let others = tile.axes[1..]
+            .iter()
+            .filter(|_| plain.mirrors(tile))
+            .filter(is_whole)
+            .filter(|axis| axis.part.len > 1);
+        let runs = others.map(|axis| self.step(Action::Run(axis.digits.end - 1), &all_digits));
+        let longest =
+            runs.map(|run| self.at_spectrum(run)).filter(suits).max_by_key(|run| run.radix(tile));
+        Some((stages, longest.unwrap_or(plain)))
+    }
+
+    fn at_spectrum(self, mut step: Step) -> Step {
+        // The packed axis is walked up to its middle, and the mirror images are the rest.
+        if let Some(axis) = self.tile.packed_axis() {
+            let end = step.action.digit().filter(|&digit| axis.has(digit));
+            let rest = Walk::whole(self.tile, axis.digits.start..end.unwrap_or(axis.digits.end));
+            let head = (rest.head / 2 + 1).min(self.spectrum.axes[axis.part.axis].head);
+            step.order.retain(|walk| !axis.has(walk.dims.start));
+            step.order.extend((head > 1).then_some(Walk { head, ..rest }));
+        }
+        let order = walk::in_memory_order(self.tile, &step.order, Side::Spectrum, self.spectrum);
+        Step { at_spectrum: true, order, kept: None, ..step }
+    }
+
+    /// `step` reading the signal itself, if its threads fill sectors as well as a copy's.
+    fn at_signal(self, step: &Step, signal: &View) -> Option<Step> {
+        let ordered =
+            |step: &Step| walk::in_memory_order(self.tile, &step.order, Side::Signal, signal);
+        let run_bytes = |step| walk::run_bytes(self.tile, &ordered(step), Side::Signal, signal);
+        let copy = self.step(Action::Copy, &[]);
+        let suits =
+            !matches!(step.action, Action::Prime { .. }) && run_bytes(step) >= run_bytes(&copy);
+        suits.then(|| Step { at_signal: true, order: ordered(step), ..step.clone() })
+    }
+
+    /// The stages, after a copy from the signal unless the first can read it.
+    fn opened(self, mut stages: Vec<Step>, signal: &View) -> Vec<Step> {
+        match stages.first().and_then(|first| self.at_signal(first, signal)) {
+            Some(first) => stages[0] = first,
+            None => drop(stages.splice(..0, self.at_signal(&self.step(Action::Copy, &[]), signal))),
+        }
+        stages
+    }
+
+    /// A whole forward pass. A lone stage may go straight from tensor to tensor.
+    fn joined(self, stages: Vec<Step>, closing: Step, signal: &View) -> Vec<Step> {
+        let is_alone = stages.is_empty() && !closing.mirrors(self.tile);
+        match self.at_signal(&closing, signal) {
+            Some(both) if is_alone && both.order == closing.order => vec![both],
+            _ => self.opened(stages, signal).into_iter().chain([closing]).collect(),
+        }
+    }
 }

@@ -68,8 +68,8 @@ pub(super) struct Dim {
     pub axis: usize,
     /// What one step adds to the axis's index, on each [`Side`].
     weights: [usize; 2],
-    /// Whether a later pass transforms it, so that this pass's twiddles depend on it.
-    pub is_pending: bool,
+    /// Whether an earlier pass has transformed it, so that this pass's twiddles depend on it.
+    pub is_done: bool,
     /// Whether its length comes at run time, so that no choice may depend on it.
     pub is_given: bool,
 }
@@ -102,6 +102,12 @@ pub(super) struct TileAxis {
     pub is_packed: bool,
 }
 
+impl TileAxis {
+    pub fn has(&self, dim: usize) -> bool {
+        self.digits.contains(&dim)
+    }
+}
+
 /// A dimension that is cut between a tile's lanes and the blocks, and may end inside a tile.
 pub(super) struct Cut {
     pub lane: usize,
@@ -129,9 +135,12 @@ impl Tile {
         tuning: Tuning,
     ) -> Result<Self, Declined> {
         let mut tile = Self { dims: Vec::new(), inner: 0, axes: Vec::new(), cut: None, tuning };
+        let last_long = parts.iter().rfind(|part| part.len > 1).map(|part| part.axis);
         for &part in parts {
             let is_onesided = job.is_real && part.axis + 1 == job.input.axes.len();
-            tile.add_axis(part, is_onesided && part.is_whole() && part.len.is_multiple_of(2));
+            let is_packed = is_onesided && part.is_whole() && part.len.is_multiple_of(2);
+            let in_packed_tile = is_packed || tile.packed_axis().is_some();
+            tile.add_axis(part, is_packed, in_packed_tile && last_long == Some(part.axis));
         }
         tile.inner = tile.dims.len();
 
@@ -149,7 +158,28 @@ impl Tile {
     }
 
     pub fn values(&self) -> usize {
-        self.dims[..self.inner].iter().map(|dim| dim.len).product()
+        self.len_of(0..self.inner)
+    }
+
+    pub fn len_of(&self, dims: Range<usize>) -> usize {
+        self.dims[dims].iter().map(|dim| dim.len).product()
+    }
+
+    pub fn axis_of(&self, digit: usize) -> &TileAxis {
+        self.axes.iter().find(|axis| axis.has(digit)).expect("a digit has an axis")
+    }
+
+    /// The dims of the same axis that are transformed before `digit`.
+    pub fn twiddle_dims(&self, digit: usize) -> Vec<usize> {
+        let earlier_passes = (0..self.dims.len()).filter(|&dim| self.dims[dim].is_done);
+        (self.axis_of(digit).digits.start..digit).chain(earlier_passes).collect()
+    }
+
+    /// The dims inside the tile, from the one with the smallest stride.
+    pub fn memory_order(&self, side: Side, view: &View) -> Vec<usize> {
+        let mut order: Vec<_> = (0..self.inner).filter(|&dim| self.dims[dim].len > 1).collect();
+        order.sort_by_key(|&dim| self.dims[dim].stride_bytes(side, view));
+        order
     }
 
     pub fn dense_bytes(&self) -> usize {
@@ -172,18 +202,12 @@ impl Tile {
 
     /// With j and k the digits' own numbers, and b and a in the factors before and after, the
     /// index is `(b * len + j) * after + a` going in and `(b + before * k) * after + a` going out.
-    fn add_axis(&mut self, part: Part, is_packed: bool) {
+    fn add_axis(&mut self, part: Part, is_packed: bool, may_mirror: bool) {
         let step = if is_packed { 2 } else { 1 };
         let (first, mut done) = (self.dims.len(), 1);
-        for len in radices::balanced(part.len / step, self.tuning.radix) {
+        for len in radices::digits(part.len / step, self.tuning.radix, may_mirror) {
             let weights = [part.len / done / len * part.after, part.before * done * part.after];
-            self.dims.push(Dim {
-                len,
-                axis: part.axis,
-                weights,
-                is_pending: false,
-                is_given: false,
-            });
+            self.dims.push(Dim { len, axis: part.axis, weights, is_done: false, is_given: false });
             done *= len;
         }
         self.axes.push(TileAxis { part, digits: first..self.dims.len(), is_packed });
@@ -253,11 +277,11 @@ fn other_dims(job: &Job, parts: &[Part], view: &View) -> Vec<Dim> {
     let mut dims = Vec::new();
     for (axis, shape) in view.axes.iter().enumerate() {
         let is_given = axis == 0 || job.frame_axis() == Some(axis);
-        let dim = |len, weights, is_pending| Dim { len, axis, weights, is_pending, is_given };
+        let dim = |len, weights, is_done| Dim { len, axis, weights, is_done, is_given };
         match parts.iter().find(|part| part.axis == axis) {
             None => dims.push(dim(if axis == 0 { 0 } else { shape.held() }, [1, 1], false)),
             Some(&Part { before, len, after, .. }) => {
-                dims.extend([dim(before, [len * after, after], false), dim(after, [1, 1], true)]);
+                dims.extend([dim(before, [len * after, after], true), dim(after, [1, 1], false)]);
             }
         }
     }
