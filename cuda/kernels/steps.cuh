@@ -26,16 +26,18 @@ DEVICE void for_each_item(Point const& tile, unsigned thread, Read read, Finish 
 #pragma unroll 1
     for (unsigned first = thread;; first += BATCH * THREADS) {
         Point points[BATCH];
-        Values values[BATCH];
+        // A value that may stay unset would hold its register from the start of the kernel.
+        Values values[BATCH] = {};
         bool is_live[BATCH];
 #pragma unroll
         for (int b = 0; b < BATCH; ++b) {
             unsigned const item = first + b * THREADS;
             is_live[b] = b == 0 || Items::COUNT % (BATCH * THREADS) == 0 || item < Items::COUNT;
             points[b] = tile;
-            Items::set(points[b], is_live[b] ? item : first);
-            is_live[b] &= IsLive::holds(points[b]);
-            if (is_live[b]) read(points[b], values[b]);
+            Items::set(points[b], is_live[b] ? item : first);  // reading twice needs no branch
+            bool const is_in_batch = IsLive::holds(points[b]);
+            if (is_in_batch) read(points[b], values[b]);
+            is_live[b] &= is_in_batch;
         }
 #pragma unroll
         for (int b = 0; b < BATCH; ++b)
@@ -164,12 +166,12 @@ struct PrimeStage {
                            Complex (&even)[PAIRS], Complex (&odd)[PAIRS]) {
         Complex const first = From::load(memory, line) + Complex{};  // as in Butterfly::sum
 #pragma unroll
-        for (int p = 0; p < PAIRS; ++p) even[p] = first, odd[p] = {};
+        for (Complex& sum : even) sum = first;
         auto* roots =
             reinterpret_cast<TwoRoots const*>(memory.arguments.tables + TABLE + first_bin);
         Point low = line, high = line;
         low.reach[Digit::DIM] = high.reach[Digit::DIM] = LEN;
-#pragma unroll 3
+#pragma unroll 2
         for (int j = 1; j <= HALF; ++j, roots += GROUPS * PAIRS / 2) {
             low.at[Digit::DIM] = j, high.at[Digit::DIM] = LEN - j;
             Complex const a = From::load(memory, low), b = From::load(memory, high);
@@ -202,7 +204,7 @@ struct PrimeStage {
             Lines::set(line, number < Lines::COUNT ? number : 0);
             bool const is_live = group < GROUPS && number < Lines::COUNT && IsLive::holds(line);
 
-            Complex even[PAIRS], odd[PAIRS];
+            Complex even[PAIRS] = {}, odd[PAIRS] = {};
             if (is_live) sum(memory, line, first_bin, even, odd);
             __syncthreads();  // the line's other threads have read it
             if (!is_live) continue;
@@ -211,9 +213,9 @@ struct PrimeStage {
             low.at[Digit::DIM] = first_bin, high.at[Digit::DIM] = LEN - first_bin;
 #pragma unroll
             for (int p = 0; p < PAIRS; ++p) {
-                if (first_bin + p > HALF) continue;
+                if ((GROUPS - 1) * PAIRS + p > HALF && group == GROUPS - 1) continue;
                 To::store(memory, low.with(Digit::DIM, p), joined(even[p], odd[p], 1));
-                if (first_bin + p > 0)
+                if (p > 0 || group > 0)
                     To::store(memory, high.with(Digit::DIM, -p), joined(even[p], odd[p], -1));
             }
         }

@@ -18,7 +18,7 @@ def check(cache, **options):
     [
         ("s/(__syncthreads(), Rest/(Rest/", "a barrier is missing"),
         ("s/memory.shared + Place/memory.shared + 9000 + Place/", "shared memory"),
-        ("s/is_live.b. &= .*//", "outside every allocation"),
+        ("s/is_in_batch = .*/is_in_batch = true;/", "outside every allocation"),
         ("s/arguments.\\*DATA) + /arguments.*DATA) + 1 + /", "a misaligned access"),
     ],
 )

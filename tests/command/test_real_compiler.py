@@ -4,9 +4,12 @@ import json
 import re
 
 import pytest
-from kernel_table import SHAPES
+from shapes import GROUPS
 from support import ON_STAND_IN, ROOT, dftops, environment, run
 
+SHAPES = {
+    "x".join(map(str, case.shape)): ",".join(map(str, case.axes)) for case in GROUPS["models"]
+}
 ARCHITECTURES = [75, 80, 86, 89, 90, 100, 120]
 VARIANTS = ["", "--inverse", "--filter", "--dtype=f16", "--inverse --dtype=bf16"]
 

@@ -12,19 +12,26 @@ COUNT = ROOT / "scripts/count-instructions"
 # Forward and inverse: the first release's instructions for each sample, and today's.
 # These are the planes of docs/performance.md, in smaller batches.
 PLANES = {
-    "96x14x14 --axes 1,2": [(28, 0), (39, 0)],
-    "4x64x64 --axes 1,2": [(40, 0), (45, 0)],
-    "2x90x180 --axes 1,2": [(62, 0), (62, 0)],
-    "90x180x64 --axes 0,1": [(70, 0), (77, 0)],
-    "1x720x1440 --axes 1,2": [(98, 0), (109, 0)],
-    "120x400 --axes 1": [(52, 0), (55, 0)],
+    "96x14x14 --axes 1,2": [(28, 20.8), (39, 26.3)],
+    "4x64x64 --axes 1,2": [(40, 26.5), (45, 27.0)],
+    "2x90x180 --axes 1,2": [(62, 33.6), (62, 35.6)],
+    "90x180x64 --axes 0,1": [(70, 36.3), (77, 37.4)],
+    "1x720x1440 --axes 1,2": [(98, 45.4), (109, 47.5)],
+    "120x400 --axes 1": [(52, 22.4), (55, 24.8)],
 }
 TABLE = {
     plane + direction: counts
     for plane, both in PLANES.items()
     for direction, counts in zip(["", " --inverse"], both, strict=True)
 }
-OTHERS = {}
+OTHERS = {
+    "2x61x127 --axes 1,2": 188.7,
+    "4x64x64 --axes 1,2 --modes 12,12": 18.3,
+    "4x64x64 --axes 1,2 --modes 12,12 --inverse": 21.5,
+    "4x64x64 --axes 1,2 --filter": 53.0,
+    "4x64x64 --axes 1,2 --dtype f16": 28.0,
+    "4x64x64 --axes 1,2 --inverse --dtype bf16": 36.2,
+}
 ERRORS = {"f16": 6e-4, "bf16": 5e-3}
 
 
@@ -69,7 +76,7 @@ def test_the_traffic_of_a_plain_case_is_as_worked_out_by_hand():
     [
         ("s/(__syncthreads(), Rest/(Rest/", "a barrier is missing"),
         ("s/memory.shared + Place/memory.shared + 9000 + Place/", "outside the block's shared"),
-        ("s/is_live.b. &= .*//", "outside every allocation"),
+        ("s/is_in_batch = .*/is_in_batch = true;/", "outside every allocation"),
         (r"s/arguments.\*DATA) + /arguments.*DATA) + 1 + /", "a misaligned access"),
         ("s/= Twiddles::load(/= Complex{__sinf(x[0].re), 0} + Twiddles::load(/", "unknown instr"),
         # The host's compiler never sees this line.

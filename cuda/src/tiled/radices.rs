@@ -4,6 +4,8 @@
 const MAX_BUTTERFLY_PRIME: usize = 19;
 /// The largest butterfly that a thread holds together with its mirror image.
 pub(super) const MAX_MIRRORED_RADIX: usize = 16;
+/// The largest butterfly at which a filter turns round, keeping its twiddles for the way back.
+pub(super) const MAX_TURNING_RADIX: usize = 10;
 /// The largest prime that is summed directly. Its cost grows with the prime.
 pub(crate) const MAX_PRIME: usize = 127;
 
@@ -24,13 +26,13 @@ pub(super) fn is_large_prime(len: usize) -> bool {
 }
 
 /// The digits of an axis, in the order of their stages. Large primes go first, where they need no
-/// twiddles. The smallest goes last, and if that stage `may_mirror`, it counts double.
-pub(super) fn digits(len: usize, limit: usize, may_mirror: bool) -> Vec<usize> {
+/// twiddles. The smallest goes last. With a `last_limit`, that stage holds more, and counts double.
+pub(super) fn digits(len: usize, limit: usize, last_limit: Option<usize>) -> Vec<usize> {
     let mut digits = prime_factors(len).unwrap_or_default();
     digits.retain(|&prime| is_large_prime(prime));
     let rest = len / digits.iter().product::<usize>();
-    let lasts = (2..=MAX_MIRRORED_RADIX.min(limit)).rev();
-    let last = lasts.filter(|&last| may_mirror && rest.is_multiple_of(last)).min_by_key(|&last| {
+    let lasts = (2..=last_limit.unwrap_or(0).min(limit)).rev();
+    let last = lasts.filter(|&last| rest.is_multiple_of(last)).min_by_key(|&last| {
         let earlier = balanced(rest / last, limit);
         (if rest == last { 0 } else { earlier.len() }, earlier[earlier.len() - 1].max(2 * last))
     });
@@ -81,13 +83,13 @@ mod tests {
 
     #[test]
     fn large_primes_come_first_and_a_mirrored_digit_last() {
-        assert_eq!(digits(1, 32, true), [1]);
-        assert_eq!(digits(14, 32, true), [14]);
-        assert_eq!(digits(32, 32, false), [32]);
-        assert_eq!(digits(32, 32, true), [8, 4]);
-        assert_eq!(digits(720, 32, false), [30, 24]);
-        assert_eq!(digits(200, 32, true), [20, 10]);
-        assert_eq!(digits(6 * 29, 32, true), [29, 6]);
+        assert_eq!(digits(1, 32, Some(16)), [1]);
+        assert_eq!(digits(14, 32, Some(16)), [14]);
+        assert_eq!(digits(32, 32, None), [32]);
+        assert_eq!(digits(32, 32, Some(16)), [8, 4]);
+        assert_eq!(digits(720, 32, None), [30, 24]);
+        assert_eq!(digits(200, 32, Some(16)), [20, 10]);
+        assert_eq!(digits(6 * 29, 32, Some(16)), [29, 6]);
     }
 
     #[test]

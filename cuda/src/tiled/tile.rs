@@ -8,6 +8,7 @@ use std::ops::Range;
 use dftops_core::view::View;
 
 use super::{COMPLEX_BYTES, Tuning, radices};
+use crate::job::JobKind;
 use crate::{Declined, Job, Limits};
 
 /// Memory is fetched in sectors, which a run of neighbouring threads must fill.
@@ -140,7 +141,14 @@ impl Tile {
             let is_onesided = job.is_real && part.axis + 1 == job.input.axes.len();
             let is_packed = is_onesided && part.is_whole() && part.len.is_multiple_of(2);
             let in_packed_tile = is_packed || tile.packed_axis().is_some();
-            tile.add_axis(part, is_packed, in_packed_tile && last_long == Some(part.axis));
+            let has_twiddles = part.before > 1
+                || part.len > radices::MAX_MIRRORED_RADIX * if is_packed { 2 } else { 1 };
+            let last_limit = match job.work {
+                _ if last_long != Some(part.axis) => None,
+                JobKind::Filter if has_twiddles => Some(radices::MAX_TURNING_RADIX),
+                _ => in_packed_tile.then_some(radices::MAX_MIRRORED_RADIX),
+            };
+            tile.add_axis(part, is_packed, last_limit);
         }
         tile.inner = tile.dims.len();
 
@@ -202,10 +210,10 @@ impl Tile {
 
     /// With j and k the digits' own numbers, and b and a in the factors before and after, the
     /// index is `(b * len + j) * after + a` going in and `(b + before * k) * after + a` going out.
-    fn add_axis(&mut self, part: Part, is_packed: bool, may_mirror: bool) {
+    fn add_axis(&mut self, part: Part, is_packed: bool, last_limit: Option<usize>) {
         let step = if is_packed { 2 } else { 1 };
         let (first, mut done) = (self.dims.len(), 1);
-        for len in radices::digits(part.len / step, self.tuning.radix, may_mirror) {
+        for len in radices::digits(part.len / step, self.tuning.radix, last_limit) {
             let weights = [part.len / done / len * part.after, part.before * done * part.after];
             self.dims.push(Dim { len, axis: part.axis, weights, is_done: false, is_given: false });
             done *= len;
