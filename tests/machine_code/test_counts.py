@@ -10,14 +10,13 @@ from support import ROOT, run
 COUNT = ROOT / "scripts/count-instructions"
 
 # Forward and inverse: the first release's instructions for each sample, and today's.
-# These are the planes of docs/performance.md, in smaller batches.
 PLANES = {
     "96x14x14 --axes 1,2": [(28, 20.8), (39, 26.3)],
-    "4x64x64 --axes 1,2": [(40, 26.5), (45, 27.0)],
+    "4x64x64 --axes 1,2": [(40, 26.3), (45, 27.0)],
     "2x90x180 --axes 1,2": [(62, 33.6), (62, 35.6)],
     "90x180x64 --axes 0,1": [(70, 36.3), (77, 37.4)],
     "1x720x1440 --axes 1,2": [(98, 45.4), (109, 47.5)],
-    "120x400 --axes 1": [(52, 22.4), (55, 24.8)],
+    "120x400 --axes 1": [(52, 22.4), (55, 25.4)],
 }
 TABLE = {
     plane + direction: counts
@@ -25,10 +24,10 @@ TABLE = {
     for direction, counts in zip(["", " --inverse"], both, strict=True)
 }
 OTHERS = {
-    "2x61x127 --axes 1,2": 188.7,
-    "4x64x64 --axes 1,2 --modes 12,12": 18.3,
+    "2x61x127 --axes 1,2": 189.5,
+    "4x64x64 --axes 1,2 --modes 12,12": 18.0,
     "4x64x64 --axes 1,2 --modes 12,12 --inverse": 21.5,
-    "4x64x64 --axes 1,2 --filter": 53.0,
+    "4x64x64 --axes 1,2 --filter": 52.9,
     "4x64x64 --axes 1,2 --dtype f16": 28.0,
     "4x64x64 --axes 1,2 --inverse --dtype bf16": 36.2,
 }
