@@ -21,11 +21,12 @@ REFUSED = """
     geqrf linalg.cholesky_ex linalg.cond linalg.eig linalg.eigh linalg.eigvals linalg.eigvalsh
     linalg.householder_product linalg.ldl_factor linalg.ldl_factor_ex linalg.ldl_solve
     linalg.lstsq linalg.lstsq.grad_oriented linalg.lu linalg.lu_factor linalg.lu_factor_ex
-    linalg.lu_solve linalg.matrix_norm linalg.matrix_sqrth linalg.norm.subgradients_at_zero
-    linalg.polar linalg.qr linalg.slogdet logcumsumexp logdet lu lu_solve lu_unpack matrix_exp
-    narrow nn.functional.conv_transpose2d nn.functional.conv_transpose3d
-    nn.functional.pad.replicate_negative nonzero_static norm.nuc ormqr pca_lowrank pinverse put
-    scatter svd svd_lowrank triangular_solve
+    linalg.lu_solve linalg.matrix_norm linalg.matrix_rank linalg.matrix_rank.hermitian
+    linalg.matrix_sqrth linalg.norm.subgradients_at_zero linalg.pinv linalg.pinv.hermitian
+    linalg.pinv.singular linalg.polar linalg.qr linalg.slogdet linalg.svd linalg.svdvals
+    logcumsumexp logdet lu lu_solve lu_unpack matrix_exp narrow nn.functional.conv_transpose2d
+    nn.functional.conv_transpose3d nn.functional.pad.replicate_negative nonzero_static norm.nuc
+    ormqr pca_lowrank pinverse put scatter svd svd_lowrank triangular_solve
 """.split()  # noqa: SIM905
 
 
