@@ -77,7 +77,13 @@ def with_our_functions(x):
     return dftops.torch.spectral_conv(x, torch.ones(3, 2, 2, 2))
 
 
+def with_sizes_as_numbers(x):
+    z, n = fft.fft(x), x.shape[1]
+    return z / n, z * n**-0.5, z.mean(1)
+
+
 CASES = {
+    with_sizes_as_numbers: [noise(2, 6), noise(2, 9)],
     every_fft: [noise(2, 6, 5), noise(3, 7, 8)],
     every_stft: [noise(2, 64), noise(1, 41)],
     every_istft: [noise(2, 16, 9, dtype=torch.cfloat), noise(1, 16, 14, dtype=torch.cfloat)],

@@ -23,7 +23,7 @@ from dftops.torch._export.reference import Run
 from dftops.torch._export.state import borrowed, quiet
 from dftops.torch._node import IS_TRACED, in_example
 
-_REPLACED = transforms.REPLACED | short_time.REPLACED | ramps.REPLACED
+_REPLACED = transforms.REPLACED | short_time.REPLACED | ramps.REPLACED | size_arithmetic.REPLACED
 _BRANCHES = errors.Unsupported(
     "the model's path, or a size, depends on a tensor's values; use torch.where or torch.cond"
 )
