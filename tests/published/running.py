@@ -23,7 +23,8 @@ def in_onnxruntime(model, inputs):
 def assert_near(got, expected, limit=1e-5):
     """By the largest difference over the largest expected magnitude."""
     assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
-    assert np.abs(got - expected).max() <= limit * np.abs(expected).max() > 0
+    error = np.abs(got - expected).max() / np.abs(expected).max()
+    assert error <= limit, error
 
 
 def assert_as_in_onnxruntime(model, inputs, folder, limit=1e-5):

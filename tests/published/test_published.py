@@ -5,6 +5,7 @@ import functools
 import dftops
 import numpy as np
 import onnx
+import onnxruntime as ort
 import pytest
 import support
 import torch
@@ -13,7 +14,7 @@ from hosting import with_provider
 from huggingface_hub import hf_hub_download
 from onnx import helper, numpy_helper
 from rewrite.rewriting import export, operators, rewritten, session
-from running import in_dftops_run
+from running import assert_near, in_dftops_run
 from transformers import WhisperFeatureExtractor
 
 TARGETS = ["onnxruntime", "portable"]
@@ -31,18 +32,36 @@ SPEECH = (
 )
 
 
-@functools.cache
-def kokoro_with_pytorchs_stft(dtype):
-    """The waveform of the stock graph, fed the magnitude and the phase of `torch.stft`."""
+INPUTS = dict(zip(["input_ids", "style", "speed"], SPEECH, strict=True))
+
+
+def kokoro_giving_its_source():
+    """The model, with the signal that its STFT reads as a second output."""
     model = onnx.load(kokoro())
-    nodes = model.graph.node
-    constants = {each.name: numpy_helper.to_array(each) for each in model.graph.initializer}
-    (stft,) = (node for node in nodes if node.op_type == "STFT")
+    (stft,) = (node for node in model.graph.node if node.op_type == "STFT")
     model.graph.output.append(helper.make_tensor_value_info(stft.input[0], 1, None))
-    _, signal = session(model, with_dftops=False)(*SPEECH)
-    hop, window = int(constants[stft.input[1]]), torch.tensor(constants[stft.input[2]]).to(dtype)
-    signal = torch.tensor(signal).reshape(1, -1).to(dtype)
-    z = torch.stft(signal, len(window), hop, window=window, center=False, return_complex=True)
+    return model, stft
+
+
+@functools.cache
+def stock_source(is_optimised=True):
+    options, levels = ort.SessionOptions(), ort.GraphOptimizationLevel
+    options.intra_op_num_threads = 1
+    if not is_optimised:
+        options.graph_optimization_level = levels.ORT_DISABLE_ALL
+    model = kokoro_giving_its_source()[0].SerializeToString()
+    return ort.InferenceSession(model, options).run(None, INPUTS)[1]
+
+
+def kokoro_fed_pytorchs_stft(source, dtype=torch.float64):
+    """The stock graph, and inputs that give it the magnitude and the phase of `torch.stft`."""
+    model, stft = kokoro_giving_its_source()
+    del model.graph.output[1:]
+    nodes = model.graph.node
+    constants = {each.name: each for each in model.graph.initializer}
+    hop, window = (numpy_helper.to_array(constants[name]) for name in stft.input[1:3])
+    signal, window = torch.tensor(source).reshape(1, -1).to(dtype), torch.tensor(window).to(dtype)
+    z = torch.stft(signal, len(window), int(hop), window=window, center=False, return_complex=True)
 
     # The first Concat after the transform joins the two.
     after = set(stft.output)
@@ -52,8 +71,17 @@ def kokoro_with_pytorchs_stft(dtype):
         after.update(joining.output)
     joining.input[:] = ["magnitude", "phase"]
     model.graph.input.extend(helper.make_tensor_value_info(name, 1, None) for name in joining.input)
-    fed = (part.float().numpy() for part in (z.abs(), z.angle()))
-    return session(model, with_dftops=False)(*SPEECH, *fed)[0]
+    fed = {"magnitude": z.abs().float().numpy(), "phase": z.angle().float().numpy()}
+    return model, INPUTS | fed
+
+
+def stock_waveform(model, inputs):
+    return session(model, with_dftops=False)(*inputs.values())[0]
+
+
+@functools.cache
+def kokoro_with_pytorchs_stft(dtype):
+    return stock_waveform(*kokoro_fed_pytorchs_stft(stock_source(), dtype))
 
 
 def spectrogram_distance(got, expected):
@@ -65,17 +93,14 @@ def spectrogram_distance(got, expected):
     return float((got - expected).norm() / expected.norm())
 
 
-@pytest.mark.parametrize("route", ["session", "provider", "run", *TARGETS])
-def test_kokoro_sounds_as_it_does_with_pytorchs_stft(route, tmp_path):
-    inputs = dict(zip(["input_ids", "style", "speed"], SPEECH, strict=True))
+@pytest.mark.parametrize("route", ["session", "provider", *TARGETS])
+def test_kokoro_sounds_as_it_does_with_pytorchs_stft(route):
     if route in TARGETS:
         run = session(dftops.rewrite(kokoro(), route), with_dftops=route != "portable")
         (got,) = run(*SPEECH)
-    elif route == "run":
-        (got,) = in_dftops_run(kokoro(), inputs, tmp_path).values()
     else:
         loaded = InferenceSession(kokoro()) if route == "session" else with_provider(kokoro())
-        (got,) = loaded.run(None, inputs)
+        (got,) = loaded.run(None, INPUTS)
     expected, in_float32 = map(kokoro_with_pytorchs_stft, [torch.float64, torch.float32])
     assert got.shape == expected.shape and expected.std() > 1e-3
     # In constant frames most bins are rounding errors, whose phases the model still reads. So
@@ -83,6 +108,32 @@ def test_kokoro_sounds_as_it_does_with_pytorchs_stft(route, tmp_path):
     assert (
         spectrogram_distance(got, expected) < 1.5 * spectrogram_distance(in_float32, expected) < 0.1
     )
+
+
+def test_kokoro_in_dftops_run_is_as_near_to_onnx_runtime_as_that_is_to_itself(tmp_path):
+    model, stft = kokoro_giving_its_source()
+    onnx.save(model, path := tmp_path / "model.onnx")
+    outputs = in_dftops_run(path, INPUTS, tmp_path)
+    got, source = outputs["waveform"], outputs[stft.input[0]]
+    # The source is a sine of phases up to 8000, so an error of 2e-6 in the pitch moves it by 2%.
+    # Any change in the order of a sum does that, and gives its faint bins quite other phases.
+    assert_near(source, stock_source(), 0.02)
+    unoptimised = stock_source(is_optimised=False)
+    expected = kokoro_with_pytorchs_stft(torch.float64)
+    spread = spectrogram_distance(stock_waveform(*kokoro_fed_pytorchs_stft(unoptimised)), expected)
+    assert spectrogram_distance(got, expected) < 1.5 * spread
+
+    # From one source, only the rounding of the transform is left, as in the other hosts.
+    rounding = spectrogram_distance(kokoro_with_pytorchs_stft(torch.float32), expected)
+    from_our_source = stock_waveform(*kokoro_fed_pytorchs_stft(source))
+    assert spectrogram_distance(got, from_our_source) < 1.5 * rounding
+
+
+def test_kokoro_in_dftops_run_gives_onnx_runtimes_samples_from_one_spectrum(tmp_path):
+    model, inputs = kokoro_fed_pytorchs_stft(stock_source())
+    onnx.save(model, path := tmp_path / "model.onnx")
+    (got,) = in_dftops_run(path, inputs, tmp_path).values()
+    assert_near(got, kokoro_with_pytorchs_stft(torch.float64), 1e-4)
 
 
 def test_kokoros_rewrite_can_be_checked(tmp_path):

@@ -9,7 +9,13 @@ import torch
 import torch_dct
 from diffusers import UNet2DConditionModel
 from huggingface_hub import hf_hub_download
-from running import assert_as_in_onnxruntime, assert_as_in_pytorch
+from running import (
+    assert_as_in_onnxruntime,
+    assert_as_in_pytorch,
+    assert_near,
+    in_dftops_run,
+    in_onnxruntime,
+)
 from support import noise
 
 
@@ -48,10 +54,29 @@ def test_silero_vad_carries_its_state_as_in_onnx_runtime(model, tmp_path):
             state = assert_as_in_onnxruntime(model, inputs, tmp_path, 1e-4)["stateN"]
 
 
+def with_pytorchs_stft(path, inputs):
+    """Stock ONNX Runtime, but for any STFT: its own is inexact where a frame is no power of two."""
+    model = onnx.load(path)
+    for stft in [node for node in model.graph.node if node.op_type == "STFT"]:
+        probe = onnx.load(path)
+        probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in stft.input)
+        found = in_onnxruntime(probe.SerializeToString(), inputs)
+        signal, hop, window = (torch.tensor(found[name]).double() for name in stft.input)
+        options = {"window": window, "center": False, "return_complex": True}
+        z = torch.stft(signal.flatten(1), len(window), int(hop), **options)
+        spectrum = torch.view_as_real(z.mT).numpy().astype(found[stft.input[0]].dtype)
+        value = onnx.numpy_helper.from_array(spectrum)
+        stft.CopyFrom(onnx.helper.make_node("Constant", [], list(stft.output), value=value))
+    return in_onnxruntime(model.SerializeToString(), inputs)
+
+
 @models_of("onnx-asr")
 def test_the_front_ends_of_onnx_asr(model, tmp_path):
     inputs = {"waveforms": voice(2, 20_000), "waveforms_lens": np.int64([20_000, 13_333])}
-    assert_as_in_onnxruntime(model, inputs, tmp_path, 1e-4)
+    got, expected = in_dftops_run(model, inputs, tmp_path), with_pytorchs_stft(model, inputs)
+    assert got.keys() == expected.keys()
+    for name in expected:
+        assert_near(got[name], expected[name], 1e-4)
 
 
 def test_a_unet_with_freeu(tmp_path):

@@ -10,7 +10,9 @@ import pytest
 from rewriting import CASES, data_sets, load, parse, rewritten
 from support import environment
 
-BUILT = [case for case in CASES if case != "dft_ifft2_complex_f64"]
+# It has no float64, and no ScatterElements that adds.
+REFUSED = ["dft_ifft2_complex_f64", "overlap_add_by_scatter_elements"]
+BUILT = [case for case in CASES if case not in REFUSED]
 # Lengths that are factored in two, factored in three, and prime.
 LONG = [400, 48000, 1031]
 # A free length whose range takes in both the matrix and the convolution.

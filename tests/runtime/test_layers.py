@@ -104,7 +104,11 @@ def convolution(seed, work=3e7):
         lens = random.choice([1, 2, 7, 14, 16, 17, 33, 50, 130, 700, 2500], rank)
         shape = (random.choice([1, 1, 2, 3]), groups * inputs, *lens)
         extent, padding = (size - 1) * dilations + 1, pads[:rank] + pads[rank:]
-        room = (lens - 1) * strides + extent - padding if is_transposed else lens + padding - extent + 1
+        room = (
+            (lens - 1) * strides + extent - padding
+            if is_transposed
+            else lens + padding - extent + 1
+        )
         cost = max(np.prod(shape), np.prod(room) * groups) * (outputs * np.prod(size) + 60)
         if room.min() > 0 and cost < work:
             break
@@ -116,11 +120,17 @@ def convolution(seed, work=3e7):
     others = [(network.constant if random.random() < 0.8 else network.input)(weights)]
     others += [network.constant(bias)] * has_bias
     settings = {"stride": strides.tolist(), "dilation": dilations.tolist(), "groups": int(groups)}
-    attributes = {"strides": strides.tolist(), "dilations": dilations.tolist(), "group": int(groups)}
+    attributes = {
+        "strides": strides.tolist(),
+        "dilations": dilations.tolist(),
+        "group": int(groups),
+    }
     weights, bias = torch.tensor(weights).double(), bias.reshape(-1, *[1] * rank)
     if is_transposed:
         extra = random.integers(strides)
-        whole = getattr(functional, f"conv_transpose{rank}d")(torch.tensor(network.answer), weights, **settings)
+        whole = getattr(functional, f"conv_transpose{rank}d")(
+            torch.tensor(network.answer), weights, **settings
+        )
         whole = np.pad(whole, [(0, 0), (0, 0), *((0, more) for more in extra)])
         kept = whole[..., *map(slice, pads[:rank], pads[:rank] + room + extra)]
         attributes |= {"pads": pads.tolist(), "output_padding": extra.tolist()}
@@ -254,7 +264,11 @@ def test_nan_passes_a_clamp_and_reaches_only_its_own_windows():
 
 @pytest.mark.parametrize(
     ("shape", "cause"),
-    [((1, 7, 9, 9), "do not make 1 group"), ((8, 9, 9), "window has 2 axes"), ((1, 8, 0, 9), "empty")],
+    [
+        ((1, 7, 9, 9), "do not make 1 group"),
+        ((8, 9, 9), "window has 2 axes"),
+        ((1, 8, 0, 9), "empty"),
+    ],
 )
 def test_images_that_do_not_suit_a_layer_are_refused(shape, cause):
     with pytest.raises(ValueError, match=cause):

@@ -1,0 +1,6 @@
+import sys
+
+from support import ROOT
+
+# Transformers would take benches/kernels.py for the package `kernels`.
+sys.path.remove(str(ROOT / "benches"))
