@@ -80,22 +80,8 @@ def block(model: blocks.Model, notes: list[str]) -> tuple[Calls, NDArray[Any]]:
         "ONNX Runtime": lambda: session.run(None, feeds)[0],
         OURS: lambda: vm.run(feeds)[0],
     }
-    notes.append(memory(calls[OURS], x.nbytes))
+    notes.append(measure.memory_over_live(calls[OURS], x.nbytes))
     return calls, copy.deepcopy(module).double()(x.double()).numpy()
-
-
-def memory(call: Callable[[], Any], input_bytes: int) -> str:
-    """The growth of the whole process over its first calls, beside the peak of the live tensors.
-
-    The input is there already, and is added to both.
-    """
-    cpu = rt.Device("cpu")
-    cpu.release_pooled()
-    live = cpu.memory()["live_bytes"]
-    grown = measure.peak_growth_bytes(call, times=3)
-    needed = cpu.memory()["peak_live_bytes"] - live
-    held, needed = grown + input_bytes, needed + input_bytes
-    return f"{held / 1e6:.1f} MB, {held / needed:.2f}x"
 
 
 def cases(notes: list[str]) -> Iterator[tuple[str, Callable[[], tuple[Calls, NDArray[Any]]]]]:

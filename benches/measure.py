@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from dftops import runtime as rt
 from numpy.typing import ArrayLike, NDArray
 
 ROUNDS = 3
@@ -48,6 +49,20 @@ def peak_growth_bytes(call: Callable[[], object], times: int) -> int:
     for _ in range(times):
         call()
     return _status_bytes("VmHWM") - before
+
+
+def memory_over_live(call: Callable[[], Any], input_bytes: int) -> str:
+    """The growth of the whole process over its first calls, beside the peak of the live tensors.
+
+    The input is there already, and is added to both.
+    """
+    cpu = rt.Device("cpu")
+    cpu.release_pooled()
+    live = cpu.memory()["live_bytes"]
+    grown = peak_growth_bytes(call, times=3)
+    needed = cpu.memory()["peak_live_bytes"] - live
+    held, needed = grown + input_bytes, needed + input_bytes
+    return f"{held / 1e6:.1f} MB, {held / needed:.2f}x"
 
 
 def _status_bytes(field: str) -> int:

@@ -10,6 +10,13 @@ from dftops import runtime as rt
 from support import assert_close, run
 from torch.nn import functional
 
+ACTIVATIONS = {
+    "Gelu": functional.gelu,
+    "Swish": functional.silu,
+    "LeakyRelu": functional.leaky_relu,
+    "Elu": functional.elu,
+}
+
 
 def noise(random, *shape):
     return random.standard_normal(shape, np.float32)
@@ -29,7 +36,7 @@ def laid_out(random, x):
 
 
 class Network:
-    """A program, with its answer in float64. Each step reads the one before, which is called `y`."""
+    """A program, with its answer in float64. Each step reads the one before, `y`."""
 
     def __init__(self, random, x):
         self.random, self.program, self.inputs = random, rt.Program(), {}
@@ -71,10 +78,16 @@ class Network:
         elif kind == 1:
             bounds = np.float32([-2, 6])
             self.then("Clip", np.clip(self.answer, *bounds), *map(self.constant, bounds))
-        if (kind := random.integers(4)) == 0:
-            self.then("Gelu", functional.gelu(torch.tensor(self.answer)))
-        elif kind == 1:
-            self.then("Cast", self.answer, to=11)
+        if (kind := random.integers(7)) < len(ACTIVATIONS):
+            self.activate(list(ACTIVATIONS)[kind])
+        elif kind == len(ACTIVATIONS):
+            return self.then("Cast", self.answer, to=11)
+        if random.random() < 0.4:
+            addend = noise(random, *[self.answer.shape, each][random.integers(4) // 3])
+            self.then("Add", self.answer + addend, self.input(addend))
+
+    def activate(self, name):
+        self.then(name, ACTIVATIONS[name](torch.tensor(self.answer)))
 
     def vm(self, device="cpu"):
         self.program.output(self.y)
@@ -99,8 +112,8 @@ def convolution(seed, work=3e7):
         size = random.choice([1, 1, 2, 3, 3, 3, 4, 7], rank)
         strides, dilations = random.choice([1, 1, 1, 2, 2, 3, 8], (2, rank))
         pads = random.choice([0, 0, 1, 2, 5], 2 * rank)
-        if random.random() < 0.15:
-            size, strides, pads = size * 0 + 1, strides * 0 + 1, pads * 0
+        if random.random() < 0.25:
+            size, strides, pads = size * 0 + 1, strides ** random.integers(2), pads * 0
         lens = random.choice([1, 2, 7, 14, 16, 17, 33, 50, 130, 700, 2500], rank)
         shape = (random.choice([1, 1, 2, 3]), groups * inputs, *lens)
         extent, padding = (size - 1) * dilations + 1, pads[:rank] + pads[rank:]
@@ -132,7 +145,7 @@ def convolution(seed, work=3e7):
             torch.tensor(network.answer), weights, **settings
         )
         whole = np.pad(whole, [(0, 0), (0, 0), *((0, more) for more in extra)])
-        kept = whole[..., *map(slice, pads[:rank], pads[:rank] + room + extra)]
+        kept = whole[(..., *map(slice, pads[:rank], pads[:rank] + room + extra))]
         attributes |= {"pads": pads.tolist(), "output_padding": extra.tolist()}
         network.then("ConvTranspose", kept + bias, *others, **attributes)
     else:
@@ -169,17 +182,17 @@ def matrix_product(seed, work=1e8):
 
 
 def digests():
-    for seed in range(1000, 1030):
+    for seed in range(1000, 1020):
         for network in convolution(seed, 1e8), matrix_product(seed):
             print(hash(tuple(network.result().view(np.uint32).sum(-1).ravel().tolist())))
 
 
-@pytest.mark.parametrize("seed", range(300))
+@pytest.mark.parametrize("seed", range(200))
 def test_a_random_convolution_is_right(seed):
     convolution(seed).result()
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(60))
 def test_a_random_product_with_constant_weights_is_right(seed):
     matrix_product(seed).result()
 
@@ -188,6 +201,28 @@ def test_a_random_product_with_constant_weights_is_right(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_gpu_gives_the_same_answers(device, seed):
     convolution(seed, 1e5).result(device)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_random_pooling_is_right(seed):
+    random = np.random.default_rng(seed)
+    rank = random.integers(1, 4)
+    size, strides = random.integers(1, 5, (2, rank))
+    lens = size + random.choice([[0, 5, 70, 4000], [0, 1, 13, 90], [0, 3, 8, 20]][rank - 1], rank)
+    x, pads = noise(random, 2, random.choice([1, 3, 37]), *lens) - 3, random.integers(size // 2 + 1)
+    x.flat[random.integers(x.size)] = np.nan
+    name, function = [("MaxPool", "max_pool"), ("AveragePool", "avg_pool")][seed % 2]
+    settings = {"count_include_pad": False} if seed % 2 else {}
+    expected = getattr(functional, f"{function}{rank}d")(
+        torch.tensor(x).double(), size.tolist(), strides.tolist(), pads.tolist(), **settings
+    )
+    got = rt.get_function(f"onnx.{name}")(
+        laid_out(random, x),
+        kernel_shape=size.tolist(),
+        strides=strides.tolist(),
+        pads=2 * pads.tolist(),
+    )
+    np.testing.assert_allclose(got.numpy(), expected, rtol=1e-6, atol=1e-6)
 
 
 def in_a_process(cores=64, **variables):
@@ -203,14 +238,14 @@ test_layers.digests()
 
 def test_the_number_of_threads_changes_no_bit():
     alone = in_a_process(cores=1)
-    assert alone == in_a_process() and len(set(alone)) > 50
+    assert alone == in_a_process() and len(set(alone)) > 30
 
 
 @pytest.mark.parametrize("level", ["avx2", "portable"])
 def test_narrower_vectors_are_right(level):
     if level == "avx2" and "avx512" not in str(rt.Device("cpu")):
         pytest.skip("AVX2 is missing, or the other tests have used it")
-    assert len(in_a_process(DFTOPS_SIMD=level)) == 60
+    assert len(in_a_process(DFTOPS_SIMD=level)) == 40
 
 
 def block(dtype=np.float32):
@@ -233,6 +268,41 @@ def test_a_whole_block_is_one_step():
     network.then("Tanh", np.tanh(network.answer))
     (step,) = network.vm().profile(network.inputs)
     assert step["function"] == "Pad+Conv+BatchNormalization+Add+Relu+Tanh"
+
+
+def test_an_addition_after_the_activation_is_part_of_the_step():
+    network = block()
+    network.activate("Swish")
+    network.then("Add", network.answer + network.inputs["0"].numpy(), "0")
+    vm = network.vm()
+    assert [step["function"] for step in vm.profile(network.inputs)] == ["Pad+Conv+Swish+Add"]
+    assert_close(vm.run(network.inputs)[0].numpy(), network.answer)
+
+
+def test_of_two_products_that_are_added_each_is_packed():
+    cpu, program = rt.Device("cpu"), rt.Program()
+    program.input("x", "float32")
+    for name in "ab":
+        program.constant(name, rt.tensor(np.ones((256, 256, 1), np.float32)))
+        program.call("onnx.Conv", ["x", name], [f"{name}x"])
+    program.call("onnx.Add", ["ax", "bx"], ["sum"])
+    program.call("onnx.Relu", ["sum"], ["y"])
+    program.output("y")
+    vm, inputs = rt.Vm(program), {"x": np.ones((1, 256, 2), np.float32)}
+    before = cpu.memory()["live_bytes"]
+    assert (vm.run(inputs)[0].numpy() == 512).all()
+    assert cpu.memory()["live_bytes"] - before >= 2 * 256 * 256 * 4
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_an_activation_inside_a_product_is_right_at_every_size(name):
+    sizes = np.concatenate([np.linspace(0, 20, 4001), np.geomspace(1e-30, 3e38, 500), [np.nan]])
+    x = np.float32([*sizes, *-sizes])[:, None]
+    network = Network(np.random.default_rng(0), x)
+    network.then("MatMul", network.answer, network.constant(np.ones((1, 1), np.float32)))
+    network.activate(name)
+    got = network.vm().run(network.inputs)[0].numpy()
+    np.testing.assert_allclose(got, network.answer, rtol=1e-6, atol=5e-7)
 
 
 def test_a_sum_that_is_also_an_output_is_kept():

@@ -1,4 +1,4 @@
-"""Matrix products on the CPU, whose libraries choose among many paths by size and stride."""
+"""Matrix products on the CPU, which choose among many paths by size and stride."""
 
 import itertools
 import sys

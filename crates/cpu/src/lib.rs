@@ -20,6 +20,7 @@ mod process;
 mod run;
 mod scratch;
 #[doc(hidden)]
+#[allow(clippy::should_implement_trait, reason = "only the crate of kernels uses it")]
 pub mod simd;
 mod spectrum;
 #[cfg(test)]

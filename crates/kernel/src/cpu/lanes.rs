@@ -33,6 +33,8 @@ pub(super) trait Lane: bytemuck::Pod + PartialOrd + Send + Sync {
     fn to_i64(self) -> i64;
     fn to_f32(self) -> f32;
     fn to_f64(self) -> f64;
+    fn bits(self) -> u64;
+    fn of_bits(bits: u64) -> Self;
 
     fn add(self, other: Self) -> Self;
     fn sub(self, other: Self) -> Self;
@@ -65,7 +67,15 @@ pub(super) trait Lane: bytemuck::Pod + PartialOrd + Send + Sync {
 }
 
 macro_rules! conversions {
-    () => {
+    ($word:ty) => {
+        #[inline(always)]
+        fn bits(self) -> u64 {
+            bytemuck::cast::<Self, $word>(self).into()
+        }
+        #[inline(always)]
+        fn of_bits(bits: u64) -> Self {
+            bytemuck::cast(bits as $word)
+        }
         #[inline(always)]
         fn from_f64(value: f64) -> Self {
             value as Self
@@ -96,7 +106,7 @@ macro_rules! arithmetic {
 }
 
 impl Lane for i64 {
-    conversions!();
+    conversions!(u64);
     arithmetic!(a, b;
         add = a.wrapping_add(b),
         sub = a.wrapping_sub(b),
@@ -126,9 +136,9 @@ fn whole_power(base: i64, exponent: i64) -> i64 {
 }
 
 macro_rules! float_lane {
-    ($float:ty, $transcendental:ident) => {
+    ($float:ty, $word:ty, $transcendental:ident) => {
         impl Lane for $float {
-            conversions!();
+            conversions!($word);
             arithmetic!(a, b; add = a + b, sub = a - b, mul = a * b, div = a / b, rem = a % b, pow = a.powf(b));
 
             fn unary(isa: Isa, op: Unary, a: &[Self], out: &mut [Self]) {
@@ -145,8 +155,8 @@ macro_rules! float_lane {
         }
     };
 }
-float_lane!(f32, in_single_precision);
-float_lane!(f64, in_double_precision);
+float_lane!(f32, u32, in_single_precision);
+float_lane!(f64, u64, in_double_precision);
 
 fn in_single_precision(isa: Isa, op: Unary, a: &[f32], out: &mut [f32]) {
     let has_vast_angle = || {
@@ -210,7 +220,9 @@ pub(super) fn select<T: Lane>(isa: Isa, condition: &[i64], yes: &[T], no: &[T], 
         #[inline(always)]
         || {
             for (((out, &condition), &yes), &no) in out.iter_mut().zip(condition).zip(yes).zip(no) {
-                *out = if condition != 0 { yes } else { no };
+                // A branch here becomes a gather from two addresses, which is many times slower.
+                let mask = u64::from(condition != 0).wrapping_neg();
+                *out = T::of_bits(yes.bits() & mask | no.bits() & !mask);
             }
         },
     );

@@ -18,7 +18,8 @@ use std::ops::Range;
 
 use dftops_cpu::{Engine, Threads};
 pub use product::{
-    Convolution, Fill, Finish, Floats, Taps, multiply_packed, pack_matrix, packed_matrix_len,
+    Convolution, Fill, Finish, Floats, Taps, curve_before_addition, multiply_packed, pack_matrix,
+    packed_matrix_len,
 };
 pub use recurrent::{Cell, Recurrence};
 use tile::Tile;

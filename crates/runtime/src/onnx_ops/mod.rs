@@ -25,6 +25,7 @@ pub(crate) use arguments::{Arguments, axis, unpacked};
 pub use attributes::{Attribute, Attributes};
 use dftops_kernel::{Expr, MAX_INPUTS};
 pub(crate) use elementwise::Operands;
+pub(crate) use movement::pad_fill;
 pub(crate) use spatial::convolution_geometry;
 
 use crate::fallback::on_device_or_host;

@@ -1,9 +1,10 @@
 //! The operators that copy elements to new places.
 
+use dftops_kernel::cpu::Fill;
 use dftops_kernel::{Binary, Expr};
 
 use super::arguments::{axes, missing, size, sizes};
-use super::{Arguments, Body, Operator, Outputs, one, onnx};
+use super::{Arguments, Attributes, Body, Operator, Outputs, one, onnx};
 use crate::{Error, Tensor, ops};
 
 pub(super) fn operators() -> Vec<Operator> {
@@ -90,6 +91,16 @@ fn tile(it: &Arguments) -> Outputs {
     one(repeated.reshaped(&pairs().map(|(times, len)| times * len).collect::<Vec<_>>()))
 }
 
+/// `Zeros` stands for any constant.
+pub(crate) fn pad_fill(attributes: &Attributes) -> Result<Fill, Error> {
+    Ok(match attributes.choice("mode", &["constant", "reflect", "edge", "wrap"])? {
+        "constant" => Fill::Zeros,
+        "reflect" => Fill::Reflect,
+        "edge" => Fill::Edge,
+        _ => Fill::Wrap,
+    })
+}
+
 fn pad(it: &Arguments) -> Outputs {
     let (mut tensor, amounts) = (it.tensor(0)?.clone(), it.needed_ints(1, "pads")?);
     let rank = tensor.shape().len();
@@ -110,24 +121,19 @@ fn pad(it: &Arguments) -> Outputs {
         }
         pads[axis] = sides.map(|amount| (amount.max(0) as usize).saturating_sub(excess));
     }
-    let mode = it.attributes.choice("mode", &["constant", "reflect", "edge", "wrap"])?;
-    if mode == "constant" {
+    let fill = pad_fill(it.attributes)?;
+    if fill == Fill::Zeros {
         let default = ops::scalar(tensor.dtype(), it.attributes.float("value")?.unwrap_or(0.0))?;
         return one(ops::padded(&tensor, &pads, it.optional(2).unwrap_or(&default)));
     }
     let mut padded_axes = pads.into_iter().enumerate().filter(|(_, pad)| *pad != [0, 0]);
     one(padded_axes.try_fold(tensor, |tensor: Tensor, (axis, [before, after])| {
-        let (len, last) = (tensor.shape()[axis], tensor.shape()[axis] as i64 - 1);
+        let len = tensor.shape()[axis];
         if len == 0 {
             return Err(invalid!("axis {axis} is empty, so it has no elements to pad with"));
         }
         ops::take(&tensor, axis, len.saturating_add(before).saturating_add(after), |at| {
-            let at = at as i64 - before as i64;
-            (match mode {
-                "reflect" if last > 0 => last - (at.rem_euclid(2 * last) - last).abs(),
-                "wrap" => at.rem_euclid(last + 1),
-                _ => at.clamp(0, last),
-            }) as usize
+            fill.source(at as i64 - before as i64, len).expect("the axis is not empty")
         })
     }))
 }

@@ -212,11 +212,6 @@ impl Pool {
     fn windows(&self, images: &Tensor, pad: f64) -> Result<Tensor, Error> {
         ops::windows(images, 2, &self.slides, pad)
     }
-
-    fn reduce(&self, op: Reduction, expr: Expr, windows: &[&Tensor]) -> Result<Tensor, Error> {
-        let rank = self.slides.len();
-        ops::reduce("pool", expr, (op, rank + 2..2 * rank + 2), windows)
-    }
 }
 
 fn average_pool(it: &Arguments) -> Outputs {
@@ -224,7 +219,7 @@ fn average_pool(it: &Arguments) -> Outputs {
     if !images.dtype().is_float() {
         return Err(Error::DType { expected: DataType::F32, got: images.dtype() });
     }
-    let sums = pool.reduce(Reduction::Sum, Expr::input(0), &[&pool.windows(images, 0.0)?])?;
+    let sums = ops::pool(images, Reduction::Sum, &pool.slides)?;
     // The same windows, over ones wherever an element counts. As in PyTorch and ONNX Runtime, the
     // overhang of `ceil_mode` never does.
     let (mut shape, mut slides) =
@@ -236,15 +231,13 @@ fn average_pool(it: &Arguments) -> Outputs {
         }
     }
     let ones = ops::scalar(images.dtype(), 1.0)?.to(images.device())?.broadcast_to(&shape)?;
-    let counts =
-        pool.reduce(Reduction::Sum, Expr::input(0), &[&ops::windows(&ones, 2, &slides, 0.0)?])?;
+    let counts = ops::pool(&ones, Reduction::Sum, &slides)?;
     one(ops::map("divide", Expr::input(0) / Expr::input(1), &[&sums, &counts]))
 }
 
 fn max_pool(it: &Arguments) -> Outputs {
     let (images, pool) = (it.tensor(0)?, Pool::new(it)?);
-    let windows = pool.windows(images, Reduction::Max.identity(images.dtype()))?;
-    let largest = pool.reduce(Reduction::Max, Expr::input(0), &[&windows])?;
+    let largest = ops::pool(images, Reduction::Max, &pool.slides)?;
     if it.outputs < 2 {
         return Ok(vec![largest]);
     }
@@ -259,5 +252,8 @@ fn max_pool(it: &Arguments) -> Outputs {
     let each = largest.reshaped(&[largest.shape(), &vec![1; pool.slides.len()]].concat())?;
     let is_less = Expr::input(0).binary(Binary::Less, Expr::input(1));
     let place = is_less.select(i64::MAX as f64, Expr::input(2));
-    Ok(vec![largest, pool.reduce(Reduction::Min, place, &[&windows, &each, &places])?])
+    let (windows, rank) =
+        (pool.windows(images, Reduction::Max.identity(images.dtype()))?, pool.slides.len());
+    let least = (Reduction::Min, rank + 2..2 * rank + 2);
+    Ok(vec![largest, ops::reduce("pool", place, least, &[&windows, &each, &places])?])
 }

@@ -1,12 +1,13 @@
-//! Convolutions of any rank, as sums of products over sliding windows, or by the CPU's own loops.
+//! Convolutions and pooling of any rank, as kernels over sliding windows, or by the CPU's own loops.
 
 use std::iter::repeat_n;
 
-use dftops_kernel::Strided;
 use dftops_kernel::cpu::{Convolution, Fill, Finish, Taps};
+use dftops_kernel::{Expr, Reduction, Strided};
 
+use super::packed::max_pool;
 use super::product::contract;
-use super::{Border, Product, Slide, arranged, overlap_add, windows};
+use super::{Border, Product, Slide, arranged, overlap_add, reduce, scalar, windows};
 use crate::{DataType, Error, Tensor};
 
 /// Where the channels are.
@@ -107,9 +108,8 @@ impl Geometry {
 
     pub fn convolve(&self, images: &Tensor, weights: &Tensor) -> Result<Tensor, Error> {
         let shape = self.output_shape(images.layout(), weights.layout())?;
-        let suits = |tensor: &Tensor| tensor.device().is_host() && tensor.dtype() == DataType::F32;
-        let product =
-            self.packed_product(weights.shape()).filter(|_| suits(images) && suits(weights));
+        let product = self.packed_product(weights.shape());
+        let product = product.filter(|_| suits_packing(images) && suits_packing(weights));
         match (product, &self.transposed_lens) {
             (Some(product), _) => {
                 product.run(images, &product.pack(weights)?, Finish::default(), &shape)
@@ -118,6 +118,31 @@ impl Geometry {
             (None, Some(lens)) => {
                 convolve_transposed(images, weights, self.groups, &self.slides, lens)
             }
+        }
+    }
+}
+
+fn suits_packing(tensor: &Tensor) -> bool {
+    tensor.device().is_host() && tensor.dtype() == DataType::F32
+}
+
+/// The sum or the greatest of each window over the axes after the channels. Padding adds nothing.
+pub(crate) fn pool(images: &Tensor, op: Reduction, slides: &[Slide]) -> Result<Tensor, Error> {
+    let (geometry, rank) = (Geometry::new(images.shape()[1], slides.into()), slides.len());
+    let lens = slides.iter().map(|slide| slide.len);
+    let shape: Vec<_> = [geometry.groups, 1].into_iter().chain(lens).collect();
+    match geometry.packed_product(&shape).filter(|_| suits_packing(images)) {
+        Some(_) if op == Reduction::Sum => {
+            geometry.convolve(images, &scalar(DataType::F32, 1.0)?.broadcast_to(&shape)?)
+        }
+        Some(Product::Convolution(windows)) if op == Reduction::Max => {
+            let shape =
+                geometry.output_shape(images.layout(), &Strided::dense(DataType::F32, &shape)?)?;
+            max_pool(&windows, images, &shape[2..])
+        }
+        _ => {
+            let windows = windows(images, 2, slides, op.identity(images.dtype()))?;
+            reduce("pool", Expr::input(0), (op, rank + 2..2 * rank + 2), &[&windows])
         }
     }
 }

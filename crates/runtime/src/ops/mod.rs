@@ -12,8 +12,8 @@ mod window;
 
 pub use arrange::concat;
 pub(crate) use arrange::{arranged, fill, padded};
-pub(crate) use convolution::Geometry;
 pub use convolution::{Channels, Conv2d, conv2d};
+pub(crate) use convolution::{Geometry, pool};
 use dftops_kernel::{Expr, Kernel, Launch, Reduction};
 pub(crate) use gather::{gather, take};
 pub(crate) use order::{counting, position_of, top};

@@ -37,19 +37,34 @@ impl Product {
         finish: Finish<f32>,
         shape: &[usize],
     ) -> Result<Tensor, Error> {
-        let mut output = Tensor::unwritten(DataType::F32, shape, &Device::host())?;
-        if !output.is_empty() {
-            let to = bytemuck::cast_slice_mut(output.bytes_mut().expect("it is new"));
-            let (input, packed) = (floats(input), span(packed));
-            with_engine(|engine| match self {
-                Self::Convolution(it) => it.run(&input, packed, finish, (to, &shape[2..]), engine),
-                &Self::Matrix([_, columns]) => {
-                    cpu::multiply_packed(&input, (packed, columns), finish, to, engine);
-                }
-            })?;
-        }
-        Ok(output)
+        let (input, packed) = (floats(input), span(packed));
+        new_output(shape, |to, engine| match self {
+            Self::Convolution(it) => it.run(&input, packed, finish, (to, &shape[2..]), engine),
+            &Self::Matrix([_, columns]) => {
+                cpu::multiply_packed(&input, (packed, columns), finish, to, engine);
+            }
+        })
     }
+}
+
+/// The greatest element of each window, whose places have `lens`.
+pub(super) fn max_pool(
+    windows: &Convolution,
+    images: &Tensor,
+    lens: &[usize],
+) -> Result<Tensor, Error> {
+    let shape = [&images.shape()[..2], lens].concat();
+    new_output(&shape, |to, engine| windows.max_pool(&floats(images), (to, lens), engine))
+}
+
+/// `write` is called unless it is empty.
+fn new_output(shape: &[usize], write: impl FnOnce(&mut [f32], Engine)) -> Result<Tensor, Error> {
+    let mut output = Tensor::unwritten(DataType::F32, shape, &Device::host())?;
+    if !output.is_empty() {
+        let to = bytemuck::cast_slice_mut(output.bytes_mut().expect("it is new"));
+        with_engine(|engine| write(to, engine))?;
+    }
+    Ok(output)
 }
 
 fn with_engine<T>(work: impl FnOnce(Engine) -> T) -> Result<T, Error> {

@@ -2,20 +2,21 @@
 //!
 //! It takes in a `Pad` before it. After it, in this order, it takes in any scales and shifts of its
 //! channels, one addition, one clamp and one elementwise kernel, each if that is its only reader.
+//! The addition may come after a common activation instead.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use dftops_kernel::cpu::Fill;
+use dftops_kernel::cpu::{Fill, curve_before_addition};
 
 use super::layer::{Form, Layer, Weights};
 use super::link::{Action, Code, Instruction};
-use crate::onnx_ops::{Arguments, convolution_geometry};
+use crate::onnx_ops::{Arguments, convolution_geometry, pad_fill};
 use crate::{DataType, Tensor};
 
 /// Comes before elementwise steps are fused.
 pub(super) fn form_layers(code: &mut Code, inputs: usize) {
-    let (readers, mut shared) = (only_readers(code), HashMap::new());
+    let (mut readers, mut shared) = (only_readers(code), HashMap::new());
     let mut writers = vec![None; code.slots.len()];
     for (position, step) in code.instructions.iter().enumerate() {
         step.outputs.iter().flatten().for_each(|&slot| writers[slot] = Some(position));
@@ -31,6 +32,8 @@ pub(super) fn form_layers(code: &mut Code, inputs: usize) {
             && graph.take_in(&mut chain, slot, &code.instructions[next]).is_some()
         {
             chain.steps.push(next);
+            // No other layer may take in this step.
+            code.instructions[next].inputs.iter().flatten().for_each(|&slot| readers[slot] = None);
         }
         chain.replace_last_step(&mut code.instructions);
     }
@@ -43,13 +46,24 @@ pub(super) fn take_in_activations(code: &mut Code) {
         let step = &code.instructions[position];
         if let Action::Layer(layer) = &step.action
             && layer.activation.is_none()
-            && let Some((_, next)) = only_reader(code, &readers, position)
+            && let Some((slot, next)) = only_reader(code, &readers, position)
             && let Instruction { action: Action::Kernel(kernel), inputs, .. } =
                 &code.instructions[next]
-            && inputs.len() == 1
         {
-            let layer = Layer { activation: Some(kernel.clone()), ..Layer::clone(layer) };
-            let reads = step.inputs.iter().flatten().copied().collect();
+            let mut reads: Vec<_> = step.inputs.iter().flatten().copied().collect();
+            let other = inputs.iter().position(|&input| input != Some(slot));
+            let can_add = inputs.len() == 2
+                && reads.len() == 1
+                && layer.weights.layout.dtype() == DataType::F32;
+            let activation = match other {
+                None => Some(kernel.clone()),
+                Some(addend) => curve_before_addition(kernel, addend).filter(|_| can_add),
+            };
+            if activation.is_none() {
+                continue;
+            }
+            reads.extend(other.and_then(|addend| inputs[addend]));
+            let layer = Layer { activation, adds_last: other.is_some(), ..Layer::clone(layer) };
             Chain { layer, reads, steps: vec![position, next] }
                 .replace_last_step(&mut code.instructions);
         }
@@ -203,8 +217,15 @@ impl Graph<'_> {
         }
         let key = (step.inputs[1]?, format!("{name} {attributes:?}"));
         let weights = shared.entry(key).or_insert_with(|| Weights::new(weights).into()).clone();
-        let layer =
-            Layer { form, weights, scale: None, shift: None, bounds: None, activation: None };
+        let layer = Layer {
+            form,
+            weights,
+            scale: None,
+            shift: None,
+            bounds: None,
+            activation: None,
+            adds_last: false,
+        };
         let mut chain = Chain { layer, reads: vec![step.inputs[0]?], steps: vec![position] };
 
         let gain = |name| Some(attributes.float(name).ok()?.unwrap_or(1.0));
@@ -245,13 +266,8 @@ impl Graph<'_> {
             Some(value) => number(value, chain.layer.weights.layout.dtype())?,
             None => pad.attributes.float("value").ok()?.unwrap_or(0.0),
         };
-        let fill = match pad.attributes.text("mode").ok()?.unwrap_or("constant") {
-            "constant" if value == 0.0 => Fill::Zeros,
-            "reflect" => Fill::Reflect,
-            "edge" => Fill::Edge,
-            "wrap" => Fill::Wrap,
-            _ => return None,
-        };
+        let fill =
+            pad_fill(&pad.attributes).ok().filter(|&fill| fill != Fill::Zeros || value == 0.0)?;
         let source = pad.inputs[0].filter(|_| pads[..2] == [[0, 0]; 2])?;
         (*border, chain.reads[0]) = (Some((fill, pads[2..].into())), source);
         chain.steps.insert(0, position);

@@ -19,6 +19,7 @@ pub(super) struct Layer {
     pub shift: Option<Vec<f32>>,
     pub bounds: Option<[f32; 2]>,
     pub activation: Option<Kernel>,
+    pub adds_last: bool,
 }
 
 #[derive(Clone)]
@@ -77,22 +78,24 @@ impl Layer {
 
         // What cannot be done inside the product follows it, and so does all that comes after that.
         let late_addend = addend.as_ref().filter(|it| it.shape() != shape || !it.is_contiguous());
+        let is_cut_short = late_addend.is_some() && !self.adds_last;
         let dense = Strided::dense(dtype, &shape)?;
         let launch = self.activation.as_ref().map(|it| Launch::new(it, &[&dense], Target::Cpu));
         let launch = launch.transpose()?.filter(|launch| {
-            late_addend.is_none() && [dtype, launch.output().dtype()] == [DataType::F32; 2]
+            !is_cut_short && [dtype, launch.output().dtype()] == [DataType::F32; 2]
         });
         let finish = Finish {
             scale: self.scale.as_deref(),
             shift: self.shift.as_deref(),
             addend: addend.as_ref().filter(|_| late_addend.is_none()).map(ops::span),
-            bounds: self.bounds.filter(|_| late_addend.is_none()),
+            adds_last: self.adds_last,
+            bounds: self.bounds.filter(|_| !is_cut_short),
             activation: launch.as_ref(),
         };
         let mut output = product.run(&input, &packed, finish, &shape)?;
         if let Some(addend) = late_addend {
             let mut sum = Expr::input(0) + Expr::input(1);
-            if let Some([low, high]) = self.bounds {
+            if let Some([low, high]) = self.bounds.filter(|_| is_cut_short) {
                 sum = sum.binary(Binary::Max, f64::from(low)).binary(Binary::Min, f64::from(high));
             }
             output = ops::map("add", sum, &[&output, addend])?;

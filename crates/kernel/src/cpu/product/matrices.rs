@@ -5,6 +5,8 @@ use std::ops::Range;
 use dftops_cpu::simd::Real;
 use dftops_cpu::{Engine, Simd};
 
+use super::ahead::{Ahead, Stream};
+use super::curve::Curve;
 use super::finish::{Activation, Block, Finish};
 use super::panels::{Packing, Panel, Panels, are_neighbours};
 use super::tiles::{MAX_HEIGHT, Sums};
@@ -46,9 +48,17 @@ pub(in crate::cpu) fn run<T: Real>(bound: &BoundLaunch, engine: Engine) {
         ([rows, columns], [0, 1])
     };
     let firsts = [0, 1, OUTPUT].map(|tensor| bound.address(tensor, &bound.origin()).cast());
-    let finish = Finish { scale: None, shift: None, addend: None, bounds: None, activation: None };
+    let finish = Finish {
+        scale: None,
+        shift: None,
+        addend: None,
+        adds_last: false,
+        bounds: None,
+        activation: None,
+    };
     let is_packed = false;
-    let product = Product { batch, sides, depth, left, right, firsts, is_packed, finish, loops };
+    let product =
+        Product { batch, sides, depth, left, right, firsts, is_packed, finish, curve: None, loops };
     // SAFETY: the bound launch vouches for all that its nests reach.
     unsafe { product.run(engine) };
 }
@@ -83,7 +93,7 @@ pub fn pack_matrix(matrix: &Floats, packed: &mut [f32], simd: Simd) {
 pub fn multiply_packed(
     left: &Floats,
     (packed, columns): (&[f32], usize),
-    finish: Finish<f32>,
+    mut finish: Finish<f32>,
     output: &mut [f32],
     engine: Engine,
 ) {
@@ -106,6 +116,7 @@ pub fn multiply_packed(
         right: 1,
         firsts: [left.first().cast_mut(), packed.as_ptr().cast_mut(), output.as_mut_ptr()],
         is_packed: true,
+        curve: finish.take_curve(),
         finish,
         loops: Loops::new(engine.simd),
     };
@@ -127,6 +138,7 @@ struct Product<'a, T> {
     is_packed: bool,
     /// It does nothing unless the output is dense and row-major.
     finish: Finish<'a, T>,
+    curve: Option<Curve>,
     loops: Loops<T>,
 }
 
@@ -176,12 +188,13 @@ impl<T: Real> Product<'_, T> {
         let held = panels.count.div_ceil(cuts[1]);
         let gap = self.depth.innermost().strides[self.left].unsigned_abs();
         let copies_left = gap > MAX_TERM_GAP && held > 1;
+        let tile_rows = tiles.height_beside(panels.get(0).width);
         let strip = if is_tall {
             let height =
                 even_len(rows.div_ceil(cuts[0]), MAX_TALL_ROWS.min(TALL_ELEMS / slice_len));
-            [height.next_multiple_of(tiles.height), 1]
+            [height.next_multiple_of(tile_rows), 1]
         } else {
-            [if copies_left { 2 * MAX_HEIGHT } else { MAX_HEIGHT }, held]
+            [2 * tile_rows, held]
         };
         Plan { panels, slice_len, strip, cuts, held, copies_left }
     }
@@ -308,8 +321,14 @@ impl<T: Real> Product<'_, T> {
                     let strip = (space.strip.wrapping_add(start - columns.start), pitch);
                     let sums =
                         Sums { panel: (panel.0.cast_const(), panel.1), spread, depth, strip };
+                    let (tiles, mut ahead) = (&self.loops.tiles, Ahead::default());
+                    if plan.strip[1] == 1 && panel.1 == width as isize {
+                        let len = width * slice.len();
+                        let work = block.len() * len / tiles.lanes;
+                        ahead.panel = Stream::after_panel(panel.0, len, tiles.block_len(), work);
+                    }
                     // SAFETY: both factors were just found, and the strip has its spare rows.
-                    unsafe { self.loops.tiles.by_columns(sums, starts, width) };
+                    unsafe { tiles.by_columns(sums, starts, width, &mut ahead) };
                 }
                 let strip = Block { first: space.strip, steps: [0, pitch as isize] };
                 let ranges = [block.clone(), columns, slice.clone()];
@@ -344,7 +363,12 @@ impl<T: Real> Product<'_, T> {
             return;
         }
         let (shape, is_last) = ([1, rows.len(), columns.len()], slice.end == self.depth.count());
-        let mut pass = self.finish.pass(shape, [strip, to], (place as usize, columns.start));
+        let mut pass = self.finish.pass(
+            shape,
+            [strip, to],
+            (place as usize, columns.start),
+            self.curve.filter(|_| is_last),
+        );
         (pass.is_by_column, pass.bounds) = (true, pass.bounds.filter(|_| is_last));
         if slice.start > 0 {
             (pass.shift, pass.addend) = (None, Some(to.first.cast_const()));

@@ -6,11 +6,15 @@
 //!
 //! The order of a sum depends only on its length, so no cut of the work changes a result.
 
+mod ahead;
+mod boxes;
 mod convolution;
+mod curve;
 mod finish;
 mod matrices;
 mod panels;
 mod patch;
+mod plan;
 mod tiles;
 mod walk;
 
@@ -19,6 +23,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use convolution::Convolution;
+pub use curve::curve_before_addition;
 use dftops_cpu::simd::{Real, Vector, WithVector};
 use dftops_cpu::{Scratch, Simd, Threads};
 pub use finish::Finish;

@@ -9,7 +9,7 @@ use super::tiles::SPARE_VECTORS;
 use super::walk::{Fill, Walk};
 use super::{load_some, spread_pitch};
 
-/// The zeros after a patch, for the vectors that run over its end.
+/// The elements after a patch, for the vectors that run over its end.
 pub(super) const SPARE_ELEMS: usize = (SPARE_VECTORS + 1) * 16;
 
 /// What the patch holds along one axis: segments of the input, each with the walk's step.
@@ -140,6 +140,8 @@ pub(super) struct Gathering<'a, T> {
     /// The first channel, and the step to the next.
     pub from: (*const T, isize),
     pub channels: usize,
+    /// What stands where the image has no element.
+    pub blank: T,
     pub to: *mut T,
 }
 
@@ -148,89 +150,105 @@ pub(super) struct Gathering<'a, T> {
 /// # Safety
 /// The channels can be read, and the patch written with its [`SPARE_ELEMS`].
 pub(super) unsafe fn gather<V: Vector>(gathering: &Gathering<V::Real>) {
-    let &Gathering { patch, sources, from: (image, channel_step), channels, to } = gathering;
-    let (pitch, walk) = (patch.pitch, &patch.walks[2]);
-    let step = walk.input_stride.wrapping_mul(walk.step() as isize);
+    let walk = &gathering.patch.walks[2];
     // SAFETY: the caller's promise, and `Loops` is made only for an instruction set at hand.
     unsafe {
-        V::enabled(
-            #[inline(always)]
-            || {
-                for channel in 0..channels {
-                    let image = image.wrapping_offset(channel as isize * channel_step);
-                    let mut line = to.add(channel * patch.channel_pitch);
-                    let end = line.add(patch.channel_pitch);
-                    for &Run { lead, len, first, ref borders } in &sources.runs {
-                        for &row in &sources.lines {
-                            let mut written = 0;
-                            if let Some(row) = row {
-                                clear::<V>(line, 0, lead);
-                                let from = image.wrapping_offset(row + first);
-                                written = lead + copy::<V>(from, step, line.add(lead), len);
-                            }
-                            clear::<V>(line, written, pitch);
-                            if let Some(row) = row {
-                                for &(at, offset) in borders {
-                                    line.add(at).write(*image.offset(row + offset));
-                                }
-                            }
-                            line = line.add(pitch);
-                        }
-                    }
-                    clear::<V>(line, 0, end.offset_from_unsigned(line));
-                }
-                clear::<V>(to.add(channels * patch.channel_pitch), 0, SPARE_ELEMS);
-            },
-        );
+        match walk.input_stride.wrapping_mul(walk.step() as isize) {
+            1 => V::enabled(
+                #[inline(always)]
+                move || gather_lines::<V>(gathering, 1),
+            ),
+            2 => V::enabled(
+                #[inline(always)]
+                move || gather_lines::<V>(gathering, 2),
+            ),
+            step => V::enabled(
+                #[inline(always)]
+                move || gather_lines::<V>(gathering, step),
+            ),
+        }
     }
 }
 
 #[inline(always)]
-unsafe fn clear<V: Vector>(line: *mut V::Real, mut start: usize, end: usize) {
+unsafe fn gather_lines<V: Vector>(gathering: &Gathering<V::Real>, step: isize) {
+    let &Gathering { patch, sources, from: (image, channel_step), channels, blank, to } = gathering;
+    let (pitch, channel_pitch) = (patch.pitch, patch.channel_pitch);
+    let (lines, runs) = (&sources.lines[..], &sources.runs[..]);
+    // SAFETY: the promise of `gather`.
+    unsafe {
+        let blank = V::splat(blank);
+        for channel in 0..channels {
+            let image = image.wrapping_offset(channel as isize * channel_step);
+            let mut line = to.add(channel * channel_pitch);
+            let end = line.add(channel_pitch);
+            for &Run { lead, len, first, ref borders } in runs {
+                let start = line;
+                for &row in lines {
+                    if let Some(row) = row {
+                        clear(blank, line, 0, lead);
+                        copy::<V>(image.wrapping_offset(row + first), step, line.add(lead), len);
+                        clear(blank, line, lead + len, pitch);
+                    } else {
+                        clear(blank, line, 0, pitch);
+                    }
+                    line = line.add(pitch);
+                }
+                for &(at, offset) in borders {
+                    for (number, &row) in lines.iter().enumerate() {
+                        if let Some(row) = row {
+                            start.add(number * pitch + at).write(*image.offset(row + offset));
+                        }
+                    }
+                }
+            }
+            clear(blank, line, 0, end.offset_from_unsigned(line));
+        }
+        clear(blank, to.add(channels * channel_pitch), 0, SPARE_ELEMS);
+    }
+}
+
+#[inline(always)]
+unsafe fn clear<V: Vector>(blank: V, line: *mut V::Real, mut start: usize, end: usize) {
     while start < end {
         // SAFETY: the promise of `gather`. The pin keeps this from becoming a call of `memset`.
-        unsafe { V::constant(0.0).pin().store(line.add(start)) };
+        unsafe { blank.pin().store(line.add(start)) };
         start += V::LANES;
     }
 }
 
-/// Returns how many elements it wrote. Those after `len` are zeros.
 #[inline(always)]
-unsafe fn copy<V: Vector>(
-    from: *const V::Real,
-    step: isize,
-    to: *mut V::Real,
-    len: usize,
-) -> usize {
+unsafe fn copy<V: Vector>(from: *const V::Real, step: isize, to: *mut V::Real, len: usize) {
     let mut at = 0;
     // SAFETY: the promise of `gather`. What lies between a tensor's elements can be read too.
     unsafe {
-        match step {
-            1 => {
-                while at < len {
-                    load_some::<V>(from.add(at), len - at).pin().store(to.add(at));
-                    at += V::LANES;
-                }
+        if step == 1 {
+            let rest = len % V::LANES;
+            while at < len - rest {
+                V::load(from.add(at)).pin().store(to.add(at));
+                at += V::LANES;
             }
-            2 => {
-                while at < len {
-                    let (from, count) = (from.add(2 * at), 2 * (len - at) - 1);
-                    let high = if count > V::LANES {
-                        load_some(from.add(V::LANES), count - V::LANES)
-                    } else {
-                        V::constant(0.0)
-                    };
-                    load_some::<V>(from, count).unzip(high)[0].store(to.add(at));
-                    at += V::LANES;
-                }
+            if rest > 0 {
+                V::load_first(from.add(at), rest).store(to.add(at));
             }
-            _ => {
-                while at < len {
-                    to.add(at).write(*from.offset(at as isize * step));
-                    at += 1;
-                }
+        } else if step == 2 && len > 0 {
+            // Nothing after the last element may be read.
+            let rest = (len - 1) % V::LANES + 1;
+            while at < len - rest {
+                let pair = from.add(2 * at);
+                V::load(pair).unzip(V::load(pair.add(V::LANES)))[0].store(to.add(at));
+                at += V::LANES;
+            }
+            let (pair, count) = (from.add(2 * at), 2 * rest - 1);
+            let high = match count > V::LANES {
+                true => V::load_first(pair.add(V::LANES), count - V::LANES),
+                false => V::constant(0.0),
+            };
+            load_some::<V>(pair, count).unzip(high)[0].store(to.add(at));
+        } else {
+            for at in 0..len {
+                to.add(at).write(*from.offset(at as isize * step));
             }
         }
     }
-    at
 }

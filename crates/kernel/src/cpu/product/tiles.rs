@@ -3,14 +3,17 @@
 use dftops_cpu::prefetch;
 use dftops_cpu::simd::Vector;
 
+use super::ahead::Ahead;
 use super::{convolves, even_len};
 
 /// The most rows of a tile. A strip has room for this many beyond its last.
 pub(super) const MAX_HEIGHT: usize = 8;
 /// The most vectors that a tile reads and writes beyond the end of a row.
 pub(super) const SPARE_VECTORS: usize = 2;
-/// A sum is made of partial sums of up to this many terms. That keeps its digits, and keeps the
-/// factor that tiles share in the nearest cache.
+/// The block of a panel that tiles share stays in the first-level cache. On an Ice Lake, twice this
+/// slows the ResNets of `scripts/bench-models` by a tenth.
+const BLOCK_BYTES: usize = 24 << 10;
+/// A sum is made of partial sums of up to this many terms, which keeps its digits.
 const MAX_TERMS: usize = 192;
 
 /// A block of sums to make.
@@ -32,55 +35,54 @@ struct Tile<'a, T> {
     rows: *const isize,
     /// Whether the strip holds the sums of earlier terms.
     continues: bool,
-    /// The panel is prefetched this many bytes on from where it is read.
-    ahead_bytes: isize,
+    /// The address that it prefetches first, and the bytes from each prefetch to the next.
+    fetch: [usize; 2],
 }
 
 type Routine<T> = unsafe fn(&Tile<T>);
-/// For the full height, 4 rows and 1 row, and in each for 1 to 3 vectors.
-type Shapes<T> = [[Routine<T>; 3]; 3];
+/// For the full height, 4 rows and 1 row.
+type Heights<T> = [Routine<T>; 3];
+/// For 1 to 3 vectors, and then single rows of 4 and 8, which serve depthwise convolutions.
+type RowRoutines<T> = ([Heights<T>; 3], [Routine<T>; 2]);
 
 pub(super) struct Tiles<T> {
     pub lanes: usize,
-    /// The rows of a full tile.
+    /// The rows of a tile of up to 3 vectors.
     pub height: usize,
-    /// The vectors in each.
-    pub vectors: usize,
-    panel_as_columns: Shapes<T>,
-    /// With single rows of 4 and 8 vectors, for depthwise convolutions.
-    panel_as_rows: Option<(Shapes<T>, [Routine<T>; 2])>,
+    /// The most vectors in a panel's row.
+    vectors: usize,
+    /// Those of a block.
+    terms: usize,
+    /// For 1 to 4 vectors.
+    panel_as_columns: [Heights<T>; 4],
+    panel_as_rows: Option<RowRoutines<T>>,
 }
 
 impl<T> Tiles<T> {
     pub fn new<V: Vector<Real = T>>() -> Self {
-        if const { size_of::<V>() == 64 || cfg!(target_arch = "aarch64") } {
-            // These have 32 registers.
-            Self::of_height::<V, 8>(3)
-        } else {
-            // Without a fused multiply-add, the products need registers too.
-            Self::of_height::<V, 4>(if size_of::<V>() == 32 { 3 } else { 2 })
-        }
-    }
-
-    fn of_height<V: Vector<Real = T>, const HEIGHT: usize>(vectors: usize) -> Self {
-        macro_rules! shapes {
-            ($tile:ident) => {
-                [
-                    [$tile::<V, HEIGHT, 1>, $tile::<V, HEIGHT, 2>, $tile::<V, HEIGHT, 3>],
-                    [$tile::<V, 4, 1>, $tile::<V, 4, 2>, $tile::<V, 4, 3>],
-                    [$tile::<V, 1, 1>, $tile::<V, 1, 2>, $tile::<V, 1, 3>],
-                ]
+        macro_rules! heights {
+            ($tile:ident, $height:literal, $($vectors:literal),*) => {
+                [$([$tile::<V, $height, $vectors> as Routine<T>, $tile::<V, 4, $vectors>, $tile::<V, 1, $vectors>]),*]
             };
         }
+        let (height, vectors, panel_as_columns) = if const { has_32_registers::<V>() } {
+            let [one, two, three] = heights!(panel_as_columns, 8, 1, 2, 3);
+            (8, 4, [one, two, three, heights!(panel_as_columns, 6, 4)[0]])
+        } else {
+            (4, 3, heights!(panel_as_columns, 4, 1, 2, 3, 3))
+        };
         let panel_as_rows = if const { convolves::<V>() } {
-            let single: [Routine<T>; 2] = [panel_as_rows::<V, 1, 4>, panel_as_rows::<V, 1, 8>];
-            let shapes: Shapes<T> = shapes!(panel_as_rows);
-            Some((shapes, single))
+            let heights = if const { has_32_registers::<V>() } {
+                heights!(panel_as_rows, 8, 1, 2, 3)
+            } else {
+                heights!(panel_as_rows, 4, 1, 2, 3)
+            };
+            Some((heights, [panel_as_rows::<V, 1, 4> as Routine<T>, panel_as_rows::<V, 1, 8>]))
         } else {
             None
         };
-        let panel_as_columns: Shapes<T> = shapes!(panel_as_columns);
-        Self { lanes: V::LANES, height: HEIGHT, vectors, panel_as_columns, panel_as_rows }
+        let terms = (BLOCK_BYTES / (vectors * size_of::<V>())).min(MAX_TERMS);
+        Self { lanes: V::LANES, height, vectors, terms, panel_as_columns, panel_as_rows }
     }
 
     /// The columns of a full panel.
@@ -88,13 +90,27 @@ impl<T> Tiles<T> {
         self.vectors * self.lanes
     }
 
-    /// The shape and the height of the next tile, when so many rows are left.
-    fn shape_for(&self, rows: usize) -> (usize, usize) {
-        match rows {
-            1 => (2, 1),
-            2..=4 => (1, 4),
-            _ => (0, self.height),
-        }
+    /// The rows of a full tile whose columns are a panel of this width.
+    pub fn height_beside(&self, width: usize) -> usize {
+        if width == 4 * self.lanes { 6 } else { self.height }
+    }
+
+    /// The elements of the part of a panel that tiles share before they go on.
+    pub fn block_len(&self) -> usize {
+        self.terms * self.width()
+    }
+
+    /// Tells a tile of so many vectors what to prefetch.
+    #[inline(always)]
+    fn aim(&self, tile: &mut Tile<T>, vectors: usize, ahead: &mut Ahead) {
+        let terms = tile.sums.depth.len();
+        let room = terms / 2 * fetches_in_a_pair(self.lanes * size_of::<T>());
+        tile.fetch = match ahead.advance(vectors * terms, room) {
+            Some((address, lines @ 1..)) => {
+                [address, (lines as u32 * 64).div_ceil(room as u32) as usize]
+            }
+            _ => [tile.sums.strip.0.addr(), 0],
+        };
     }
 
     /// A row of sums for each of `rows`, which are offsets in the spread factor. Its columns are
@@ -102,13 +118,19 @@ impl<T> Tiles<T> {
     ///
     /// # Safety
     /// Both factors can be read, and the strip written.
-    pub unsafe fn by_columns(&self, sums: Sums<T>, rows: &[isize], width: usize) {
-        let step_bytes = sums.panel.1 * size_of::<T>() as isize;
-        let routines = self.panel_as_columns.map(|shapes| shapes[width / self.lanes - 1]);
-        sums.in_blocks(|mut tile| {
-            let (mut rest, mut line_bytes) = (rows, 0);
+    pub unsafe fn by_columns(
+        &self,
+        sums: Sums<T>,
+        rows: &[isize],
+        width: usize,
+        ahead: &mut Ahead,
+    ) {
+        let (vectors, full_height) = (width / self.lanes, self.height_beside(width));
+        let routines = self.panel_as_columns[vectors - 1];
+        sums.in_blocks(self.terms, |mut tile| {
+            let mut rest = rows;
             while let Some(&last) = rest.last() {
-                let (shape, height) = self.shape_for(rest.len());
+                let (shape, height) = shape_for(rest.len(), full_height);
                 let mut padded = [last; MAX_HEIGHT];
                 tile.rows = if rest.len() < height {
                     padded[..rest.len()].copy_from_slice(rest);
@@ -116,15 +138,11 @@ impl<T> Tiles<T> {
                 } else {
                     rest.as_ptr()
                 };
-                // The first tiles each fetch one line of every row of the panel's next block.
-                let next_bytes = step_bytes.wrapping_mul(tile.sums.depth.len() as isize);
-                let is_fetching = line_bytes < (width * size_of::<T>()) as isize;
-                tile.ahead_bytes =
-                    if is_fetching { next_bytes.wrapping_add(line_bytes) } else { 0 };
+                self.aim(&mut tile, height * vectors, ahead);
                 // SAFETY: the caller's promise.
                 unsafe { routines[shape](&tile) };
                 tile.sums.strip.0 = tile.sums.strip.0.wrapping_add(height * sums.strip.1);
-                (rest, line_bytes) = (&rest[height.min(rest.len())..], line_bytes + 64);
+                rest = &rest[height.min(rest.len())..];
             }
         });
     }
@@ -134,19 +152,20 @@ impl<T> Tiles<T> {
     ///
     /// # Safety
     /// Both factors can be read, and the strip written, with the spare rows and vectors.
-    pub unsafe fn by_rows(&self, sums: Sums<T>, rows: usize, len: usize) {
-        let (shapes, single) = self.panel_as_rows.as_ref().expect("the type is convolved");
-        let routines = shapes[self.shape_for(rows).0];
-        sums.in_blocks(|mut tile| {
+    pub unsafe fn by_rows(&self, sums: Sums<T>, rows: usize, len: usize, ahead: &mut Ahead) {
+        let (heights, single) = self.panel_as_rows.as_ref().expect("the type is convolved");
+        let (shape, most) = (shape_for(rows, self.height).0, self.vectors.min(heights.len()));
+        sums.in_blocks(self.terms, |mut tile| {
             let mut left = len.div_ceil(self.lanes);
             while left > 0 {
                 let (vectors, routine) = match (rows, left) {
                     (1, 6..) => (8, single[1]),
                     (1, 4..) => (4, single[0]),
                     // A tile of one vector would wait for its loads.
-                    (_, 4) => (2, routines[1]),
-                    _ => (left.min(self.vectors), routines[left.min(self.vectors) - 1]),
+                    (_, 4) => (2, heights[1][shape]),
+                    _ => (left.min(most), heights[left.min(most) - 1][shape]),
                 };
+                self.aim(&mut tile, rows * vectors, ahead);
                 // SAFETY: the caller's promise.
                 unsafe { routine(&tile) };
                 tile.sums.spread = tile.sums.spread.wrapping_add(vectors * self.lanes);
@@ -157,13 +176,30 @@ impl<T> Tiles<T> {
     }
 }
 
+const fn has_32_registers<V>() -> bool {
+    size_of::<V>() == 64 || cfg!(target_arch = "aarch64")
+}
+
+/// Wider vectors take less time for the same sums, so memory has to keep a faster pace.
+const fn fetches_in_a_pair(vector_bytes: usize) -> usize {
+    if vector_bytes == 64 { 2 } else { 1 }
+}
+
+/// Which of the [`Heights`] the next tile has, and its rows, when so many are left.
+fn shape_for(rows: usize, full_height: usize) -> (usize, usize) {
+    match rows {
+        1 => (2, 1),
+        2..=4 => (1, 4),
+        _ => (0, full_height),
+    }
+}
+
 impl<T> Sums<'_, T> {
     /// Calls `work` with the first tile of each block of terms. Even no terms are one block.
     #[inline(always)]
-    fn in_blocks(&self, mut work: impl FnMut(Tile<T>)) {
+    fn in_blocks(&self, most: usize, mut work: impl FnMut(Tile<T>)) {
         let (terms, (panel, step)) = (self.depth.len(), self.panel);
-        let (len, mut start) =
-            (if terms > MAX_TERMS { even_len(terms, MAX_TERMS) } else { terms }, 0);
+        let (len, mut start) = (if terms > most { even_len(terms, most) } else { terms }, 0);
         loop {
             let depth = &self.depth[start..terms.min(start + len)];
             let sums = Sums {
@@ -171,7 +207,7 @@ impl<T> Sums<'_, T> {
                 depth,
                 ..*self
             };
-            work(Tile { sums, rows: std::ptr::null(), continues: start > 0, ahead_bytes: 0 });
+            work(Tile { sums, rows: std::ptr::null(), continues: start > 0, fetch: [0; 2] });
             start += len;
             if start >= terms {
                 return;
@@ -188,18 +224,18 @@ unsafe fn panel_as_columns<V: Vector, const ROWS: usize, const VECTORS: usize>(
         V::enabled(
             #[inline(always)]
             || {
-                let Sums { panel: (mut panel, step), spread, depth, .. } = tile.sums;
+                let spread = tile.sums.spread;
                 let mut rows = [spread; ROWS];
                 for (at, row) in rows.iter_mut().enumerate() {
                     *row = spread.wrapping_offset(*tile.rows.add(at));
                 }
-                let mut sums = [[V::constant(0.0); VECTORS]; ROWS];
-                for &offset in depth {
-                    prefetch(panel.addr().wrapping_add_signed(tile.ahead_bytes));
-                    add_term(&mut sums, panel, |row| *rows[row].wrapping_offset(offset));
-                    panel = panel.wrapping_offset(step);
-                }
-                store(&sums, tile);
+                sum::<V, ROWS, VECTORS>(
+                    tile,
+                    #[inline(always)]
+                    |sums, panel, offset| {
+                        add_term(sums, panel, |row| *rows[row].wrapping_offset(offset))
+                    },
+                );
             },
         );
     }
@@ -211,18 +247,49 @@ unsafe fn panel_as_rows<V: Vector, const ROWS: usize, const VECTORS: usize>(tile
         V::enabled(
             #[inline(always)]
             || {
-                let Sums { panel: (mut panel, step), spread, depth, .. } = tile.sums;
-                let mut sums = [[V::constant(0.0); VECTORS]; ROWS];
-                for &offset in depth {
-                    add_term(&mut sums, spread.offset(offset), |row| *panel.add(row));
-                    panel = panel.wrapping_offset(step);
-                }
-                store(&sums, tile);
+                let spread = tile.sums.spread;
+                sum::<V, ROWS, VECTORS>(
+                    tile,
+                    #[inline(always)]
+                    |sums, panel, offset| {
+                        add_term(sums, spread.offset(offset), |row| *panel.add(row))
+                    },
+                );
             },
         );
     }
 }
 
+/// `term` is given the sums, a row of the panel, and that term's offset in the spread factor.
+#[inline(always)]
+unsafe fn sum<V: Vector, const ROWS: usize, const VECTORS: usize>(
+    tile: &Tile<V::Real>,
+    term: impl Fn(&mut [[V; VECTORS]; ROWS], *const V::Real, isize),
+) {
+    let (Sums { panel: (mut panel, step), depth, .. }, [mut address, pace]) =
+        (tile.sums, tile.fetch);
+    // SAFETY: the caller has the instruction set.
+    let mut sums = [[unsafe { V::constant(0.0) }; VECTORS]; ROWS];
+    let (pairs, last) = depth.as_chunks::<2>();
+    for &[first, second] in pairs {
+        prefetch(address);
+        address = address.wrapping_add(pace);
+        term(&mut sums, panel, first);
+        if fetches_in_a_pair(size_of::<V>()) == 2 {
+            prefetch(address);
+            address = address.wrapping_add(pace);
+        }
+        term(&mut sums, panel.wrapping_offset(step), second);
+        panel = panel.wrapping_offset(2 * step);
+    }
+    if let &[offset] = last {
+        term(&mut sums, panel, offset);
+    }
+    // SAFETY: the caller's strip holds the tile.
+    unsafe { store(&sums, tile) };
+}
+
+/// Without the pin, the compiler loads every factor first, and runs out of registers.
 #[inline(always)]
 unsafe fn add_term<V: Vector, const ROWS: usize, const VECTORS: usize>(
     sums: &mut [[V; VECTORS]; ROWS],
@@ -238,7 +305,7 @@ unsafe fn add_term<V: Vector, const ROWS: usize, const VECTORS: usize>(
         // SAFETY: the sums are proof of the instruction set.
         let factor = unsafe { V::splat(factor(row)) };
         for at in 0..VECTORS {
-            sums[at] = loaded[at].mul_add(factor, sums[at]);
+            sums[at] = loaded[at].mul_add(factor, sums[at]).pin();
         }
     }
 }

@@ -104,6 +104,15 @@ impl Walk {
         if self.is_transposed { pad - reach } else { reach - pad }
     }
 
+    /// The indices in the input from the first that these places read to the last.
+    pub fn inputs(&self, places: &Range<usize>) -> Range<usize> {
+        let [first, last] = [0, self.taps.len - 1].map(|tap| self.start(tap));
+        let index = |start: i64, place: usize| {
+            (start + place as i64 * self.step() as i64).clamp(0, self.input_len as i64) as usize
+        };
+        index(first.min(last), places.start)..index(first.max(last) + 1, places.end - 1)
+    }
+
     /// The indices in the output of all the phases of these places.
     pub fn outputs(&self, places: &Range<usize>) -> Range<usize> {
         let index = |place: usize| (place * self.spacing()).saturating_sub(self.skipped());
