@@ -22,6 +22,7 @@ mod rivals;
 mod run;
 mod scratch;
 #[doc(hidden)]
+#[allow(clippy::should_implement_trait, reason = "only the crate of kernels uses it")]
 pub mod simd;
 mod spectrum;
 #[cfg(test)]
