@@ -1,4 +1,4 @@
-"""A short way for the commonest call: a whole PyTorch tensor on the CPU, into a new one.
+"""A short way for the commonest call: a whole array, or PyTorch tensor on the CPU, into a new one.
 
 Reading the arguments takes several times as long as a small transform, so it is done once.
 """
@@ -18,15 +18,20 @@ _MAX_OPERATIONS = 256
 
 def transform(x: Any, kind: str, inverse: bool, axes: Any, norm: Any, threads: int) -> Any:
     """`None` leaves the call to the general way, which also reports any error."""
-    if (capsule := host_capsule(x)) is None:
+    is_array = type(x) is np.ndarray
+    if is_array and x.flags.carray:
+        memory = x
+    elif not is_array and (capsule := host_capsule(x)) is not None:
+        memory = Tensor(capsule)
+    else:
         return None
     try:
         operation, shape, dtype = _prepared(x.shape, x.dtype, kind, inverse, axes, norm)
     except (TypeError, ValueError):
         return None
     result = np.empty(shape, dtype)
-    operation.run(Tensor(capsule), None, result, threads)
-    return sys.modules["torch"].from_numpy(result)
+    operation.run(memory, None, result, threads)
+    return result if is_array else sys.modules["torch"].from_numpy(result)
 
 
 @functools.lru_cache(_MAX_OPERATIONS)
@@ -36,14 +41,19 @@ def _prepared(
     listed = () if axes is None else axes if type(axes) is tuple else (axes,)
     if any(type(axis) is not int for axis in listed):
         raise TypeError("other kinds of axes may change, so they are no key for a cache")
+    if not isinstance(dtype, np.dtype):
+        is_complex, is_double = dtype.is_complex, dtype.to_real() == sys.modules["torch"].double
+    elif dtype.char in "efdFD" and dtype.isnative:
+        is_complex, is_double = dtype.char in "FD", dtype.char in "dD"
+    else:
+        raise TypeError("the array must first be converted")
     axes, lengths = axes_and_lengths(shape, None, axes)
-    if not axes or (kind == "r2c" and dtype.is_complex):
+    if not axes or (kind == "r2c" and is_complex):
         raise ValueError("there is no such transform")
     if kind == "c2r":
         lengths[-1] = 2 * (lengths[-1] - 1)
     if not lengths[-1]:
         raise ValueError("a lone bin has a rule of its own")
     operation = Operation.transform(kind, inverse, axes, lengths, norm)
-    is_double = dtype.to_real().itemsize == np.dtype(float).itemsize
     code = ("fd" if kind == "c2r" else "FD")[is_double]
     return operation, tuple(operation.output_shape(shape)), np.dtype(code)

@@ -69,41 +69,42 @@ impl Planner {
         super::cheapest(folds)
     }
 
-    /// For whole real planes whose rows have no gaps.
+    /// For whole planes whose rows have no gaps.
     pub(super) fn fold_planes(&mut self, job: &Job) -> Option<Plan> {
         let [along, across] = job.axes[..] else { return None };
         let (rows, columns, bins) = (across.signal_len, along.signal_len, job.bins(0));
         let (real, complex) = (Element::Real(self.machine.precision), self.complex());
-        let is_whole = |end: End, [along, across]: [Extent; 2]| {
-            [real, complex].contains(&end.element)
-                && along.kept.count() == if end.element == real { columns } else { bins }
+        let has_source = job.kind != Kind::ComplexToReal;
+        let has_target = !has_source || job.round_trip;
+        let is_whole = |end: End, has_samples: bool, [along, across]: [Extent; 2]| {
+            (end.element == complex || (has_samples && end.element == real))
+                && along.kept.count() == if has_samples { columns } else { bins }
                 && along.stride_bytes == end.element.size_bytes() as isize
                 && across.kept.count() == rows
         };
         let has_dense_weights = job.weights == Some(self.machine.precision)
             && along.weights_stride_bytes == complex.size_bytes() as isize;
-        let suits = job.is_real(0)
-            && job.starts_real() == (job.source.element == real)
-            && 2 * bins >= self.machine.lanes
-            && is_whole(job.source, [along.source, across.source])
-            && is_whole(job.target, [along.target, across.target])
+        let suits = 2 * bins >= self.machine.lanes
+            && is_whole(job.source, has_source, [along.source, across.source])
+            && is_whole(job.target, has_target, [along.target, across.target])
             && (has_dense_weights || !job.round_trip);
         if !suits {
             return None;
         }
-        let samples = |end: End, across: Extent| {
-            let row_stride_bytes = Some(across.stride_bytes);
-            (end.element == real).then_some(Samples { end, held: rows * columns, row_stride_bytes })
+        let samples = |end: End, across: Extent| Samples {
+            end,
+            held: rows * columns,
+            row_stride_bytes: Some(across.stride_bytes),
         };
-        let (conjugate, stride_bytes) = match job.kind {
-            _ if job.round_trip => (false, across.weights_stride_bytes),
-            Kind::RealToComplex => (job.target.conjugate, across.target.stride_bytes),
-            _ => (job.source.conjugate, across.source.stride_bytes),
+        let (conjugate, stride_bytes) = match (has_source, has_target) {
+            (true, true) => (false, across.weights_stride_bytes),
+            (true, false) => (job.target.conjugate, across.target.stride_bytes),
+            (false, _) => (job.source.conjugate, across.source.stride_bytes),
         };
         let folding = Folding {
-            is_real: true,
-            source: samples(job.source, across.source),
-            target: samples(job.target, across.target),
+            is_real: job.is_real(0),
+            source: has_source.then(|| samples(job.source, across.source)),
+            target: has_target.then(|| samples(job.target, across.target)),
             spectrum: Spectrum::Held { conjugate, row_stride_bytes: Some(stride_bytes) },
             scale: job.scale,
         };

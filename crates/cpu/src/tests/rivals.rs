@@ -49,6 +49,20 @@ fn every_plan_of_a_line_pads_and_crops_in_any_layout() {
     }
 }
 
+#[test]
+fn every_plan_of_a_plane_is_right_in_any_layout() {
+    for random in sample(0..100).map(seeded).collect::<Vec<_>>().iter_mut() {
+        let shape = [2, random.random_range(1..40), random.random_range(8..40)];
+        let direction = if random.random() { Direction::Inverse } else { Direction::Forward };
+        let transform = Transform::new(*KINDS.choose(random).unwrap(), direction, [1, 2]);
+        let request = match random.random_ratio(1, 4) {
+            true => filter(&shape, &shape[1..]),
+            false => Request::Transform(transform.problem(&shape).unwrap()),
+        };
+        Case::irregular(request, random).check_rivals(LOOSE_LIMIT);
+    }
+}
+
 /// The plain reference is too slow here. A sweep shares only its codelets with the other plans.
 #[test]
 fn the_plans_of_a_long_line_agree() {
