@@ -30,7 +30,14 @@ def field(name, value):
 
 class Host:
     def __init__(
-        self, folder, major=11, generation="v3", plugin=None, without=(), machine_code=False, **options
+        self,
+        folder,
+        major=11,
+        generation="v3",
+        plugin=None,
+        without=(),
+        machine_code=False,
+        **options,
     ):
         flags = ["--machine-code"] if machine_code else []
         flags += [word for library in without for word in ("--without", library)]
