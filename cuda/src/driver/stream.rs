@@ -65,6 +65,8 @@ pub struct Stream {
 
 // SAFETY: any thread may use a stream.
 unsafe impl Send for Stream {}
+// SAFETY: the driver orders the calls of several threads on one stream.
+unsafe impl Sync for Stream {}
 
 impl Stream {
     pub fn new(context: Context) -> Result<Self, Error> {

@@ -1,6 +1,6 @@
 //! An NVIDIA GPU as a device. All its work goes through one stream.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use dftops_core::Call;
 use dftops_cuda::{
@@ -16,22 +16,36 @@ pub(super) struct Cuda {
     name: String,
     context: Context,
     architecture: u32,
-    kernels: Compiled<Kernel>,
-    queue: Mutex<Queue>,
+    kernels: Compiled<Queued<Kernel>>,
+    transforms: Mutex<Executables>,
+    stream: Arc<Stream>,
 }
 
-struct Queue {
-    stream: Stream,
-    transforms: Executables,
+/// What queued work may still use. The driver does not promise to wait before it frees it.
+struct Queued<T> {
+    resource: T,
+    stream: Arc<Stream>,
+}
+
+impl<T> Drop for Queued<T> {
+    fn drop(&mut self) {
+        if let Err(error) = self.stream.wait() {
+            log::debug!("while waiting to free a buffer or a kernel: {error}");
+        }
+    }
 }
 
 impl Cuda {
     pub fn open(ordinal: usize) -> Result<Self, Error> {
         let gpu = Gpu::open(ordinal)?;
         let context = gpu.context()?;
-        let queue = Queue { stream: Stream::new(context)?, transforms: Executables::default() };
+        let (stream, (kernels, transforms)) = (Arc::new(Stream::new(context)?), Default::default());
         let (name, architecture) = (gpu.name()?, gpu.limits()?.architecture);
-        Ok(Self { name, context, architecture, kernels: Compiled::default(), queue: queue.into() })
+        Ok(Self { name, context, architecture, kernels, transforms, stream })
+    }
+
+    fn queued<T>(&self, resource: T) -> Queued<T> {
+        Queued { resource, stream: self.stream.clone() }
     }
 
     fn compile(&self, source: &str, hooks: &Hooks, shared_bytes: usize) -> Result<Kernel, Error> {
@@ -59,24 +73,25 @@ impl Backend for Cuda {
 
     fn allocate(&self, size_bytes: usize) -> Result<Memory, Error> {
         let buffer = Buffer::new(self.context, size_bytes)?;
-        Ok(Memory { address: buffer.start().as_raw(), size_bytes, owner: Box::new(buffer) })
+        let address = buffer.start().as_raw();
+        Ok(Memory { address, size_bytes, owner: Box::new(self.queued(buffer)) })
     }
 
     fn write(&self, memory: &Memory, bytes: &[u8]) -> Result<(), Error> {
         assert!(bytes.len() <= memory.size_bytes);
         // SAFETY: the range was just checked.
-        Ok(unsafe { lock(&self.queue).stream.upload(bytes, start_of(memory)) }?)
+        Ok(unsafe { self.stream.upload(bytes, start_of(memory)) }?)
     }
 
     fn read<'a>(&'a self, memory: &'a Memory, start: usize, bytes: &'a mut [u8]) -> Pending<'a> {
         assert!(start + bytes.len() <= memory.size_bytes);
         let from = start_of(memory).after(start);
         // SAFETY: the range was just checked.
-        Box::pin(async move { Ok(unsafe { lock(&self.queue).stream.download(from, bytes) }?) })
+        Box::pin(async move { Ok(unsafe { self.stream.download(from, bytes) }?) })
     }
 
     fn wait(&self) -> Pending<'_> {
-        Box::pin(async { Ok(lock(&self.queue).stream.wait()?) })
+        Box::pin(async { Ok(self.stream.wait()?) })
     }
 
     unsafe fn launch(
@@ -86,7 +101,9 @@ impl Backend for Cuda {
         output: &Tensor,
     ) -> Result<(), Error> {
         let grid = launch.grid();
-        let compile = |source: &str, hooks: &Hooks| self.compile(source, hooks, grid.shared_bytes);
+        let compile = |source: &str, hooks: &Hooks| {
+            Ok(self.queued(self.compile(source, hooks, grid.shared_bytes)?))
+        };
         let kernel = self.kernels.get(launch, Language::Cuda, compile)?;
         let addresses = inputs.iter().chain([&output]).map(|it| it.memory().address.addr() as i64);
         let arguments: Vec<_> = addresses.chain(launch.sizes()).collect();
@@ -95,7 +112,7 @@ impl Backend for Cuda {
         let grid = dftops_cuda::Launch { blocks, threads: grid.threads as u32 };
         let _entered = self.context.enter()?;
         // SAFETY: the caller's promise. The arguments are laid out as the source declares them.
-        Ok(unsafe { kernel.launch(grid, &arguments[..], lock(&self.queue).stream.as_ref()) }?)
+        Ok(unsafe { kernel.resource.launch(grid, &arguments[..], self.stream.as_ref()) }?)
     }
 
     fn fourier(
@@ -111,10 +128,10 @@ impl Backend for Cuda {
             operand: operand.map_or(DevicePtr::NULL, first_of),
             ..Buffers::new(first_of(input), first_of(output), first_of(&workspace))
         };
-        let Queue { stream, transforms } = &mut *lock(&self.queue);
+        let transforms = &mut lock(&self.transforms);
         // SAFETY: the buffers have the call's sizes, and those that are written are apart from the
         // others. Their next users come later in this stream.
-        Ok(unsafe { jobs.run(transforms, buffers, stream.as_ref()) }?)
+        Ok(unsafe { jobs.run(transforms, buffers, self.stream.as_ref()) }?)
     }
 }
 
