@@ -11,8 +11,8 @@ pub const LINE_BYTES: usize = 64;
 
 /// The most patches that one block of work asks for.
 const MAX_PATCHES: usize = 3;
-/// Between two bursts. On Ice Lake, 8 to 32 are alike, and 96 is a sixth slower.
-const BURST_VISITS: usize = 16;
+/// The cache lines of one burst. Fewer do not repay the call, and on Ice Lake 48 are a sixth slower.
+const BURST_LINES: usize = 14;
 /// The binary places of [`Prefetcher::rate`].
 const FRACTION_BITS: u32 = 8;
 
@@ -100,7 +100,7 @@ impl Prefetcher {
             lines += patch.lines(start.addr());
         }
         self.rate = (lines << FRACTION_BITS).div_ceil(visits.max(1));
-        self.period = BURST_VISITS;
+        self.period = (BURST_LINES << FRACTION_BITS) / self.rate.max(1);
     }
 
     #[inline(always)]
