@@ -112,7 +112,7 @@ impl Backend for Cuda {
         let grid = dftops_cuda::Launch { blocks, threads: grid.threads as u32 };
         let _entered = self.context.enter()?;
         // SAFETY: the caller's promise. The arguments are laid out as the source declares them.
-        Ok(unsafe { kernel.resource.launch(grid, &arguments[..], self.stream.as_ref()) }?)
+        Ok(unsafe { kernel.resource.launch(grid, &arguments[..], Stream::as_ref(&self.stream)) }?)
     }
 
     fn fourier(
@@ -131,7 +131,7 @@ impl Backend for Cuda {
         let transforms = &mut lock(&self.transforms);
         // SAFETY: the buffers have the call's sizes, and those that are written are apart from the
         // others. Their next users come later in this stream.
-        Ok(unsafe { jobs.run(transforms, buffers, self.stream.as_ref()) }?)
+        Ok(unsafe { jobs.run(transforms, buffers, Stream::as_ref(&self.stream)) }?)
     }
 }
 
