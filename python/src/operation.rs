@@ -154,11 +154,11 @@ impl Operation {
         let run = || {
             let [input, operand, output] =
                 addresses.map(std::ptr::with_exposed_provenance_mut::<u8>);
-            // SAFETY: Python's objects keep their memory for the length of this call, and `tensors`
-            // saw that it is the host's and that the output is writable.
-            Cpu::new()
-                .with_threads(threads)
-                .with_engine(|engine| unsafe { engine.call_raw(call, input, operand, output) })?
+            Cpu::new().with_threads(threads).with_engine(|engine| {
+                // SAFETY: Python's objects keep their memory for the length of this call, and
+                // `tensors` saw that it is the host's and that the output is writable.
+                unsafe { engine.call_raw(call, input, operand, output) }
+            })?
         };
         py.detach(run).map_err(exception)?;
         if let Some(call) = other {
