@@ -75,7 +75,7 @@ def rust() -> Iterator[str]:
     folder = ROOT / "target/doc/dftops"
     for page in sorted(folder.rglob("*.*.html")):
         name = page.relative_to(folder).with_suffix("")
-        if page.stem in OTHER_CRATES_TYPES or page.stem.endswith("Error"):
+        if page.stem in OTHER_CRATES_TYPES:
             yield str(name)
             continue
         own = re.split('id="(?:synthetic|blanket)-implementations"', page.read_text())[0]
@@ -83,6 +83,8 @@ def rust() -> Iterator[str]:
         for code in found:
             plain = html.unescape(re.sub("<summary.*?</summary>|<.*?>", "", code))
             line = one_line(without_comments(plain))
+            if page.stem.endswith("Error"):
+                line = line.partition(" {")[0]
             if re.match(rf"(#\[\w+\])*pub |impl(<\w+>)? {PROMISED_TRAITS}", line):
                 yield f"{name}: {line}"
 

@@ -232,10 +232,11 @@ fn every_operation_on_every_type_translates_to_metal() {
 #[test]
 fn the_manual_lists_exactly_the_operators_that_there_are() {
     let manual = include_str!("../../../docs/kernels.md");
-    let table = manual.split("\n## ").find(|part| part.starts_with("ONNX")).unwrap().lines();
+    let table = manual.split("\n\n").find(|part| part.contains("| operators |")).unwrap().lines();
     let cells = table.filter_map(|row| row.strip_prefix("| ")?.split(" | ").nth(1));
     let mut listed: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
-    listed.retain(|&name| name != "Constant"); // which the importer makes a constant of
+    // The importer and the VM do these, so they are no functions.
+    listed.retain(|name| !["Constant", "If", "Loop", "Scan", "Upsample"].contains(name));
     listed.sort_unstable();
     let names = dftops_runtime::registry::names();
     let registered: Vec<_> = names.iter().filter_map(|name| name.strip_prefix("onnx.")).collect();
