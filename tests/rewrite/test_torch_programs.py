@@ -16,6 +16,7 @@ PROGRAMS = int(os.environ.get("DFTOPS_TEST_PROGRAMS", 10))
 OURS = {"Fft", "Stft", "Istft", "SpectralFilter", "ComplexMul", "ComplexMulConj"}
 # What a free length, or an axis of 1, may leave around a node.
 GLUE = {"Shape", "Gather", "Add", "Sub", "Mul", "Min", "Concat", "Reshape", "Squeeze", "Unsqueeze"}
+GLUE |= {"ConstantOfShape"}  # The empty input that carries free lengths.
 
 
 def as_real(z):
