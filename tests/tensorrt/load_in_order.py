@@ -78,6 +78,7 @@ FRAMES = {
     "scale": 0.5,
     "perm": [1, 0],
 }
+IN_SHAPE = {"lengths_in_shape": 1}
 ATTRIBUTES = {
     "Rfft": CONTRIB,
     "Irfft": CONTRIB,
@@ -91,10 +92,11 @@ ATTRIBUTES = {
         "onesided": 1,
         "norm": b"forward",
     }
-    | {"scale": 2.0, "modes": [2, 3], "negative_modes": [2, 0], "perm": [1, 0]},
+    | {"scale": 2.0, "modes": [2, 3], "negative_modes": [2, 0], "perm": [1, 0]}
+    | IN_SHAPE,
     "Stft": FRAMES | {"pad_mode": b"reflect"},
-    "Istft": FRAMES | {"length": -1, "envelope": 0},
-    "SpectralFilter": {"axes": 1, "lengths": 0, "scale": 1.0, "perm": [1, 0]},
+    "Istft": FRAMES | {"length": -1, "envelope": 0} | IN_SHAPE,
+    "SpectralFilter": {"axes": 1, "lengths": 0, "scale": 1.0, "perm": [1, 0]} | IN_SHAPE,
 }
 
 STEPS = {
