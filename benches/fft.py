@@ -24,7 +24,7 @@ from shapes import GROUPS, Case
 
 # No contender comes near this, unless it computes something else.
 ERROR_LIMIT = 2e-6
-LEAST_ROUNDS = 7
+MIN_ROUNDS = 7
 
 
 def race(
@@ -43,7 +43,7 @@ def race(
 
     best = dict.fromkeys((name for name, _ in ways), math.inf)
     deadline, rounds = time.perf_counter() + seconds, 0
-    while rounds < LEAST_ROUNDS or time.perf_counter() < deadline:
+    while rounds < MIN_ROUNDS or time.perf_counter() < deadline:
         for name, call in ways:
             source[...] = data  # The peers' inverses destroy their input.
             start = time.perf_counter()

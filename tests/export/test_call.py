@@ -268,7 +268,7 @@ def test_both_branches_of_a_cond_may_be_complex(path):
 
 
 def test_a_large_model_has_its_weights_beside_it(path, monkeypatch):
-    monkeypatch.setattr(writing, "MOST_INLINE_BYTES", 1000)
+    monkeypatch.setattr(writing, "MAX_INLINE_BYTES", 1000)
     layer = nn.Linear(8, 300, dtype=torch.cfloat)
     export(layer, z := fft.fft(X), path)
     assert sorted(each.name for each in path.parent.iterdir()) == ["model.onnx", "model.onnx.data"]

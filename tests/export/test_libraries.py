@@ -17,7 +17,7 @@ from tensorrt.plugin_host import PLUGIN_DOMAINS, Host
 
 # Errors add up over a whole model, and a phase magnifies those of faint bins.
 LIMIT = 2e-4
-MOST_AXES = 8
+MAX_AXES = 8
 IN_EVERY_RUN = ["FNO 2-D", "Vocos", "MVDR", "InverseSpectrogram"]
 
 
@@ -57,7 +57,7 @@ def assert_tensorrt_takes(path, runs, answers):
         assert_same(got, expected, LIMIT)
     rest = without_plugins(model, host.results)
     values = [*rest.graph.input, *rest.graph.value_info, *rest.graph.output]
-    assert max(len(each.type.tensor_type.shape.dim) for each in values) <= MOST_AXES
+    assert max(len(each.type.tensor_type.shape.dim) for each in values) <= MAX_AXES
     if rest.graph.output:
         onnx.save(rest, path := path.with_name("rest.onnx"))
         parser = [environment("rtx") / "bin/python", ROOT / "tests/export/parse_model.py", path]

@@ -18,7 +18,7 @@ _TOLERANCES = {torch.float64: 1e-6, torch.float32: 2e-4, torch.float16: 2e-2, to
 _ROUNDING_FACTOR = 10
 _ROUNDINGS = 3
 # An average difference above this leaves nothing of the check.
-_MOST_UNREMARKED = 0.05
+_MAX_UNREMARKED = 0.05
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Check:
                 allowed = most if largest > most else tolerance
                 share = f"{largest:.3g} of its largest value, and {allowed:.3g} is allowed"
                 return Difference(number, f"differs by {share}")
-            if average > _MOST_UNREMARKED:
+            if average > _MAX_UNREMARKED:
                 reason = "it is random, or rounding errors decide it"
                 warnings.warn(f"output {number} could not be checked: {reason}", stacklevel=2)
         return None

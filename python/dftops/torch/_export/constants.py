@@ -13,8 +13,8 @@ from dftops.torch._export.reference import call_with_halves
 from dftops.torch._export.rules.call import operator_name
 
 # A value that is larger than those it is made of is stored only up to this many elements.
-_MOST_STORED = 1 << 22
-_MOST_STORED_COPIES = 1 << 10
+_MAX_STORED = 1 << 22
+_MAX_STORED_COPIES = 1 << 10
 _COPYING = {"expand", "repeat", "empty", "full", "ones", "zeros"}
 
 
@@ -40,7 +40,7 @@ def stored_constants(program: ExportedProgram) -> dict[Node, Any]:
             is_copying = (
                 operator_name(node.target).removeprefix("new_").removesuffix("_like") in _COPYING
             )
-            most = _MOST_STORED_COPIES if is_copying else _MOST_STORED
+            most = _MAX_STORED_COPIES if is_copying else _MAX_STORED
             if _count(values[node]) <= max(most, _count([values[each] for each in sources])):
                 stored[node] = values[node]
     return stored

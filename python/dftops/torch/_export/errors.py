@@ -25,7 +25,7 @@ _NOT_THE_USERS = (
     contextlib.__file__,
     "<eval_with_key>",
 )
-_MOST_LINES = 4
+_MAX_LINES = 4
 _IS_MARKED = "dftops_marked"
 
 
@@ -116,4 +116,4 @@ def _place(frames: Iterable[tuple[FrameType, int]]) -> str:
 
 @functools.lru_cache(maxsize=256)
 def _formatted(lines: tuple[Line, ...]) -> str:
-    return "".join(traceback.format_list([(*line, None) for line in lines[-_MOST_LINES:]]))
+    return "".join(traceback.format_list([(*line, None) for line in lines[-_MAX_LINES:]]))

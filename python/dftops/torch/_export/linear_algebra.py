@@ -9,13 +9,13 @@ from torch import Tensor
 from dftops.torch._export.errors import Unsupported
 
 # The graph has a step for each row.
-_MOST_ROWS = 64
+_MAX_ROWS = 64
 
 
 def _rows(matrix: Tensor) -> int:
     size = matrix.shape[-1]
-    if not isinstance(size, int) or size > _MOST_ROWS:
-        raise Unsupported(f"the matrix must have a fixed size, of at most {_MOST_ROWS} rows")
+    if not isinstance(size, int) or size > _MAX_ROWS:
+        raise Unsupported(f"the matrix must have a fixed size, of at most {_MAX_ROWS} rows")
     return size
 
 

@@ -17,10 +17,10 @@ from dftops._rewrite import Target, rewrite
 from dftops.torch._export import errors, opsets
 from dftops.torch._export.capture import Captured, example_sizes, tracing
 from dftops.torch._export.flat import FlatModel
-from dftops.torch._export.rules.numbers import MOST_AXES
+from dftops.torch._export.rules.numbers import MAX_AXES
 
 # An ONNX file holds 2 GB at most, and a portable model adds its tables to the weights.
-MOST_INLINE_BYTES = 1_500_000_000
+MAX_INLINE_BYTES = 1_500_000_000
 
 # These rearrange weights, so they are folded at any size. The growing ones are never folded.
 _REARRANGING = {
@@ -62,7 +62,7 @@ def write(model: FlatModel, lowered: Captured, options: Options, path: Path) -> 
     _name_axes(onnx_model.graph, model)
     _drop_notes(onnx_model.graph)
     weights = [each.const_value for each in onnx_model.graph.initializers.values()]
-    if sum(each.nbytes for each in weights if each is not None) > MOST_INLINE_BYTES:
+    if sum(each.nbytes for each in weights if each is not None) > MAX_INLINE_BYTES:
         _write_large(onnx_model, options.target, path)
         return
     try:
@@ -87,10 +87,8 @@ def _write_large(model: ir.Model, target: Target, path: Path) -> None:
 def _refuse_too_many_axes(lowered: Captured) -> None:
     for node in lowered.program.graph.nodes:
         value = node.meta.get("val")
-        if isinstance(value, Tensor) and value.dim() > MOST_AXES and node.users:
-            reason = errors.Unsupported(
-                f"it has {value.dim()} axes, and TensorRT takes {MOST_AXES}"
-            )
+        if isinstance(value, Tensor) and value.dim() > MAX_AXES and node.users:
+            reason = errors.Unsupported(f"it has {value.dim()} axes, and TensorRT takes {MAX_AXES}")
             raise errors.cannot_export(node.target, reason, errors.place_of_node(node))
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from dftops.torch._export.rules.call import RULES_FOR_REAL, Call, rule
-from dftops.torch._export.rules.numbers import MOST_AXES, Complex, bilinear, cast, is_one
+from dftops.torch._export.rules.numbers import MAX_AXES, Complex, bilinear, cast, is_one
 from dftops.torch._node import in_example
 
 # A letter of an equation, or for a broadcast axis its number, counted from the end.
@@ -178,7 +178,7 @@ def _product(left: _Operand, right: _Operand, wanted: set[Label]) -> _Operand:
         return _real_product(left, right, wanted)
 
     ranks = (len(small.labels) + len(complex_ones), len(large.labels) + 1, len(labels) + 1)
-    if max(ranks) > MOST_AXES:
+    if max(ranks) > MAX_AXES:
 
         def of_parts(a: Tensor, b: Tensor) -> Any:
             operands = _Operand(a, left.labels), _Operand(b, right.labels)

@@ -10,7 +10,7 @@ from dftops.torch._export import transforms
 from dftops.torch._export.errors import Unsupported
 from dftops.torch._export.rules import moves
 from dftops.torch._export.rules.call import Call, operator_name, rule
-from dftops.torch._export.rules.numbers import MOST_AXES, Complex, as_real, cast
+from dftops.torch._export.rules.numbers import MAX_AXES, Complex, as_real, cast
 
 # The factor of `aten._fft_r2c` and its relatives: none, 1 / sqrt(n), or 1 / n.
 _FORWARD_NORMS = ("backward", "ortho", "forward")
@@ -114,7 +114,7 @@ def _fill(call: Call) -> Any:
     value, shape = call.arguments.get("fill_value", usual), _shape_to_make(call)
     real, imag = (value.real, value.imag) if isinstance(value, complex) else (value, 0)
     dtype = call.dtype.to_real() if call.dtype.is_complex else call.dtype
-    if call.dtype.is_complex and value == 0 and len(shape) < MOST_AXES:
+    if call.dtype.is_complex and value == 0 and len(shape) < MAX_AXES:
         return Complex.of_pairs(torch.zeros([*shape, 2], dtype=dtype))
     filled = torch.full(shape, real, dtype=dtype)
     return Complex(filled, imag or None) if call.dtype.is_complex else filled

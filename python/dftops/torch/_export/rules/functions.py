@@ -16,7 +16,7 @@ from dftops.torch._export.rules.numbers import Complex, cast
 Formula = TypeVar("Formula", bound=Callable[..., Any])
 
 # Up to this power, products are more exact than a logarithm.
-_MOST_MULTIPLIED = 64
+_MAX_MULTIPLIED = 64
 
 
 def elementwise(*names: str, widens: bool = True) -> Callable[[Formula], Formula]:
@@ -109,7 +109,7 @@ def _power(base: Complex, exponent: Complex) -> Complex:
     power = exponent.terms[0] if exponent.is_real else None
     if isinstance(power, int | float) and power == 0.5:
         return _sqrt(base)
-    if isinstance(power, int | float) and power % 1 == 0 and abs(power) <= _MOST_MULTIPLIED:
+    if isinstance(power, int | float) and power % 1 == 0 and abs(power) <= _MAX_MULTIPLIED:
         result = _whole_power(base, int(abs(power)))
         return ONE / result if power < 0 else result
     if power is None:

@@ -11,7 +11,7 @@ from torch.utils import _pytree as pytree
 
 from dftops.torch._export.errors import Unsupported
 from dftops.torch._export.rules.call import Call, operator_name
-from dftops.torch._export.rules.numbers import MOST_AXES, Complex, cast
+from dftops.torch._export.rules.numbers import MAX_AXES, Complex, cast
 
 _ON_PAIRS = {
     *("alias", "clone", "detach", "lift_fresh_copy", "copy", "view", "_unsafe_view", "reshape"),
@@ -81,7 +81,7 @@ def _arguments_for_pairs(call: Call, data: dict[str, Any]) -> dict[str, Any] | N
     values = pytree.tree_leaves(data)
     tensors = [z for z in values if z.dtype]
     rank = len(tensors[0].shape)
-    fits = rank > 0 and all(z.may_be_paired for z in tensors) and call.result_rank < MOST_AXES
+    fits = rank > 0 and all(z.may_be_paired for z in tensors) and call.result_rank < MAX_AXES
     has_number = any(z.dtype is None and any(z.terms) for z in values)
     # Pairing costs a pass over memory, which a mere view of parts does not earn back.
     is_view_of_parts = call.operator.is_view and not tensors[0].is_paired

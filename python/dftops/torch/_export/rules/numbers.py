@@ -15,7 +15,7 @@ from dftops.torch._node import Size
 Part: TypeAlias = Any
 
 # TensorRT's limit.
-MOST_AXES = 8
+MAX_AXES = 8
 
 
 class Complex:
@@ -71,7 +71,7 @@ class Complex:
 
     @property
     def may_be_paired(self) -> bool:
-        return self.dtype is not None and len(self.shape) < MOST_AXES
+        return self.dtype is not None and len(self.shape) < MAX_AXES
 
     def each_part(self, linear: Callable[[Any], Any]) -> "Complex":
         """For an elementwise function that keeps 0."""
@@ -123,7 +123,7 @@ class Complex:
 
     def _by_real(self, operation: Callable[[Any, Any], Any], factor: Part) -> "Complex":
         if isinstance(factor, Tensor) and factor.dim() and self.is_paired:
-            if factor.dim() < MOST_AXES:
+            if factor.dim() < MAX_AXES:
                 return Complex.of_pairs(operation(self.pairs, factor.unsqueeze(-1)))
             return Complex(*self.terms)._by_real(operation, factor)
         return self.each_part(lambda part: operation(part, factor))
