@@ -75,7 +75,11 @@ impl SessionModel {
         python.detach(|| {
             let mut model = ModelProto::parse(contents).map_err(|error| exception(error.into()))?;
             let spectral = model.graph.all_nodes().filter(|node| node.is_spectral());
-            let operators = spectral.map(|node| node.op_type().to_owned()).collect();
+            let mut operators: BTreeSet<_> = spectral.map(|node| node.op_type().into()).collect();
+            if dftops_onnx::recognise::may_hold_basis(&model, folder.as_ref()) {
+                // It stands for all that is written in standard operators, which every GPU runs.
+                operators.insert("ComplexMul".into());
+            }
             let [replaced, in_memory] = replaced_constants(&mut model, &options)
                 .map_err(|failure| PyRuntimeError::new_err(failure.to_string()))?;
             let setting = Setting { folder: folder.as_ref(), replaced, spared };

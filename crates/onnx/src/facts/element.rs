@@ -329,8 +329,9 @@ impl Element {
         match (self, other) {
             (Self::Int(a), Self::Int(b)) => {
                 // Div rounds toward zero, which is down only for these.
-                let quotient =
+                let rounded =
                     || Some(a.over(b.known().filter(|&b| b > 0 && a.is_never_negative())?));
+                let quotient = || rounded().or_else(|| a.exactly_over(&b));
                 Some(Self::Int(match op {
                     "Add" => &a + &b,
                     "Sub" => &a - &b,

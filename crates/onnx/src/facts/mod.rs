@@ -141,6 +141,13 @@ impl<'a> Facts<'a> {
         self.fact(name)?.element
     }
 
+    /// The tensor that is stored under the name, and whether nothing can override it.
+    pub fn stored_tensor(&self, name: &str) -> Option<(&'a TensorProto, bool)> {
+        let Some(fact) = self.values.get(name) else { return self.outer?.stored_tensor(name) };
+        let default = || self.graph.initializer.iter().find(|tensor| tensor.name() == name);
+        fact.tensor.map(|tensor| (tensor, true)).or_else(|| Some((default()?, false)))
+    }
+
     /// The node of this graph that makes the value, with its position.
     pub fn producer(&self, name: &str) -> Option<(usize, &'a NodeProto)> {
         self.values.get(name)?.producer

@@ -294,7 +294,7 @@ pub(super) fn broadcast_len(a: &Sym, b: &Sym) -> Sym {
         (_, Some(1)) | (Some(_), _) => a.clone(),
         (_, Some(_)) => b.clone(),
         _ if a == b => a.clone(),
-        _ => Sym::length(),
+        _ => a.broadcast(b),
     }
 }
 

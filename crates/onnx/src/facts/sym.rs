@@ -9,6 +9,8 @@ use dftops_core::dim::{Algebra, Op};
 
 /// A larger expression is forgotten, so that a deep network cannot make one grow without end.
 const MAX_ATOMS: usize = 48;
+/// Most lengths that broadcast are not asked about again, so only a short one is remembered.
+const MAX_BROADCAST_ATOMS: usize = 8;
 
 /// A polynomial. Two that differ may still be equal at run time.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +33,8 @@ enum Atom {
     },
     Quotient(Sym, i64),
     Min(Vec<Sym>),
+    /// The length to which axes of these lengths broadcast. They are sorted.
+    Broadcast(Vec<Sym>),
 }
 
 /// `step` times an unknown number, which is any of `0..count`.
@@ -99,7 +103,9 @@ impl Sym {
         let count = |atom: &Atom| match atom {
             Atom::Unknown { .. } | Atom::Below { .. } => 1,
             Atom::Quotient(dividend, _) => 1 + dividend.atom_count(),
-            Atom::Min(all) => 1 + all.iter().map(Self::atom_count).sum::<usize>(),
+            Atom::Min(all) | Atom::Broadcast(all) => {
+                1 + all.iter().map(Self::atom_count).sum::<usize>()
+            }
         };
         self.terms.keys().flatten().map(count).sum()
     }
@@ -125,6 +131,7 @@ impl Sym {
         let least = |atom: &Atom| match atom {
             Atom::Unknown { least, .. } => *least,
             Atom::Below { .. } => Some(0),
+            Atom::Broadcast(_) => Some(1),
             Atom::Quotient(dividend, divisor) => Some(dividend.least()?.div_euclid(*divisor)),
             Atom::Min(all) => all.iter().map(Self::least).min()?,
         };
@@ -176,6 +183,38 @@ impl Sym {
             whole
         } else {
             whole + &Self::of(Atom::Quotient(rest, divisor))
+        }
+    }
+
+    /// The quotient, if `divisor` is one term that divides each of this number's.
+    pub fn exactly_over(&self, divisor: &Self) -> Option<Self> {
+        let (atoms, coefficient) = divisor.only_term().filter(|term| term.1 > 0)?;
+        let terms = self.all_terms().filter(|term| term.1 != 0).map(|(own, k)| {
+            let mut rest = own.to_vec();
+            for atom in atoms {
+                rest.remove(rest.iter().position(|each| each == atom)?);
+            }
+            (k % coefficient == 0).then_some((rest, Some(k / coefficient)))
+        });
+        Some(Self::sum(terms.collect::<Option<Vec<_>>>()?))
+    }
+
+    /// The length to which two free axes broadcast.
+    pub fn broadcast(&self, other: &Self) -> Self {
+        let mut all = [self.broadcast_of(), other.broadcast_of()].concat();
+        all.sort();
+        all.dedup();
+        match all.iter().map(Self::atom_count).sum() {
+            ..=MAX_BROADCAST_ATOMS => Self::of(Atom::Broadcast(all)),
+            _ => Self::length(),
+        }
+    }
+
+    /// The lengths that broadcast to this one, none of which is greater, or itself alone.
+    pub fn broadcast_of(&self) -> &[Self] {
+        match self.only_term() {
+            Some(([Atom::Broadcast(all)], 1)) => all,
+            _ => std::slice::from_ref(self),
         }
     }
 
@@ -358,12 +397,17 @@ mod tests {
         assert_eq!(n.lesser(&9.into()) - 4, (&n - 4).lesser(&5.into()));
         assert!((n.greater(&3.into()) - 3).is_never_negative());
         assert_eq!((&n * 8 + &Sym::index(&8.into())).over(8), n);
+        let m = Sym::length();
+        assert_eq!(n.broadcast(&m).broadcast(&n), m.broadcast(&n));
+        assert_eq!(((&n + 1) * &m * 6).exactly_over(&(&m * 2)), Some(&n * 3 + 3));
     }
 
     #[test]
     fn what_may_differ_does_not() {
         let n = Sym::length();
         assert_ne!(n.bins().even_samples(), n);
+        assert_ne!(n.broadcast(&Sym::length()), n);
+        assert_eq!((&n * &n + 1).exactly_over(&n), None);
         assert_ne!(n.lesser(&2.into()), 2.into());
         assert_ne!((&n * 8 + &Sym::index(&9.into())).over(8), n);
         assert!(!(&n - 2).is_never_negative() && !Sym::unknown().is_never_negative());

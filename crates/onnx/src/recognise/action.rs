@@ -3,8 +3,9 @@
 use dftops_core::operator::{Fft, Length, Node};
 use dftops_core::{Direction, Padding, Scaling};
 
-use super::overlap::Folding;
+use super::overlap::{self, Folding};
 use super::product::{self, Weights};
+use super::short_time;
 use crate::facts::{Dft, Factor, Facts, Sym, aligned, axis_in};
 use crate::proto::{NodeProto, Type};
 
@@ -41,7 +42,7 @@ pub enum Action<'a> {
     Multiply(&'a str),
     Divide(&'a str),
     Product(Weights<'a>),
-    /// The updates of this `ScatterND` are added up.
+    /// The updates of this scatter are added up.
     Scatter(&'a NodeProto),
     Fold(Folding),
 }
@@ -89,8 +90,8 @@ pub fn links<'a>(facts: &Facts<'a>, node: &'a NodeProto) -> Vec<Link<'a>> {
     let ways = match (node.standard_op(), node.supplied()) {
         (Some("Mul"), _) => [0, 1].map(|at| from(at, product_step(facts, node, at))).into(),
         (Some("Concat"), _) => product::joined_parts(facts, node).into_iter().map(Some).collect(),
-        (Some("ScatterND"), _) => {
-            vec![from(2, node.is_adding_scatter().then(|| vec![Action::Scatter(node)]))]
+        (Some("ScatterND" | "ScatterElements"), _) => {
+            vec![from(2, overlap::scatter_axis(facts, node).map(|_| vec![Action::Scatter(node)]))]
         }
         (Some(op), _) => vec![from(0, standard_actions(facts, op, node))],
         (_, Some(Ok(Node::Contrib(contrib)))) => {
@@ -98,6 +99,9 @@ pub fn links<'a>(facts: &Facts<'a>, node: &'a NodeProto) -> Vec<Link<'a>> {
         }
         (_, Some(Ok(Node::Fft(fft)))) if is_plain_call(&fft) => {
             vec![from(0, fft_actions(facts, node, &fft))]
+        }
+        (_, Some(Ok(Node::ShortTime(stft)))) => {
+            vec![from(0, short_time::stft_actions(facts, node, &stft))]
         }
         (_, Some(Ok(Node::Product(product)))) if !product.conjugates => {
             let by = |at| Some(vec![Action::Product(Weights::Whole(node.input_at(at)?))]);
@@ -117,6 +121,7 @@ fn standard_actions<'a>(
     Some(match op {
         "Reshape" | "Flatten" | "Expand" => {
             let merging = |axis: usize| {
+                let from = overlap::narrowed(from, to);
                 let merged = [&from[..axis], &[&from[axis] * &from[axis + 1]], &from[axis + 2..]];
                 Some(vec![Action::Merge(axis), Action::Rearrange(aligned(&merged.concat(), to)?)])
             };

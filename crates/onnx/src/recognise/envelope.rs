@@ -178,8 +178,10 @@ impl<'a> Envelope<'a> {
                 let along = folding.axes.iter().position(|&axis| axis == Some(1))?;
                 (along, (0..self.frames.len).all(is_square))
             }
-            ("ScatterND", _) => (0, self.is_scattered(sum)?),
-            _ => return None,
+            (_, node) => {
+                let axis = overlap::scatter_axis(self.facts, node)?;
+                (axis, self.is_scattered(sum, axis)?)
+            }
         };
         let mut track = Track::new(self.facts, sum)?;
         actions.iter().try_for_each(|action| track.follow(action)).ok()?;
@@ -222,42 +224,42 @@ impl<'a> Envelope<'a> {
         (keeps_shape && !least.is_nan()).then_some((source, least))
     }
 
-    /// One `ScatterND` may add all of each frame, or each of a row of them one sample of every frame.
-    fn is_scattered(&self, mut sum: &'a str) -> Option<bool> {
+    /// One scatter may add all of each frame, or each of a row of them one sample of every frame.
+    fn is_scattered(&self, mut sum: &'a str, axis: usize) -> Option<bool> {
         let mut is_added = vec![false; self.frames.len];
-        (*self.facts.dims(sum)?.first()? == self.frames.total()).then_some(())?;
-        while let Some(("ScatterND", node)) = self.facts.made_by(sum) {
+        (*self.facts.dims(sum)?.get(axis)? == self.frames.total()).then_some(())?;
+        let scatter = |name| {
+            let (_, node) = self.facts.producer(name)?;
+            (overlap::scatter_axis(self.facts, node) == Some(axis)).then_some(node)
+        };
+        while let Some(node) = scatter(sum) {
             let (updates, count) = (node.input_at(2)?, &self.frames.count);
-            let (rows, batch) =
-                self.facts.dims(updates).filter(|_| node.is_adding_scatter())?.split_first()?;
+            let mut each = self.facts.dims(updates)?.to_vec();
+            let rows = std::mem::replace(each.get_mut(axis)?, count.clone());
             let per_frame =
-                [1, self.frames.len as i64].into_iter().find(|&taps| *rows == count * taps)?;
+                [1, self.frames.len as i64].into_iter().find(|&taps| rows == count * taps)?;
             for k in 0..per_frame {
                 let tap = overlap::target(self.facts, node, k.into())?.size()?;
                 let is_square = |index: &[Sym]| {
-                    let row = &index[0] * per_frame + k;
-                    let place = &index[0] * self.frames.hop_len as i64 + tap as i64;
-                    let update = self
-                        .facts
-                        .real_at(updates, &[std::slice::from_ref(&row), &index[1..]].concat());
-                    self.is_square(update, tap)
-                        && overlap::target(self.facts, node, row) == Some(place)
+                    let place = &index[axis] * self.frames.hop_len as i64 + tap as i64;
+                    let mut index = index.to_vec();
+                    index[axis] = &index[axis] * per_frame + k;
+                    self.is_square(self.facts.real_at(updates, &index), tap)
+                        && overlap::target(self.facts, node, index[axis].clone()) == Some(place)
                 };
                 let is_new = !std::mem::replace(is_added.get_mut(tap)?, true);
-                (is_new && for_all(&[std::slice::from_ref(count), batch].concat(), is_square))
-                    .then_some(())?;
+                (is_new && for_all(&each, is_square)).then_some(())?;
             }
             let data = node.input_at(0)?;
             let (earlier, actions, raised_to) = self.back_to_sum(data);
-            let is_sum = matches!(self.facts.made_by(earlier), Some(("ScatterND", _)));
-            if !is_sum && self.facts.is_zero(data) {
+            if scatter(earlier).is_none() && self.facts.is_zero(data) {
                 let mut left_out =
                     self.squares.iter().zip(is_added).filter(|(_, is_added)| !is_added);
                 return Some(left_out.all(|(square, _)| square.known() == Some(0.0)));
             }
             let mut track = Track::new(self.facts, earlier).filter(|_| raised_to <= 0.0)?;
             actions.iter().try_for_each(|action| track.follow(action)).ok()?;
-            (track.position(0)? == 0 && track.is_plain_but_for(&[])).then_some(())?;
+            (track.position(axis)? == axis && track.is_plain_but_for(&[])).then_some(())?;
             sum = earlier;
         }
         None

@@ -4,6 +4,7 @@
 //! them, and the longest part of it that one node can do, and that nothing else reads, is a fusion.
 
 mod action;
+pub(crate) mod basis;
 mod declined;
 mod envelope;
 mod fft;
@@ -21,6 +22,7 @@ mod track;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use action::{Action, Link};
+pub use basis::may_hold_basis;
 pub use declined::Declined;
 use declined::{MISSHAPEN, require};
 use dftops_core::operator::{Node, Operator, Product};

@@ -1,6 +1,6 @@
-//! The two ways in which exporters write an overlap-add: `Col2Im`, and `ScatterND` into zeros.
+//! The ways in which exporters write an overlap-add: `Col2Im`, and a scatter that adds into zeros.
 
-use crate::facts::{Facts, Sym, for_all};
+use crate::facts::{Facts, Sym, axis_in, for_all};
 use crate::proto::NodeProto;
 
 /// A longer frame is left to a plain transform.
@@ -20,15 +20,16 @@ impl Frames {
         (&self.count - 1) * self.hop_len as i64 + self.len as i64
     }
 
-    /// Of a `ScatterND` into zeros, whose updates are `count` frames end to end along their first axis.
-    pub(super) fn scattered(
-        facts: &Facts,
-        node: &NodeProto,
-        count: Sym,
-        len: usize,
-    ) -> Option<Self> {
-        let (frames, zeros) = (Self::placed(facts, node, 0, count, len)?, node.input_at(0)?);
-        (*facts.dims(zeros)?.first()? == frames.total() && facts.is_zero(zeros)).then_some(frames)
+    /// Of a scatter into zeros, whose updates are frames of `len` samples end to end along its axis.
+    ///
+    /// It has an index for each update, or it cannot run. So its indices count the frames, even if
+    /// the model computes them from the length of another tensor.
+    pub(super) fn scattered(facts: &Facts, node: &NodeProto, len: usize) -> Option<Self> {
+        let (axis, zeros) = (scatter_axis(facts, node)?, node.input_at(0)?);
+        let rows = facts.dims(node.input_at(1)?)?.get(axis)?;
+        let count = Some(rows.over(len as i64)).filter(|count| count * len as i64 == *rows)?;
+        let frames = Self::placed(facts, node, 0, count, len)?;
+        (*facts.dims(zeros)?.get(axis)? == frames.total() && facts.is_zero(zeros)).then_some(frames)
     }
 
     /// Of any `ScatterND` that adds up frames, with the place of the first.
@@ -59,11 +60,43 @@ impl Frames {
     }
 }
 
-/// Where, along its first axis, a `ScatterND` puts a row of its updates.
+/// The axis along which a `ScatterND` or a `ScatterElements` adds its updates. `None` for other nodes.
+pub(super) fn scatter_axis(facts: &Facts, node: &NodeProto) -> Option<usize> {
+    (node.text("reduction") == Some("add")).then_some(())?;
+    match node.standard_op()? {
+        "ScatterND" => Some(0),
+        "ScatterElements" => {
+            let [data, indices] = [0, 1].map(|position| facts.dims(node.input_at(position)?));
+            let (data, indices) = data.zip(indices).filter(|dims| dims.0.len() == dims.1.len())?;
+            let axis = axis_in(node.int("axis").unwrap_or(0), data.len())?;
+            // Its updates may cover only a part of the other axes.
+            (0..data.len()).all(|each| each == axis || data[each] == indices[each]).then_some(axis)
+        }
+        _ => None,
+    }
+}
+
+/// Where, along its axis, a scatter puts a row of its updates. If that varies along the other axes,
+/// the answer holds an unknown number.
 pub(super) fn target(facts: &Facts, scatter: &NodeProto, row: Sym) -> Option<Sym> {
     let indices = scatter.input_at(1)?;
-    matches!(facts.dims(indices)?, [_, width] if width.is(1)).then_some(())?;
-    facts.int_at(indices, &[row, 0.into()])
+    let dims = facts.dims(indices)?;
+    let is_listed = matches!(dims, [_, width] if width.is(1));
+    (is_listed || scatter.op_type() == "ScatterElements").then_some(())?;
+    let mut index: Vec<_> = dims.iter().map(Sym::index).collect();
+    index[scatter_axis(facts, scatter)?] = row;
+    facts.int_at(indices, &index)
+}
+
+/// The dims of a `Reshape`'s input, with each length that is a broadcast of several replaced by the one
+/// of them that the result's dims `to` are made of.
+///
+/// None of them grows so. If they then count as many elements as `to`, none has shrunk either.
+pub(super) fn narrowed(from: &[Sym], to: &[Sym]) -> Vec<Sym> {
+    let is_used = |&len: &&Sym| to.contains(len) || from.iter().any(|by| to.contains(&(len * by)));
+    let narrow =
+        |len| std::iter::once(len).chain(Sym::broadcast_of(len)).find(is_used).unwrap_or(len);
+    from.iter().map(narrow).cloned().collect()
 }
 
 /// A `Col2Im` of `[batch, frame_len, frames]` into one channel of an image that is one line.

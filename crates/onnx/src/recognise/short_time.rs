@@ -10,15 +10,41 @@ use super::envelope::{Division, Envelope};
 use super::fft::Passes;
 use super::fusion::UnitAxes;
 use super::gathering::{Draft, length};
-use super::overlap::{Frames, MAX_FRAME_LEN};
-use super::track::{Axis, AxisId, Track};
-use crate::facts::{Factor, Sym};
+use super::overlap::{Frames, MAX_FRAME_LEN, scatter_axis};
+use super::track::{Axis, AxisId, Track, scale_of};
+use crate::facts::{Factor, Facts, Sym};
+use crate::proto::NodeProto;
 
 const LONG_FRAME: Declined = "a frame's length is free, or over 2^20";
 const NO_OVERLAP_ADD: Declined = "the frames are not proven to be added up, a hop apart";
 
 fn ones(len: usize) -> Operand {
     Operand::Constant { shape: vec![len], values: vec![1.0; len] }
+}
+
+/// What an `Stft` node of ours does, so that the nodes around it can join it.
+pub fn stft_actions<'a>(
+    facts: &Facts,
+    node: &'a NodeProto,
+    stft: &ShortTime,
+) -> Option<Vec<Action<'a>>> {
+    let &ShortTime { frame_len, hop_len, pad_len, padding, scaling, gain, ref perm, .. } = stft;
+    let plain = ShortTime::new(Direction::Forward, frame_len, hop_len);
+    (*stft == ShortTime { pad_len, padding, scaling, gain, perm: perm.clone(), ..plain })
+        .then_some(())?;
+    let rank = facts.rank(node.input_at(0)?)?;
+    let (axis, width) = (rank.checked_sub(1)?, Sym::from(pad_len as i64));
+    let pad = Action::Pad { axis, before: width.clone(), after: width, padding };
+    let norm = scale_of(scaling, Direction::Forward, &[&(frame_len as i64).into()])?;
+    let transform = [
+        Action::Rearrange((0..rank).map(Some).chain([None]).collect()),
+        Action::Stft { frame_len, hop_len, window: Some(node.input_at(1)?) },
+        Action::Scale(norm.times(&f64::from(gain.factor()).into())),
+    ];
+    (perm.is_empty() || perm.len() == rank + 1).then_some(())?;
+    let turn = Action::Rearrange(perm.iter().copied().chain([rank + 1]).map(Some).collect());
+    let (pad, turn) = ((pad_len > 0).then_some(pad), (!perm.is_empty()).then_some(turn));
+    Some(pad.into_iter().chain(transform).chain(turn).collect())
 }
 
 pub struct Analysis<'a> {
@@ -36,14 +62,17 @@ impl<'a> Analysis<'a> {
         window: Option<&'a str>,
     ) -> Result<Self, Declined> {
         track.expect_complex(false)?;
-        let &[_, frames, _] = &track.order[..] else { return Err(MISSHAPEN) };
+        let &[.., frames, _] = &track.order[..] else { return Err(MISSHAPEN) };
         let samples = &track.axes[frames];
         let border = samples.border.or(samples.is_untouched().then_some((0, Padding::Zeros)));
         let (pad_len, padding) = border.ok_or("the signal is cut, or padded at one end")?;
         let is_last =
             track.input_dims.get(frames + 1..).is_some_and(|rest| rest.iter().all(|len| len.is(1)));
         let frame = [Sym::from(frame_len as i64)];
-        let window_fits = window.is_none_or(|window| track.facts.dims(window) == Some(&frame));
+        // Only our own node takes a shorter one.
+        let fits =
+            |dims: &[Sym]| matches!(dims, [len] if len.size().is_some_and(|len| len <= frame_len));
+        let window_fits = window.is_none_or(|window| track.facts.dims(window).is_some_and(fits));
         require(is_last, "the samples are not the input's last axis")?;
         require(window_fits, "the window is not proven to have a frame's length")?;
         require(pad_len <= frame_len / 2, "the padding is over half a frame")?;
@@ -51,7 +80,7 @@ impl<'a> Analysis<'a> {
 
         track.axes[frames] = Axis::new((&samples.len - &frame[0]).over(hop_len as i64) + 1);
         let bins = track.new_axis(frame[0].bins());
-        track.order.insert(2, bins);
+        track.order.insert(track.order.len() - 1, bins);
         track.set_complex(true)?;
         let node = ShortTime {
             pad_len,
@@ -91,7 +120,7 @@ pub struct Synthesis {
     frames: Option<AxisId>,
     added: Option<Frames>,
     division: Option<Division>,
-    /// Only `torch.istft` scatters its frames. It takes whole spectra, and no envelope that is nearly 0.
+    /// `torch.istft` adds its frames by `ScatterND`. It takes whole spectra, and no envelope that is nearly 0.
     is_torchs: bool,
 }
 
@@ -132,14 +161,15 @@ impl Synthesis {
                 self.frames = Some(track.order[position]);
             }
             (Action::Scatter(node), Some(frames), None)
-                if is_whole && track.position(frames) == Some(0) =>
+                if is_whole && track.position(frames) == scatter_axis(track.facts, node) =>
             {
-                let count = track.axes[frames].len.clone();
-                let added = Frames::scattered(track.facts, node, count, self.frame_len)
+                let given = track.axes[frames].len.known();
+                let added = Frames::scattered(track.facts, node, self.frame_len)
+                    .filter(|added| added.count.known().zip(given).is_none_or(|(a, b)| a == b))
                     .ok_or(NO_OVERLAP_ADD)?;
                 track.axes[frames] = Axis::new(added.total());
                 self.added = Some(added);
-                self.is_torchs = true;
+                self.is_torchs = node.is_adding_scatter();
             }
             (Action::Fold(folding), None, _) if is_whole => {
                 let &[batch, bins, frames] = &track.order[..] else { return Err(MISSHAPEN) };

@@ -2,7 +2,7 @@
 
 use dftops_core::DType;
 use dftops_core::dim::{Algebra, Op};
-use dftops_core::operator::Node;
+use dftops_core::operator::{Node, Operator};
 
 use super::pass::Edits;
 use super::writer::{Len, Wire, Writer};
@@ -41,8 +41,22 @@ fn is_wanted(facts: &Facts, fusion: &Fusion, target: Target) -> bool {
     match (&fusion.node, target) {
         (Node::Product(_), Target::Portable) => false,
         (Node::Product(_), _) if target.is_tensorrt() => dtype(facts, fusion) != Some(DType::F64),
+        (Node::ShortTime(_), _) => !only_restates(facts, fusion),
         _ => true,
     }
+}
+
+/// Whether it replaces an `Stft` of ours, and saves no node. A second rewrite would do so again.
+fn only_restates(facts: &Facts, fusion: &Fusion) -> bool {
+    let replaced = || fusion.replaced.iter().map(|&position| &facts.graph.node[position]);
+    let views = fusion.inputs.iter().filter_map(|operand| match operand {
+        Operand::Value { view, .. } => Some(view),
+        Operand::Constant { .. } => None,
+    });
+    let lists = views.chain([&fusion.output_view]).flat_map(|view| [view.dropped(), view.added()]);
+    let written = 1 + lists.filter(|axes| !axes.is_empty()).count();
+    replaced().any(|node| node.operator() == Some(Operator::Stft))
+        && replaced().filter(|node| node.op_type() != "Constant").count() <= written
 }
 
 fn describe(facts: &Facts, fusion: &Fusion) -> String {

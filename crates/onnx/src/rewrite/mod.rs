@@ -1,6 +1,7 @@
 //! Rewrites a model's transforms for a host. `docs/rewriting.md` tells users what it does.
 
 mod data;
+mod disguised;
 mod file;
 mod fuse;
 mod inline;
@@ -193,6 +194,7 @@ fn rewrite_own_nodes(
     let mut report = mend(model, setting)?;
     let (context, mut is_changed) = (setting.context(model), report.is_changed);
     if context.opset >= MIN_OPSET {
+        is_changed |= unmask_all(model, target, setting, &mut report)?;
         is_changed |= fuse_all(model, target, setting, &mut report)?;
     }
     is_changed |=
@@ -245,6 +247,26 @@ fn rewrite_own_nodes(
         is_changed |= version::lower(model);
     }
     Ok(Report { is_changed, ..report })
+}
+
+/// A portable transform is a matrix product again, and a host's GPU runs these layers itself.
+fn unmask_all(
+    model: &mut ModelProto,
+    target: Target,
+    setting: &Setting,
+    report: &mut Report,
+) -> Result<bool, Error> {
+    let is_wanted = target != Target::Portable && setting.spared.is_empty();
+    let is_changed = is_wanted
+        && recognise::may_hold_basis(model, setting.folder)
+        && pass::run(model, setting.context(model), |writer| {
+            Ok(disguised::unmask(writer, report))
+        })?;
+    if is_changed {
+        // Some repairs are only for a model with a transform.
+        report.repaired.extend(mend(model, setting)?.repaired);
+    }
+    Ok(is_changed)
 }
 
 fn fuse_all(

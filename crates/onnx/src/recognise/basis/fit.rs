@@ -1,0 +1,184 @@
+//! Finds the Fourier basis that a matrix of cosines and one of sines hold, and checks every number.
+
+use std::f64::consts::{FRAC_1_SQRT_2, TAU};
+
+use dftops_core::DType;
+
+use super::matrix::Matrix;
+use crate::recognise::declined::{Declined, require};
+use crate::recognise::overlap::MAX_FRAME_LEN;
+
+const MOVED: Declined =
+    "its weights are near a Fourier basis, but differ from it by more than rounding";
+const COARSE: Declined =
+    "its Fourier basis is rounded so coarsely that an exact transform would give other results";
+
+/// Plain, an inverse's, and an orthogonal basis's.
+const REAL_BIN_GAINS: [f64; 3] = [1.0, 0.5, FRAC_1_SQRT_2];
+/// Weights are *near* a basis if at most so many of so many samples miss it by this share of the window.
+const MAX_MISSES: usize = 12;
+const SAMPLES: usize = 96;
+const NEAR: f64 = 0.15;
+/// The roundings in `2 * pi * bin * tap / frame_len`, each of half a unit in the last place.
+const ANGLE_ULPS: f64 = 2.5;
+/// Rounded angles spoil most numbers. One that is this far above the mean error has been changed.
+const MAX_OVER_MEAN_ERROR: f64 = 64.0;
+
+/// With `angle = 2 * pi * bin * (offset + tap) / frame_len`, the cosines are
+/// `gain(bin) * window[tap] * cos(angle)`, and the sines `gain(bin) * window[tap] * -sign * sin(angle)`.
+#[derive(Clone)]
+pub struct Basis {
+    pub frame_len: usize,
+    pub offset: usize,
+    /// It holds the first so many.
+    pub bins: usize,
+    pub window: Vec<f64>,
+    /// 1 if the sines give a spectrum's imaginary parts, and -1 if they give its conjugate's.
+    pub sign: f64,
+    /// The gain of the bins that have no sine. That of the others is 1.
+    pub real_bin_gain: f64,
+}
+
+/// What rounding explains in a type.
+struct Rounding {
+    /// Of one number, as a share of the window's peak. A pseudo-inverse in float32 needs all of it.
+    number: f64,
+    /// Of the type in which an angle was computed.
+    angle_epsilon: f64,
+    /// The relative L2 error of a row, which is that of its bin. It is within `--check`'s tolerance.
+    row: f64,
+}
+
+impl Rounding {
+    fn of(dtype: DType) -> Self {
+        let single = f32::EPSILON.into();
+        let (number, angle_epsilon, row) = match dtype {
+            DType::F64 => (1e-13, f64::EPSILON, 1e-11),
+            DType::F16 => (2e-3, single, 2e-3),
+            DType::BF16 => (1.6e-2, single, 1.6e-2),
+            _ => (4e-6, single, 1e-4),
+        };
+        Self { number, angle_epsilon, row }
+    }
+}
+
+impl Basis {
+    /// `None` if the two are nothing like a basis. `dtype` is the type in which the model uses them.
+    pub fn of(parts: &[Matrix; 2], dtype: DType) -> Option<Result<Self, Declined>> {
+        let basis = Self::nearest(parts)?;
+        Some(basis.check(parts, &Rounding::of(dtype)).map(|()| basis))
+    }
+
+    pub fn is_real_bin(&self, bin: usize) -> bool {
+        bin == 0 || 2 * bin == self.frame_len
+    }
+
+    pub fn gain(&self, bin: usize) -> f64 {
+        if self.is_real_bin(bin) { self.real_bin_gain } else { 1.0 }
+    }
+
+    pub fn is_onesided(&self) -> bool {
+        self.bins <= self.frame_len / 2 + 1
+    }
+
+    pub fn peak(&self) -> f64 {
+        peak(&self.window)
+    }
+
+    /// The samples of a frame after the last tap.
+    pub fn tail_len(&self) -> usize {
+        self.frame_len - self.offset - self.window.len()
+    }
+
+    /// Judges the bases that the shape allows by a sample of the numbers.
+    fn nearest([cosines, sines]: &[Matrix; 2]) -> Option<Self> {
+        let (bins, taps) = (cosines.rows.len, cosines.taps.len);
+        ([bins, taps] == [sines.rows.len, sines.taps.len] && bins > 1).then_some(())?;
+        let first_row: Vec<_> = (0..taps).map(|tap| cosines.at(0, tap)).collect();
+        let half_peak = Some(peak(&first_row) / 2.0).filter(|half| half.is_normal())?;
+        let strong: Vec<_> = (0..taps).filter(|&tap| first_row[tap].abs() >= half_peak).collect();
+        // Multiples of two irrational numbers cover the matrix evenly.
+        let spread =
+            |at: usize, step: f64, len: usize| ((at as f64 * step).fract() * len as f64) as usize;
+        let samples: Vec<_> = (0..SAMPLES)
+            .map(|at| {
+                let (bin, tap) = (
+                    1 + spread(at, 0.754_877, bins - 1),
+                    strong[spread(at, 0.569_840, strong.len())],
+                );
+                (bin, tap, [cosines, sines].map(|part| part.at(bin, tap) / first_row[tap]))
+            })
+            .collect();
+        let errors = |basis: &Self| {
+            let error = |&(bin, tap, [cosine, sine]): &(usize, usize, [f64; 2])| {
+                let angle = TAU * bin as f64 * (basis.offset + tap) as f64 / basis.frame_len as f64;
+                let gain = basis.real_bin_gain / basis.gain(bin);
+                (cosine * gain - angle.cos()).hypot(sine * gain + basis.sign * angle.sin()).min(1.0)
+            };
+            samples.iter().map(error).collect::<Vec<_>>()
+        };
+        let judged = Self::candidates(bins, taps).into_iter().map(|basis| (errors(&basis), basis));
+        let total = |errors: &[f64]| errors.iter().sum::<f64>();
+        let (errors, basis) = judged.min_by(|a, b| total(&a.0).total_cmp(&total(&b.0)))?;
+        let window = first_row.iter().map(|tap| tap / basis.real_bin_gain).collect();
+        let misses = errors.iter().filter(|&&error| error > NEAR).count();
+        (misses <= MAX_MISSES).then_some(Self { window, ..basis })
+    }
+
+    /// Without their windows. A short kernel lies at its frame's start, or in the middle.
+    fn candidates(bins: usize, taps: usize) -> Vec<Self> {
+        let mut lens =
+            vec![2 * bins - 2, 2 * bins - 1, 2 * bins, bins, taps, taps.next_power_of_two()];
+        lens.retain(|len| (taps.max(bins)..=MAX_FRAME_LEN).contains(len));
+        lens.sort_unstable();
+        lens.dedup();
+        let mut all = Vec::new();
+        for frame_len in lens {
+            let mut offsets = vec![0, (frame_len - taps) / 2, (frame_len - taps).div_ceil(2)];
+            offsets.dedup();
+            for (offset, sign) in offsets.into_iter().flat_map(|at| [(at, 1.0), (at, -1.0)]) {
+                all.extend(REAL_BIN_GAINS.map(|real_bin_gain| Self {
+                    frame_len,
+                    offset,
+                    bins,
+                    window: Vec::new(),
+                    sign,
+                    real_bin_gain,
+                }));
+            }
+        }
+        all
+    }
+
+    fn check(&self, [cosines, sines]: &[Matrix; 2], rounding: &Rounding) -> Result<(), Declined> {
+        let step = TAU / self.frame_len as f64;
+        let roots: Vec<_> = (0..self.frame_len).map(|at| (step * at as f64).sin_cos()).collect();
+        let slack = rounding.number * self.peak();
+        let (mut worst, mut worst_row, mut total) = (0.0_f64, 0.0_f64, 0.0);
+        for bin in 0..self.bins {
+            let (gain, mut row) = (self.gain(bin), 0.0);
+            let drift = ANGLE_ULPS * rounding.angle_epsilon * step * bin as f64;
+            let mut power = (bin as u64 * self.offset as u64 % self.frame_len as u64) as usize;
+            for (tap, window) in self.window.iter().map(|tap| tap * gain).enumerate() {
+                let (sine, cosine) = roots[power];
+                let real = cosines.at(bin, tap) - window * cosine;
+                let imaginary = sines.at(bin, tap) + window * self.sign * sine;
+                let allowed = slack + window.abs() * drift * (self.offset + tap) as f64;
+                require(real.abs() <= allowed && imaginary.abs() <= allowed, MOVED)?;
+                let square = real * real + imaginary * imaginary;
+                (worst, row) = (if square > worst { square } else { worst }, row + square);
+                power += bin;
+                power -= if power >= self.frame_len { self.frame_len } else { 0 };
+            }
+            (worst_row, total) = (worst_row.max(row), total + row);
+        }
+        let mean = (total / (self.bins * self.window.len()) as f64).sqrt();
+        require(worst.sqrt() <= (2.0 * slack).max(MAX_OVER_MEAN_ERROR * mean), MOVED)?;
+        let energy: f64 = self.window.iter().map(|tap| tap * tap).sum();
+        require((worst_row / energy).sqrt() <= rounding.row, COARSE)
+    }
+}
+
+fn peak(numbers: &[f64]) -> f64 {
+    numbers.iter().fold(0.0, |peak, number| number.abs().max(peak))
+}

@@ -1,0 +1,178 @@
+//! Replaces the transforms in disguise for which our operators are faster.
+
+mod forward;
+mod inverse;
+
+use std::collections::BTreeMap;
+
+use dftops_core::operator::{Fft, FftAxis, Length, Node, ShortTime};
+use dftops_core::{DType, Direction, Gain, Scaling, norm_power};
+use forward::{Forward, Readers};
+
+use super::Report;
+use super::pass::Edits;
+use super::writer::{Wire, Writer};
+use crate::proto::NodeProto;
+use crate::recognise::basis::{self, Basis, Disguise, Slide};
+
+/// A matrix product is as fast as a transform of `n` points if it has so many times `n * log2(n)`
+/// weights. benches/disguised.py measures it.
+const BREAK_EVEN: f64 = 0.1;
+/// A length with a larger prime factor is transformed by a convolution, at so many times the cost.
+const SMALL_PRIMES: [usize; 6] = [2, 3, 5, 7, 11, 13];
+const CONVOLUTION_COST: f64 = 4.0;
+
+pub fn unmask(writer: &Writer, report: &mut Report) -> Edits {
+    let (facts, mut edits) = (writer.facts, Edits::default());
+    let (mut found, mut left) = basis::find(facts);
+    for slow in found.extract_if(.., |disguise| !is_faster(&disguise.basis)) {
+        let reason = "its Fourier basis is so small that a transform would be no faster";
+        left.extend(slow.layers.iter().map(|&position| (position, reason)));
+    }
+    left.sort_unstable();
+    let label = |position: usize| facts.graph.node[position].label(position);
+    report.left.extend(left.into_iter().map(|(at, reason)| format!("{}: {reason}", label(at))));
+    if found.is_empty() {
+        return edits;
+    }
+
+    // The writer must be called in the graph's order.
+    let (readers, mut jobs) = (Readers::new(facts), BTreeMap::<_, Box<dyn Fn() -> Wire>>::new());
+    for disguise in found {
+        report.fused.push(describe(writer, &disguise));
+        match disguise.direction {
+            Direction::Forward => jobs.extend(Forward::jobs(writer, disguise, &readers)),
+            Direction::Inverse => {
+                let Some((position, _)) = facts.producer(disguise.signal) else { continue };
+                jobs.insert(position, Box::new(move || inverse::signal(writer, &disguise)));
+            }
+        }
+    }
+    for (position, job) in jobs {
+        edits.nodes.insert(position, writer.finish(job(), &facts.graph.node[position].output[0]));
+    }
+    edits
+}
+
+fn is_faster(basis: &Basis) -> bool {
+    let large_factors = SMALL_PRIMES.iter().fold(basis.frame_len, |mut rest, prime| {
+        while rest % prime == 0 {
+            rest /= prime;
+        }
+        rest
+    });
+    let (points, cost) =
+        (basis.frame_len as f64, if large_factors > 1 { CONVOLUTION_COST } else { 1.0 });
+    (2 * basis.bins * basis.window.len()) as f64 >= BREAK_EVEN * cost * points * points.log2()
+}
+
+fn describe(writer: &Writer, disguise: &Disguise) -> String {
+    let layers = disguise.layers.iter().map(|&position| &writer.facts.graph.node[position]);
+    let (ops, outputs): (Vec<_>, Vec<_>) =
+        layers.map(|node| (node.op_type(), &node.output[0][..])).unzip();
+    let (output, operator) = match (disguise.direction, disguise.slide) {
+        (Direction::Forward, Some(_)) => (outputs[outputs.len() - 1], "Stft"),
+        (Direction::Forward, None) => (outputs[outputs.len() - 1], "Fft"),
+        (Direction::Inverse, Some(_)) => (disguise.signal, "Istft"),
+        (Direction::Inverse, None) => (disguise.signal, "Fft"),
+    };
+    let (ops, points) = (ops.join(" and "), disguise.basis.frame_len);
+    format!("{output:?} is one {operator}, from {ops} by a Fourier basis of {points} points")
+}
+
+fn add(writer: &Writer, node: Node, inputs: &[Wire]) -> Wire {
+    let operator = node.operator();
+    let plain = writer.node(operator.name(), inputs, &node.attributes());
+    writer.add(NodeProto { domain: Some(operator.domain().into()), ..plain })
+}
+
+/// Multiplies a tensor by one factor for each index of `axis`, which `trailing` axes follow.
+fn times(writer: &Writer, input: Wire, dtype: DType, factors: &[f64], trailing: usize) -> Wire {
+    if factors.iter().all(|&factor| factor == 1.0) {
+        return input;
+    }
+    let shape = [vec![factors.len()], vec![1; trailing]].concat();
+    writer.op("Mul", &[input, writer.reals(dtype, &shape, factors.iter().copied())])
+}
+
+/// For each bin, the factor on one part between the model's spectrum and ours.
+///
+/// The imaginary part of a real bin is +0 in both, and a factor of -1 would turn its phase.
+fn gains(basis: &Basis, part: usize, real_bin_gain: f64) -> Vec<f64> {
+    let gain = |bin| match (part, basis.is_real_bin(bin)) {
+        (0, true) => real_bin_gain,
+        (1, false) => basis.sign,
+        _ => 1.0,
+    };
+    (0..basis.bins).map(gain).collect()
+}
+
+/// A basis's window, as a `norm` and what is left of it.
+struct Window {
+    scaling: Scaling,
+    /// Their peak is near 1, where 16-bit numbers have their digits.
+    taps: Vec<f64>,
+}
+
+impl Window {
+    /// For `factor` times the basis.
+    fn new(disguise: &Disguise, factor: f64) -> Self {
+        let Disguise { basis, direction, .. } = disguise;
+        let rest =
+            |scaling| factor / (basis.frame_len as f64).powf(norm_power(scaling, *direction));
+        let distance = |scaling| (basis.peak() * rest(scaling)).ln().abs();
+        let nearer = |best, next| if distance(next) < distance(best) { next } else { best };
+        let scaling =
+            [Scaling::Ortho, Scaling::Forward].into_iter().fold(Scaling::Backward, nearer);
+        Self { scaling, taps: basis.window.iter().map(|tap| tap * rest(scaling)).collect() }
+    }
+
+    /// Over a whole frame.
+    fn framed(&self, writer: &Writer, Disguise { basis, dtype, .. }: &Disguise) -> Wire {
+        let taps = [vec![0.0; basis.offset], self.taps.clone(), vec![0.0; basis.tail_len()]];
+        writer.reals(*dtype, &[basis.frame_len], taps.concat())
+    }
+
+    /// The node for a transform of one axis, and the taps that are left to multiply by.
+    fn fft(self, disguise: &Disguise, axis: usize) -> (Fft, Vec<f64>) {
+        let Disguise { basis, dtype, direction, .. } = disguise;
+        let rounding = if *dtype == DType::F64 { f64::EPSILON } else { f32::EPSILON.into() };
+        let is_flat = |gain: &f32| {
+            let gain = f64::from(*gain);
+            self.taps.iter().all(|tap| (tap - gain).abs() <= 2.0 * rounding * gain.abs())
+        };
+        let gain = [1.0, self.taps[0] as f32].into_iter().filter(|it| it.is_normal()).find(is_flat);
+        let length = Length::Fixed(basis.frame_len);
+        let fft = Fft {
+            axes: vec![FftAxis { axis: axis as isize, length, modes: None }],
+            direction: *direction,
+            is_input_real: *direction == Direction::Forward,
+            is_onesided: basis.is_onesided(),
+            scaling: self.scaling,
+            gain: gain.map_or(Gain::ONE, Gain::new),
+            perm: Vec::new(),
+        };
+        (fft, if gain.is_some() { Vec::new() } else { self.taps })
+    }
+}
+
+/// The axes of a convolution's signal, without its channel, in the order of our node's signal.
+fn signal_axes(disguise: &Disguise, slide: Slide) -> Vec<usize> {
+    let others = (0..disguise.order.len()).filter(|&axis| axis != 1 && axis != slide.axis);
+    others.chain([slide.axis]).collect()
+}
+
+/// `widths` are what the node should add or cut at the two ends. It does so if its `pad_len` is not 0.
+fn short_time(disguise: &Disguise, slide: Slide, scaling: Scaling, widths: [i64; 2]) -> ShortTime {
+    let frame_len = disguise.basis.frame_len;
+    let made = [signal_axes(disguise, slide), vec![1]].concat();
+    let perm = disguise.order.iter().filter_map(|axis| made.iter().position(|each| each == axis));
+    let pad_len = usize::try_from(widths[0]).ok();
+    let pad_len = pad_len.filter(|&len| widths[0] == widths[1] && len <= frame_len / 2);
+    ShortTime {
+        pad_len: pad_len.unwrap_or(0),
+        scaling,
+        perm: perm.collect(),
+        ..ShortTime::new(disguise.direction, frame_len, slide.hop_len)
+    }
+}
