@@ -21,7 +21,7 @@ def with_gpus(monkeypatch):
     monkeypatch.setattr(ort, "get_available_providers", lambda: [TENSORRT, CUDA, CPU])
 
 
-def operators_loaded(monkeypatch, started, listed):
+def operators_loaded(monkeypatch, started, listed, model=MODEL):
     """Of each model that the stock class is given."""
     loads = []
 
@@ -31,7 +31,7 @@ def operators_loaded(monkeypatch, started, listed):
         session._providers = started
 
     monkeypatch.setattr(ort.InferenceSession, "_create_inference_session", load)
-    InferenceSession(MODEL, providers=listed)
+    InferenceSession(model, providers=listed)
     return loads
 
 
@@ -53,6 +53,18 @@ def test_a_provider_keeps_the_nodes_that_it_runs(providers, expected, monkeypatc
 
 def test_so_does_one_that_the_options_hold(monkeypatch):
     assert operators_loaded(monkeypatch, [CUDA, CPU], None)[-1] >= CONTRIB
+
+
+@pytest.mark.parametrize("listed", [[CUDA, CPU], None], ids=["listed", "in the options"])
+def test_a_convolution_by_a_fourier_basis_stays_on_the_gpu(listed, monkeypatch):
+    model = parser.parse_model("""<ir_version: 9, opset_import: ["": 20]>
+        g (float[1, 1, 999] x) => (float[1, 258, 12] y) { y = Conv <strides = [64]> (x, w) }""")
+    rows = np.fft.rfft(np.eye(256), axis=0)[:, None]
+    weights = np.concatenate([rows.real, rows.imag], dtype=np.float32)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    given = model.SerializeToString()
+    assert operators_loaded(monkeypatch, [CUDA, CPU], listed, given)[-1] == {".Conv"}
+    assert "dftops.Stft" in operators_loaded(monkeypatch, [CPU], listed, given)[-1]
 
 
 @pytest.mark.filterwarnings("ignore:Specified provider")

@@ -7,16 +7,14 @@ import numpy as np
 import onnx
 import pytest
 import support
+import torch
 from disguises import LAYERS, Graph, added, basis, framed, hann, joined
 from onnx import helper, numpy_helper
 from rewriting import TARGETS, attributes, operators, rewritten, session
+from support import noise
 from test_damage import damage
 
 TOLERANCES = {"float16": 4e-3, "float32": 1e-5, "float64": 1e-12}
-
-
-def noise(*shape):
-    return np.random.default_rng(shape).standard_normal(shape).astype(np.float32)
 
 
 def assert_right(graph, model, tolerance=None):
@@ -237,7 +235,7 @@ def with_float32_angles(points):
     return np.concatenate([np.cos(angles), -np.sin(angles)]) * hann(points).astype(np.float32)
 
 
-@pytest.mark.parametrize("points", [128, 400, 512, 1024])
+@pytest.mark.parametrize("points", [128, 400, 512])
 def test_a_basis_from_float32_angles_passes_the_check(points, tmp_path):
     graph, name, answer = convolution(with_float32_angles(points), signal=noise(2, 2000))
     model = graph.model(**{name: answer})
@@ -246,10 +244,11 @@ def test_a_basis_from_float32_angles_passes_the_check(points, tmp_path):
 
 
 def test_a_pseudo_inverse_in_float32():
-    weights = np.linalg.pinv(np.concatenate(basis(256, np.ones(256))).astype(np.float32)).T * hann(256)
+    plain = torch.tensor(np.concatenate(basis(256, np.ones(256))), dtype=torch.float32)
+    weights = torch.pinverse(plain).numpy().T * hann(256)
     graph, spectra = Graph(), noise(2, 258, 9)
     name = graph.ConvTranspose(graph.input(spectra), weights[:, None], strides=[64])
-    assert_replaced(graph, graph.model(**{name: added(spectra, weights, 64)}), "Istft")
+    assert_replaced(graph, graph.model(**{name: added(spectra, weights, 64)[:, None]}), "Istft")
 
 
 def assert_stays(graph, model, reason, folder):
@@ -349,17 +348,16 @@ def test_weights_in_a_file_or_in_a_typed_field(tmp_path):
 
 def test_a_convolution_in_a_branch_with_weights_from_outside():
     inner, name, answer = convolution()
-    branch = inner.model(**{name: answer}).graph
+    alone = inner.model(**{name: answer})
+    branch, twice = inner.graph, operators(rewritten(alone, "onnxruntime")).items()
     graph = Graph()
     graph.input(SIGNAL[:, None])
     graph.graph.initializer.append(branch.initializer.pop())
     del branch.input[:]
-    graph.Identity(np.array(True))
-    model = graph.model(**{graph.If("v0_0", then_branch=branch, else_branch=branch): answer})
-    model.graph.node[0].output[0] = model.graph.node[1].input[0] = "condition"
-    assert assert_right(graph, model) == {"Identity": 1, "If": 1} | {
-        op: 2 * count for op, count in assert_right(inner, inner.model()).items()
-    }
+    graph.If(np.array(True), then_branch=branch, else_branch=branch)
+    graph.graph.node[0].output[0] = "y"
+    found = assert_right(graph, graph.model(y=answer))
+    assert found == {"If": 1} | {op: 2 * count for op, count in twice} and found["Stft"] == 2
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -75,8 +75,8 @@ def test_a_mask_with_its_own_free_axis(by, tmp_path):
         spectra = torch.stft(signal, FRAME, HOP, window=WINDOW, return_complex=True)
         return torch.istft(spectra * mask, FRAME, HOP, window=WINDOW, length=signal.shape[1])
 
-    # PyTorch's exporter keeps the example's length as an upper bound.
-    examples = [(torch.randn(2, n), torch.rand(2, 9, n // HOP + 1)) for n in (50, 50)]
+    # PyTorch's exporter freezes the example's length.
+    examples = [(torch.randn(2, n), torch.rand(2, 9, n // HOP + 1)) for n in (50, 50 if by is torch.onnx.export else 77)]
     model = exported(masked, examples[0], [(1,), (2,)], by, tmp_path)
     assert_one_istft(model, masked, *examples)
 

@@ -254,9 +254,11 @@ impl Facts<'_> {
                 .zip(index)
                 .for_each(|(axis, at)| axis.iter().for_each(|&axis| source[axis] = at.clone()));
         } else if is_reshape {
-            let mut flat =
-                index.iter().zip(dims).fold(Sym::default(), |flat, (at, len)| flat * len + at);
-            let outermost = from.iter().position(|len| !len.is(1))?;
+            let kept = from.iter().zip(dims).take_while(|(old, new)| old == new).count();
+            source[..kept].clone_from_slice(&index[..kept]);
+            let rest = index.iter().zip(dims).skip(kept);
+            let mut flat = rest.fold(Sym::default(), |flat, (at, len)| flat * len + at);
+            let outermost = kept + from[kept..].iter().position(|len| !len.is(1))?;
             for (at, len) in source.iter_mut().zip(from).skip(outermost + 1).rev() {
                 let above = flat.over(len.known().filter(|&len| len > 0)?);
                 (*at, flat) = (flat - &(&above * len), above);

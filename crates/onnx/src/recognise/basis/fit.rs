@@ -21,8 +21,8 @@ const SAMPLES: usize = 96;
 const NEAR: f64 = 0.15;
 /// The roundings in `2 * pi * bin * tap / frame_len`, each of half a unit in the last place.
 const ANGLE_ULPS: f64 = 2.5;
-/// Rounded angles spoil most numbers. One that is this far above the mean error has been changed.
-const MAX_OVER_MEAN_ERROR: f64 = 64.0;
+/// Rounding spoils all numbers alike. One that is this far above the mean error has been changed.
+const MAX_OVER_MEAN_ERROR: f64 = 32.0;
 
 /// With `angle = 2 * pi * bin * (offset + tap) / frame_len`, the cosines are
 /// `gain(bin) * window[tap] * cos(angle)`, and the sines `gain(bin) * window[tap] * -sign * sin(angle)`.
@@ -41,24 +41,22 @@ pub struct Basis {
 
 /// What rounding explains in a type.
 struct Rounding {
-    /// Of one number, as a share of the window's peak. A pseudo-inverse in float32 needs all of it.
+    epsilon: f64,
+    /// The error of one number, as a share of the window's peak. A pseudo-inverse needs this much.
     number: f64,
-    /// Of the type in which an angle was computed.
-    angle_epsilon: f64,
-    /// The relative L2 error of a row, which is that of its bin. It is within `--check`'s tolerance.
-    row: f64,
+    /// The relative L2 error of a bin. It leaves room within the tolerance of `--check`.
+    bin: f64,
 }
 
 impl Rounding {
     fn of(dtype: DType) -> Self {
-        let single = f32::EPSILON.into();
-        let (number, angle_epsilon, row) = match dtype {
-            DType::F64 => (1e-13, f64::EPSILON, 1e-11),
-            DType::F16 => (2e-3, single, 2e-3),
-            DType::BF16 => (1.6e-2, single, 1.6e-2),
-            _ => (4e-6, single, 1e-4),
+        let (epsilon, number, bin) = match dtype {
+            DType::F64 => (f64::EPSILON, 1e-13, 8e-12),
+            DType::F16 => (1e-3, 2e-3, 2e-3),
+            DType::BF16 => (8e-3, 1.6e-2, 1.6e-2),
+            _ => (f32::EPSILON.into(), 2e-5, 8e-5),
         };
-        Self { number, angle_epsilon, row }
+        Self { epsilon, number, bin }
     }
 }
 
@@ -154,10 +152,12 @@ impl Basis {
         let step = TAU / self.frame_len as f64;
         let roots: Vec<_> = (0..self.frame_len).map(|at| (step * at as f64).sin_cos()).collect();
         let slack = rounding.number * self.peak();
+        // Nobody computes angles in 16 bits.
+        let angle_epsilon = rounding.epsilon.min(f32::EPSILON.into());
         let (mut worst, mut worst_row, mut total) = (0.0_f64, 0.0_f64, 0.0);
         for bin in 0..self.bins {
             let (gain, mut row) = (self.gain(bin), 0.0);
-            let drift = ANGLE_ULPS * rounding.angle_epsilon * step * bin as f64;
+            let drift = ANGLE_ULPS * angle_epsilon * step * bin as f64;
             let mut power = (bin as u64 * self.offset as u64 % self.frame_len as u64) as usize;
             for (tap, window) in self.window.iter().map(|tap| tap * gain).enumerate() {
                 let (sine, cosine) = roots[power];
@@ -173,9 +173,10 @@ impl Basis {
             (worst_row, total) = (worst_row.max(row), total + row);
         }
         let mean = (total / (self.bins * self.window.len()) as f64).sqrt();
-        require(worst.sqrt() <= (2.0 * slack).max(MAX_OVER_MEAN_ERROR * mean), MOVED)?;
+        let last_digits = 4.0 * rounding.epsilon * self.peak();
+        require(worst.sqrt() <= last_digits.max(MAX_OVER_MEAN_ERROR * mean), MOVED)?;
         let energy: f64 = self.window.iter().map(|tap| tap * tap).sum();
-        require((worst_row / energy).sqrt() <= rounding.row, COARSE)
+        require((worst_row / energy).sqrt() <= rounding.bin, COARSE)
     }
 }
 

@@ -112,6 +112,8 @@ impl<'a> Forward<'a> {
                 |dims: &[Sym]| node.output.iter().all(|output| facts.dims(output) == Some(dims));
             match node.standard_op() {
                 Some("Reshape") if gives(&split) => {
+                    // The node that they would share must be written under this one's name.
+                    jobs.retain(|_| readers.only(name).is_none());
                     jobs.extend(
                         self.job(&node.output[0], move |this| this.with_parts_at(parts_axis)),
                     );

@@ -17,7 +17,7 @@ use crate::recognise::basis::{self, Basis, Disguise, Slide};
 
 /// A matrix product is as fast as a transform of `n` points if it has so many times `n * log2(n)`
 /// weights. benches/disguised.py measures it.
-const BREAK_EVEN: f64 = 0.1;
+const BREAK_EVEN: f64 = 10.0;
 /// A length with a larger prime factor is transformed by a convolution, at so many times the cost.
 const SMALL_PRIMES: [usize; 6] = [2, 3, 5, 7, 11, 13];
 const CONVOLUTION_COST: f64 = 4.0;
