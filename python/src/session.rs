@@ -76,14 +76,18 @@ impl SessionModel {
             let mut model = ModelProto::parse(contents).map_err(|error| exception(error.into()))?;
             let spectral = model.graph.all_nodes().filter(|node| node.is_spectral());
             let mut operators: BTreeSet<_> = spectral.map(|node| node.op_type().into()).collect();
-            if dftops_onnx::recognise::may_hold_basis(&model, folder.as_ref()) {
-                // It stands for all that is written in standard operators, which every GPU runs.
-                operators.insert("ComplexMul".into());
-            }
             let [replaced, in_memory] = replaced_constants(&mut model, &options)
                 .map_err(|failure| PyRuntimeError::new_err(failure.to_string()))?;
             let setting = Setting { folder: folder.as_ref(), replaced, spared };
             let is_changed = for_session(&mut model, &setting).map_err(exception)?;
+            let may_have_unmasked = match setting.spared[..] {
+                [] => is_changed,
+                _ => dftops_onnx::recognise::may_hold_basis(&model, setting.folder),
+            };
+            if may_have_unmasked {
+                // It stands for all that is written in standard operators, which every GPU runs.
+                operators.insert("ComplexMul".into());
+            }
             let located = folder
                 .as_ref()
                 .filter(|_| is_changed)

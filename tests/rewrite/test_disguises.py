@@ -263,7 +263,7 @@ def test_a_basis_with_one_changed_number_stays(seed, tmp_path):
     weights = with_float32_angles(128) if seed % 4 == 0 else STACKED.copy()
     # The window's own row, and the numbers that are looked at first.
     row = pick.choice([0, 1, 2, 65, pick.randrange(130), pick.randrange(130)])
-    weights[row, pick.choice([62, 66, pick.randrange(128)])] += pick.choice([3e-4, -1e-2, 0.5])
+    weights[row, pick.choice([62, 66, pick.randrange(128)])] += pick.choice([3e-4, -1e-2, 0.5, 9])
     if seed % 2:
         graph, name, answer = convolution(weights)
         answers = {name: answer}

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::{Add, Mul, Sub};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use dftops_core::dim::{Algebra, Op};
@@ -10,7 +11,7 @@ use dftops_core::dim::{Algebra, Op};
 /// A larger expression is forgotten, so that a deep network cannot make one grow without end.
 const MAX_ATOMS: usize = 48;
 /// Most lengths that broadcast are not asked about again, so only a short one is remembered.
-const MAX_BROADCAST_ATOMS: usize = 8;
+const MAX_BROADCAST_ATOMS: usize = 6;
 
 /// A polynomial. Two that differ may still be equal at run time.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,7 +35,7 @@ enum Atom {
     Quotient(Sym, i64),
     Min(Vec<Sym>),
     /// The length to which axes of these lengths broadcast. They are sorted.
-    Broadcast(Vec<Sym>),
+    Broadcast(Arc<[Sym]>),
 }
 
 /// `step` times an unknown number, which is any of `0..count`.
@@ -102,10 +103,9 @@ impl Sym {
     fn atom_count(&self) -> usize {
         let count = |atom: &Atom| match atom {
             Atom::Unknown { .. } | Atom::Below { .. } => 1,
+            Atom::Broadcast(all) => 1 + all.iter().map(Self::atom_count).sum::<usize>(),
             Atom::Quotient(dividend, _) => 1 + dividend.atom_count(),
-            Atom::Min(all) | Atom::Broadcast(all) => {
-                1 + all.iter().map(Self::atom_count).sum::<usize>()
-            }
+            Atom::Min(all) => 1 + all.iter().map(Self::atom_count).sum::<usize>(),
         };
         self.terms.keys().flatten().map(count).sum()
     }
@@ -201,11 +201,11 @@ impl Sym {
 
     /// The length to which two free axes broadcast.
     pub fn broadcast(&self, other: &Self) -> Self {
-        let mut all = [self.broadcast_of(), other.broadcast_of()].concat();
+        let mut all: Vec<_> = self.broadcast_of().iter().chain(other.broadcast_of()).collect();
         all.sort();
         all.dedup();
-        match all.iter().map(Self::atom_count).sum() {
-            ..=MAX_BROADCAST_ATOMS => Self::of(Atom::Broadcast(all)),
+        match all.iter().map(|len| len.atom_count()).sum() {
+            ..=MAX_BROADCAST_ATOMS => Self::of(Atom::Broadcast(all.into_iter().cloned().collect())),
             _ => Self::length(),
         }
     }

@@ -3,6 +3,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 
 use dftops_core::DType;
+use dftops_files::Folder;
 
 use super::matrix::Matrix;
 use crate::recognise::declined::{Declined, require};
@@ -62,9 +63,14 @@ impl Rounding {
 
 impl Basis {
     /// `None` if the two are nothing like a basis. `dtype` is the type in which the model uses them.
-    pub fn of(parts: &[Matrix; 2], dtype: DType) -> Option<Result<Self, Declined>> {
+    pub fn of(
+        parts: &[Matrix; 2],
+        dtype: DType,
+        folder: Option<&Folder>,
+    ) -> Option<Result<Self, Declined>> {
         let basis = Self::nearest(parts)?;
-        Some(basis.check(parts, &Rounding::of(dtype)).map(|()| basis))
+        let parts = [parts[0].loaded(folder)?, parts[1].loaded(folder)?];
+        Some(basis.check(&parts, &Rounding::of(dtype)).map(|()| basis))
     }
 
     pub fn is_real_bin(&self, bin: usize) -> bool {
@@ -80,7 +86,7 @@ impl Basis {
     }
 
     pub fn peak(&self) -> f64 {
-        peak(&self.window)
+        self.window.iter().fold(0.0, |peak, tap| tap.abs().max(peak))
     }
 
     /// The samples of a frame after the last tap.
@@ -91,9 +97,13 @@ impl Basis {
     /// Judges the bases that the shape allows by a sample of the numbers.
     fn nearest([cosines, sines]: &[Matrix; 2]) -> Option<Self> {
         let (bins, taps) = (cosines.rows.len, cosines.taps.len);
-        ([bins, taps] == [sines.rows.len, sines.taps.len] && bins > 1).then_some(())?;
-        let first_row: Vec<_> = (0..taps).map(|tap| cosines.at(0, tap)).collect();
-        let half_peak = Some(peak(&first_row) / 2.0).filter(|half| half.is_normal())?;
+        let is_possible = bins > 1 && bins.max(taps) <= MAX_FRAME_LEN;
+        (is_possible && [bins, taps] == [sines.rows.len, sines.taps.len]).then_some(())?;
+        let first_row = cosines.row(0);
+        let mut sizes: Vec<_> = first_row.iter().map(|tap| tap.abs()).collect();
+        sizes.sort_by(f64::total_cmp);
+        // The largest may be a changed number.
+        let half_peak = Some(sizes.iter().nth_back(1)? / 2.0).filter(|half| half.is_normal())?;
         let strong: Vec<_> = (0..taps).filter(|&tap| first_row[tap].abs() >= half_peak).collect();
         // Multiples of two irrational numbers cover the matrix evenly.
         let spread =
@@ -159,10 +169,11 @@ impl Basis {
             let (gain, mut row) = (self.gain(bin), 0.0);
             let drift = ANGLE_ULPS * angle_epsilon * step * bin as f64;
             let mut power = (bin as u64 * self.offset as u64 % self.frame_len as u64) as usize;
-            for (tap, window) in self.window.iter().map(|tap| tap * gain).enumerate() {
-                let (sine, cosine) = roots[power];
-                let real = cosines.at(bin, tap) - window * cosine;
-                let imaginary = sines.at(bin, tap) + window * self.sign * sine;
+            let stored = cosines.row(bin).into_iter().zip(sines.row(bin));
+            for (tap, (window, (real, imaginary))) in self.window.iter().zip(stored).enumerate() {
+                let (window, (sine, cosine)) = (window * gain, roots[power]);
+                let (real, imaginary) =
+                    (real - window * cosine, imaginary + window * self.sign * sine);
                 let allowed = slack + window.abs() * drift * (self.offset + tap) as f64;
                 require(real.abs() <= allowed && imaginary.abs() <= allowed, MOVED)?;
                 let square = real * real + imaginary * imaginary;
@@ -178,8 +189,4 @@ impl Basis {
         let energy: f64 = self.window.iter().map(|tap| tap * tap).sum();
         require((worst_row / energy).sqrt() <= rounding.bin, COARSE)
     }
-}
-
-fn peak(numbers: &[f64]) -> f64 {
-    numbers.iter().fold(0.0, |peak, number| number.abs().max(peak))
 }

@@ -10,8 +10,8 @@ use dftops_files::Folder;
 
 use crate::proto::TensorProto;
 
-/// Where [`Matrix::has_waves`] looks, in hundredths of a row. A short window is 0 at most of them.
-const PROBED_TAPS: [usize; 8] = [49, 52, 40, 61, 27, 11, 3, 1];
+/// Where [`Matrix::has_waves`] looks, as shares of a row. A short window is 0 at most of them.
+const PROBED_TAPS: [f64; 8] = [0.49, 0.52, 0.4, 0.61, 0.27, 0.11, 0.03, 0.01];
 const PROBED_ROWS: usize = 7;
 /// Loose, so that a basis that training has moved a little is still found, and reported.
 const WAVE_TOLERANCE: f64 = 0.1;
@@ -111,12 +111,27 @@ impl<'a> Matrix<'a> {
         self.number(at).unwrap_or(f64::NAN)
     }
 
+    pub fn row(&self, row: usize) -> Vec<f64> {
+        let (size, Extent { len, stride_elems }) = (self.dtype.size_bytes(), self.taps);
+        let start = (self.start_elems + row * self.rows.stride_elems) * size;
+        let span = match &*self.source {
+            Source::Bytes(bytes) => bytes.get(start..start + ((len - 1) * stride_elems + 1) * size),
+            _ => None,
+        };
+        match span {
+            Some(span) if stride_elems == 1 => self.dtype.decode(span),
+            Some(span) => {
+                let words: Vec<_> =
+                    span.chunks(stride_elems * size).map(|run| &run[..size]).collect();
+                self.dtype.decode(&words.concat())
+            }
+            None => (0..len).map(|tap| self.at(row, tap)).collect(),
+        }
+    }
+
     fn number(&self, at: usize) -> Option<f64> {
         let (tensor, size) = (self.tensor, self.dtype.size_bytes());
-        let decoded = |word: &[u8]| match self.dtype {
-            DType::F32 => Some(f32::from_le_bytes(word.try_into().ok()?).into()),
-            dtype => dtype.decode(word).pop(),
-        };
+        let decoded = |word: &[u8]| self.dtype.decode(word).pop();
         match (&*self.source, self.dtype) {
             (Source::Bytes(bytes), _) => decoded(bytes.get(at * size..)?.get(..size)?),
             (Source::Typed, DType::F32) => tensor.float_data.get(at).map(|&real| real.into()),
@@ -135,9 +150,8 @@ impl<'a> Matrix<'a> {
     /// after some thirty numbers.
     pub fn has_waves(&self) -> bool {
         let has_waves_down = |matrix: &Self, step| {
-            let taps = PROBED_TAPS
-                .iter()
-                .map(|share| matrix.taps.len / 100 * share + matrix.taps.len % 100 * share / 100);
+            let at = |share| (matrix.taps.len as f64 * share) as usize;
+            let taps = PROBED_TAPS.map(at).into_iter();
             // Three tell, as one may hold a changed number.
             let mut answers = taps.filter_map(|tap| matrix.is_wave(tap, step));
             match (answers.next(), answers.next()) {
@@ -171,8 +185,9 @@ impl<'a> Matrix<'a> {
     /// As the weights of a convolution that only cuts a signal into frames.
     pub fn is_identity(&self, folder: Option<&Folder>) -> bool {
         let is_whole = |all: Self| {
-            let is_unit =
-                |row| (0..all.taps.len).all(|tap| all.at(row, tap) == f64::from(row == tap));
+            let is_unit = |row| {
+                all.row(row).into_iter().enumerate().all(|(tap, it)| it == f64::from(row == tap))
+            };
             (0..all.rows.len).all(is_unit)
         };
         self.rows.len == self.taps.len

@@ -187,10 +187,7 @@ impl<'a> Search<'a> {
     ) -> Option<(Result<Basis, Declined>, DType)> {
         let (facts, node) = (self.facts, &self.facts.graph.node[layer.position]);
         let dtype = node.input.iter().find_map(|name| facts.element_type(name))?.float()?;
-        let fit = || {
-            let [cosines, sines] = parts.each_ref().map(|part| part.loaded(facts.context.folder));
-            Basis::of(&[cosines?, sines?], dtype)
-        };
+        let fit = || Basis::of(&parts, dtype, facts.context.folder);
         let key = (parts.each_ref().map(Matrix::identity), dtype);
         Some((self.bases.entry(key).or_insert_with(fit).clone()?, dtype))
     }
