@@ -165,7 +165,7 @@ impl Synthesis {
             {
                 let given = track.axes[frames].len.known();
                 let added = Frames::scattered(track.facts, node, self.frame_len)
-                    .filter(|added| added.count.known().zip(given).is_none_or(|(a, b)| a == b))
+                    .filter(|added| added.count.known() == given)
                     .ok_or(NO_OVERLAP_ADD)?;
                 track.axes[frames] = Axis::new(added.total());
                 self.added = Some(added);
