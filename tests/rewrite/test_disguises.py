@@ -251,6 +251,18 @@ def test_a_pseudo_inverse_in_float32():
     assert_replaced(graph, graph.model(**{name: added(spectra, weights, 64)[:, None]}), "Istft")
 
 
+@pytest.mark.parametrize(("offset", "sign"), [(0, 1), (27, -1)])
+def test_the_pseudo_inverse_of_a_short_kernel(offset, sign, tmp_path):
+    plain = np.concatenate(basis(256, np.ones(202), offset=offset, sign=sign))
+    weights, spectra = np.linalg.pinv(plain).T * hann(202), noise(2, 258, 9)
+    graph = Graph()
+    name = graph.ConvTranspose(graph.input(spectra), weights[:, None], strides=[64])
+    found = assert_right(graph, graph.model(**{name: added(spectra, weights, 64)[:, None]}))
+    assert found["Istft"] and not found["ConvTranspose"]
+    graph, name, answer = convolution(weights)
+    assert_stays(graph, graph.model(**{name: answer}), "unusual layout", tmp_path)
+
+
 def assert_stays(graph, model, reason, folder):
     """Any host gets the layers as they were."""
     assert assert_right(graph, model) == operators(model)

@@ -1,6 +1,6 @@
 //! Finds the Fourier basis that a matrix of cosines and one of sines hold, and checks every number.
 
-use std::f64::consts::{FRAC_1_SQRT_2, TAU};
+use std::f64::consts::{FRAC_1_SQRT_2, PI, TAU};
 
 use dftops_core::DType;
 use dftops_files::Folder;
@@ -38,6 +38,8 @@ pub struct Basis {
     pub sign: f64,
     /// The gain of the bins that have no sine. That of the others is 1.
     pub real_bin_gain: f64,
+    /// Whether it is the pseudo-inverse of a kernel that is shorter than a frame, and so has [leaks](Self::leaks).
+    pub is_leaky: bool,
 }
 
 /// What rounding explains in a type.
@@ -87,6 +89,24 @@ impl Basis {
 
     pub fn peak(&self) -> f64 {
         self.window.iter().fold(0.0, |peak, tap| tap.abs().max(peak))
+    }
+
+    /// How much of the first and of the last bin's cosines is taken off a bin's cosines and sines.
+    ///
+    /// A short kernel `F` has `F' F = (frame_len + 1 1' + s s') / 2`, where `s` alternates in sign. So its
+    /// pseudo-inverse is a multiple of `F - F (1 1' + s s') / (frame_len + taps)`.
+    pub fn leaks(&self, bin: usize) -> [[f64; 2]; 2] {
+        let sum = |bin: usize| {
+            let (half_step, taps) =
+                (PI * bin as f64 / self.frame_len as f64, self.window.len() as f64);
+            let size = (half_step * taps).sin() / half_step.sin() / self.frame_len as f64;
+            let (sine, cosine) = (half_step * (2.0 * self.offset as f64 + taps - 1.0)).sin_cos();
+            [size * cosine, -self.sign * size * sine]
+        };
+        match self.is_leaky && !self.is_real_bin(bin) {
+            true => [bin, bin + self.frame_len / 2].map(sum),
+            false => [[0.0; 2]; 2],
+        }
     }
 
     /// The samples of a frame after the last tap.
@@ -145,14 +165,19 @@ impl Basis {
             let mut offsets = vec![0, (frame_len - taps) / 2, (frame_len - taps).div_ceil(2)];
             offsets.dedup();
             for (offset, sign) in offsets.into_iter().flat_map(|at| [(at, 1.0), (at, -1.0)]) {
-                all.extend(REAL_BIN_GAINS.map(|real_bin_gain| Self {
+                let with = |real_bin_gain, is_leaky| Self {
                     frame_len,
                     offset,
                     bins,
                     window: Vec::new(),
                     sign,
                     real_bin_gain,
-                }));
+                    is_leaky,
+                };
+                all.extend(REAL_BIN_GAINS.map(|gain| with(gain, false)));
+                if frame_len == 2 * bins - 2 && taps < frame_len && taps % 2 == 0 {
+                    all.push(with(frame_len as f64 / (frame_len + taps) as f64, true));
+                }
             }
         }
         all
@@ -169,11 +194,16 @@ impl Basis {
             let (gain, mut row) = (self.gain(bin), 0.0);
             let drift = ANGLE_ULPS * angle_epsilon * step * bin as f64;
             let mut power = (bin as u64 * self.offset as u64 % self.frame_len as u64) as usize;
+            let [first, last] = self.leaks(bin);
+            let leaked = [1.0, -1.0].map(|turn| {
+                [0, 1].map(|part| self.real_bin_gain * (first[part] + turn * last[part]))
+            });
             let stored = cosines.row(bin).into_iter().zip(sines.row(bin));
             for (tap, (window, (real, imaginary))) in self.window.iter().zip(stored).enumerate() {
                 let (window, (sine, cosine)) = (window * gain, roots[power]);
-                let (real, imaginary) =
-                    (real - window * cosine, imaginary + window * self.sign * sine);
+                let leak = leaked[(self.offset + tap) % 2];
+                let real = real - window * (cosine - leak[0]);
+                let imaginary = imaginary + window * (self.sign * sine + leak[1]);
                 let allowed = slack + window.abs() * drift * (self.offset + tap) as f64;
                 require(real.abs() <= allowed && imaginary.abs() <= allowed, MOVED)?;
                 let square = real * real + imaginary * imaginary;

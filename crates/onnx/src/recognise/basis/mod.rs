@@ -212,6 +212,11 @@ impl<'a> Search<'a> {
                 slide.is_none() || basis.is_onesided(),
                 "its Fourier basis has negative frequencies, which our short-time operators lack",
             )?;
+            let is_joined = matches!(spectrum, Spectrum::Stacked(_)) && axis + 2 == layers[0].rank;
+            require(
+                !basis.is_leaky || is_joined && direction == Direction::Inverse,
+                "it holds the pseudo-inverse of a short Fourier basis in an unusual layout",
+            )?;
             let (layers, order) = (positions.clone(), (0..layers[0].rank).collect());
             Ok(Disguise { layers, direction, basis, dtype, signal, spectrum, slide, order, axis })
         });

@@ -30,7 +30,7 @@ fn spectrum(writer: &Writer, disguise: &Disguise, real_bin_gain: f64) -> Wire {
         };
         let lens: Vec<_> =
             lens.map(Len::Known).into_iter().chain((axis + 1..rank).map(len)).collect();
-        writer.reshape(scaled(writer.value(name), factors), *axis, &lens)
+        writer.reshape(scaled(with_leaks(writer, disguise, name), factors), *axis, &lens)
     };
     let (held, parts_axis) = match disguise.spectrum {
         Spectrum::Apart(names) => {
@@ -58,6 +58,19 @@ fn spectrum(writer: &Writer, disguise: &Disguise, real_bin_gain: f64) -> Wire {
     };
     let perm: Vec<_> = (0..=rank).filter(|&axis| axis != parts_axis).chain([parts_axis]).collect();
     writer.transpose(held, &perm)
+}
+
+/// Takes the other bins' leaks off the real bins. The stacked bins are the last axis but one.
+fn with_leaks(writer: &Writer, Disguise { basis, dtype, .. }: &Disguise, name: &str) -> Wire {
+    let (stacked, bins) = (writer.value(name), basis.bins);
+    if !basis.is_leaky {
+        return stacked;
+    }
+    let leaks = (0..4 * bins).map(|at| basis.leaks(at % bins)[at / (2 * bins)][at / bins % 2]);
+    let places = (0..2 * bins).flat_map(|row| [0, bins - 1].map(|real| f64::from(row == real)));
+    let leaked = writer.op("MatMul", &[writer.reals(*dtype, &[2, 2 * bins], leaks), stacked]);
+    let placed = writer.op("MatMul", &[writer.reals(*dtype, &[2 * bins, 2], places), leaked]);
+    writer.op("Sub", &[stacked, placed])
 }
 
 fn istft(
