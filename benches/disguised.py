@@ -1,4 +1,4 @@
-"""Layers whose weights are a Fourier basis: our session, against stock ONNX Runtime on the same file.
+"""Layers whose weights are a Fourier basis, in our session and in stock ONNX Runtime.
 
 scripts/bench-disguised runs it; docs/performance.md has the method.
 """
@@ -61,14 +61,20 @@ def speedups(frame: int) -> list[str]:
     return [
         speedup(model_of("1, samples", f"y = Conv {layer}", kernel), signal),
         speedup(model_of("1, samples", MAGNITUDE.format(hop=hop), kernel), signal),
-        speedup(model_of(f"{len(rows)}, frames", f"y = ConvTranspose {layer}", kernel * gains), spectra),
+        speedup(
+            model_of(f"{len(rows)}, frames", f"y = ConvTranspose {layer}", kernel * gains), spectra
+        ),
         speedup(model_of(f"frames, {frame}", "y = MatMul (x, w)", rows.T), frames),
     ]
 
 
 def main() -> None:
     print(f"{report.processor()}, {dftops.fft.simd()}, ONNX Runtime {onnxruntime.__version__}\n")
-    print(report.table_head(["`n_fft`", "`Conv`", "with its magnitude", "`ConvTranspose`", "`MatMul`"]))
+    print(
+        report.table_head(
+            ["`n_fft`", "`Conv`", "with its magnitude", "`ConvTranspose`", "`MatMul`"]
+        )
+    )
     for frame in FRAMES:
         print(report.table_row([str(frame), *speedups(frame)]))
 

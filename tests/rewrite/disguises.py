@@ -22,7 +22,11 @@ def basis(points, window=None, bins=None, offset=0, sign=1, real_bin_gain=1.0):
 
 
 def joined(parts, layout):
-    return np.concatenate(parts) if layout == "stacked" else np.stack(parts, 1).reshape(-1, parts[0].shape[1])
+    return (
+        np.concatenate(parts)
+        if layout == "stacked"
+        else np.stack(parts, 1).reshape(-1, parts[0].shape[1])
+    )
 
 
 def framed(signal, weights, hop, pads=(0, 0), dilation=1):

@@ -98,7 +98,9 @@ def test_transposed_convolutions_become_an_istft(seed):
     graph, parts, slide = Graph(opset=pick.choice([11, 13, 18])), random_basis(pick), Sliding(pick)
     layout, is_free = pick.choice(["stacked", "interleaved", "apart"]), pick.random() < 0.5
     extra, terms = pick.choice([0, slide.hop - 1]), []
-    for at, matrix in enumerate(pick.sample(parts, 2) if layout == "apart" else [joined(parts, layout)]):
+    for at, matrix in enumerate(
+        pick.sample(parts, 2) if layout == "apart" else [joined(parts, layout)]
+    ):
         # The second term is broadcast.
         spectra = noise(2 - at, *slide.others, len(matrix), 70)
         name = graph.ConvTranspose(
@@ -136,7 +138,9 @@ def product(graph, form, x, matrix):
 
 
 def arranged(form, array):
-    return array[0] if form == "Gemm" else array.swapaxes(1, 2) if form in ("left", "Conv") else array
+    return (
+        array[0] if form == "Gemm" else array.swapaxes(1, 2) if form in ("left", "Conv") else array
+    )
 
 
 @pytest.mark.parametrize("seed", range(80))
@@ -163,6 +167,16 @@ def test_a_product_by_two_planes_as_tf2onnx_writes_it():
     assert_replaced(graph, graph.model(**{spectra: planes @ signal.T}), "Fft")
 
 
+def test_a_product_still_refuses_frames_of_another_length():
+    graph, frames, weights = Graph(), noise(7, 256), np.concatenate(basis(256, np.ones(256))).T
+    model = graph.model(
+        **{graph.MatMul(graph.input(frames, is_free=True), weights): frames @ weights}
+    )
+    assert_replaced(graph, model, "Fft")
+    with pytest.raises(Exception, match="cannot be reshaped"):
+        session(rewritten(model, "onnxruntime"), with_dftops=True)(frames[:, 1:])
+
+
 SIGNAL, PARTS = noise(2, 1000), basis(128)
 STACKED = np.concatenate(PARTS)
 
@@ -178,14 +192,18 @@ def test_frames_that_the_identity_cuts_are_an_stft_too():
     graph, frames, _ = convolution(np.eye(128))
     spectra = graph.MatMul(graph.Transpose(frames, perm=[0, 2, 1]), STACKED.T)
     answer = framed(SIGNAL, STACKED, 32)
-    assert_replaced(graph, graph.model(**{graph.Transpose(spectra, perm=[0, 2, 1]): answer}), "Stft")
+    assert_replaced(
+        graph, graph.model(**{graph.Transpose(spectra, perm=[0, 2, 1]): answer}), "Stft"
+    )
 
 
 def test_the_padding_before_a_convolution_joins_the_node():
     graph = Graph()
     padded = graph.Pad(graph.input(SIGNAL, is_free=True), [0, 64, 0, 64], mode="reflect")
     name = graph.Conv(graph.Unsqueeze(padded, [1]), STACKED[:, None], strides=[32])
-    model = graph.model(**{name: framed(np.pad(SIGNAL, [(0, 0), (64, 64)], "reflect"), STACKED, 32)})
+    model = graph.model(
+        **{name: framed(np.pad(SIGNAL, [(0, 0), (64, 64)], "reflect"), STACKED, 32)}
+    )
     assert not {"Pad", "Squeeze", "Unsqueeze"} & set(assert_replaced(graph, model, "Stft"))
     assert attributes(rewritten(model, "onnxruntime"), "Stft")["pad_mode"] == b"reflect"
 
@@ -195,7 +213,10 @@ def test_the_padding_before_a_convolution_joins_the_node():
 def test_a_power_spectrum(by, sign, tmp_path):
     weights = joined(basis(128, sign=sign), "interleaved" if by == "steps" else "stacked")
     graph, name, answer = convolution(weights)
-    cuts = {"steps": [np.s_[0:130:2], np.s_[1:130:2]], "wrong halves": [np.s_[0:65:1], np.s_[64:129:1]]}
+    cuts = {
+        "steps": [np.s_[0:130:2], np.s_[1:130:2]],
+        "wrong halves": [np.s_[0:65:1], np.s_[64:129:1]],
+    }
     cuts = cuts.get(by, [np.s_[0:65:1], np.s_[65:130:1]])
     if by == "Reshape":
         power = graph.ReduceSumSquare(graph.Reshape(name, [0, 2, 65, -1]), [1], keepdims=0)
@@ -221,7 +242,10 @@ def test_a_spectrum_that_is_read_whole_and_by_halves():
 def test_the_first_bin_keeps_its_phase_with_either_sign_of_the_sines():
     graph, name, answer = convolution(np.concatenate(basis(128, sign=-1)))
     model = rewritten(graph.model(**{name: answer}), "onnxruntime")
-    assert operators(model)["Stft"] and not np.signbit(session(model, True)(*graph.fed)[0][:, 65]).any()
+    assert (
+        operators(model)["Stft"]
+        and not np.signbit(session(model, True)(*graph.fed)[0][:, 65]).any()
+    )
 
 
 def test_a_basis_in_float16():
@@ -231,7 +255,9 @@ def test_a_basis_in_float16():
 
 def with_float32_angles(points):
     k, n = np.ogrid[: points // 2 + 1, :points]
-    angles = np.float32(2 * np.pi) * k.astype(np.float32) * n.astype(np.float32) / np.float32(points)
+    angles = (
+        np.float32(2 * np.pi) * k.astype(np.float32) * n.astype(np.float32) / np.float32(points)
+    )
     return np.concatenate([np.cos(angles), -np.sin(angles)]) * hann(points).astype(np.float32)
 
 
@@ -283,7 +309,9 @@ def test_a_basis_with_one_changed_number_stays(seed, tmp_path):
         graph = Graph()
         x = graph.input(SIGNAL[:, None])
         halves = np.split(weights, 2)
-        answers = {graph.Conv(x, it[:, None], strides=[32]): framed(SIGNAL, it, 32) for it in halves}
+        answers = {
+            graph.Conv(x, it[:, None], strides=[32]): framed(SIGNAL, it, 32) for it in halves
+        }
     assert_stays(graph, graph.model(**answers), "by more than rounding", tmp_path)
 
 
@@ -355,7 +383,10 @@ def test_weights_in_a_file_or_in_a_typed_field(tmp_path):
     assert rewritten(model, "onnxruntime").graph == expected
     model.graph.initializer[0].CopyFrom(numpy_helper.from_array(np.float32(STACKED[:, None]), "c0"))
     onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True)
-    assert onnx.load_from_string(dftops.rewrite(tmp_path / "model.onnx", "onnxruntime")).graph == expected
+    assert (
+        onnx.load_from_string(dftops.rewrite(tmp_path / "model.onnx", "onnxruntime")).graph
+        == expected
+    )
 
 
 def test_a_convolution_in_a_branch_with_weights_from_outside():
@@ -375,14 +406,24 @@ def test_a_convolution_in_a_branch_with_weights_from_outside():
 @pytest.mark.parametrize("target", TARGETS)
 def test_only_a_portable_model_keeps_the_convolution(target):
     graph, name, answer = convolution()
-    assert ("Conv" in operators(rewritten(graph.model(**{name: answer}), target))) == (target == "portable")
+    assert ("Conv" in operators(rewritten(graph.model(**{name: answer}), target))) == (
+        target == "portable"
+    )
+
+
+def test_tensorrt_keeps_a_convolution_in_float64():
+    graph, name, answer = convolution(dtype=np.float64)
+    assert operators(rewritten(graph.model(**{name: answer}), "tensorrt")) == {"Conv": 1}
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_damage_is_survived(seed):
     graph, spectra, answer = convolution()
     halves = [graph.Slice(spectra, [start], [start + 65], [1]) for start in (0, 65)]
-    terms = [graph.ConvTranspose(x, it[:, None], strides=[32], pads=[1, 2]) for x, it in zip(halves, PARTS, strict=True)]
+    terms = [
+        graph.ConvTranspose(x, it[:, None], strides=[32], pads=[1, 2])
+        for x, it in zip(halves, PARTS, strict=True)
+    ]
     frames = graph.Reshape(graph.Slice(graph.Sub(*terms), [0], [896], [2]), [2, 7, 128])
     again = graph.MatMul(frames, graph.Transpose(STACKED, perm=[1, 0]))
     whole = graph.model(**{graph.MatMul(again, STACKED): answer, graph.Pow(halves[1], 2.0): answer})

@@ -56,7 +56,9 @@ def exported(function, examples, free, by, folder):
     return onnx.load(folder / "model.onnx")
 
 
-EXPORTERS = pytest.mark.parametrize("by", [torch.onnx.export, dftops.torch.export], ids=["torch", "ours"])
+EXPORTERS = pytest.mark.parametrize(
+    "by", [torch.onnx.export, dftops.torch.export], ids=["torch", "ours"]
+)
 
 
 @EXPORTERS
@@ -65,7 +67,9 @@ def test_a_magnitude_and_a_phase_that_are_both_free(free, by, tmp_path):
     def signal(magnitude, phase):
         return torch.istft(torch.polar(magnitude, phase), FRAME, HOP, window=WINDOW)
 
-    examples = [(torch.rand(shape), torch.randn(shape)) for shape in [(2, 9, 7), (len(free) + 1, 9, 12)]]
+    examples = [
+        (torch.rand(shape), torch.randn(shape)) for shape in [(2, 9, 7), (len(free) + 1, 9, 12)]
+    ]
     assert_one_istft(exported(signal, examples[0], [free, free], by, tmp_path), signal, *examples)
 
 
@@ -76,7 +80,10 @@ def test_a_mask_with_its_own_free_axis(by, tmp_path):
         return torch.istft(spectra * mask, FRAME, HOP, window=WINDOW, length=signal.shape[1])
 
     # PyTorch's exporter freezes the example's length.
-    examples = [(torch.randn(2, n), torch.rand(2, 9, n // HOP + 1)) for n in (50, 50 if by is torch.onnx.export else 77)]
+    examples = [
+        (torch.randn(2, n), torch.rand(2, 9, n // HOP + 1))
+        for n in (50, 50 if by is torch.onnx.export else 77)
+    ]
     model = exported(masked, examples[0], [(1,), (2,)], by, tmp_path)
     assert_one_istft(model, masked, *examples)
 
@@ -102,7 +109,12 @@ MISSES = ["none", "one index", "one row", "uneven hops", "start", "not zeros", "
 @pytest.mark.parametrize("miss", MISSES)
 def test_scatters_that_are_nearly_an_overlap_add(miss, seed):
     pick, numbers = random.Random(seed), np.random.default_rng(seed)
-    frame, hop, count, axis = pick.choice([12, 16]), pick.choice([3, 4, 20]), pick.randint(3, 9), seed % 2
+    frame, hop, count, axis = (
+        pick.choice([12, 16]),
+        pick.choice([3, 4, 20]),
+        pick.randint(3, 9),
+        seed % 2,
+    )
     spectra = numbers.standard_normal((2, count, frame // 2 + 1, 2)).astype(np.float32)
     places = np.tile((np.arange(count)[:, None] * hop + np.arange(frame)).ravel(), (2, 1))
     start = np.zeros((2 + (miss == "more rows"), places.max() + 1 + (miss == "start")))
@@ -123,7 +135,9 @@ def test_scatters_that_are_nearly_an_overlap_add(miss, seed):
     updates = graph.Reshape(graph.Mul(graph.Squeeze(frames, [3]), hann(frame)), [2, -1])
     perm, reduction = [1 - axis, axis], "max" if miss == "max" else "add"
     operands = start.transpose(perm), places.transpose(perm), graph.Transpose(updates, perm=perm)
-    total = graph.Transpose(graph.ScatterElements(*operands, axis=axis, reduction=reduction), perm=perm)
+    total = graph.Transpose(
+        graph.ScatterElements(*operands, axis=axis, reduction=reduction), perm=perm
+    )
 
     windowed = np.fft.irfft(spectra.astype(float) @ [1, 1j], frame) * hann(frame)
     answer, combine = start.copy(), np.maximum if miss == "max" else np.add

@@ -260,7 +260,7 @@ fn unmask_all(
     let is_changed = is_wanted
         && recognise::may_hold_basis(model, setting.folder)
         && pass::run(model, setting.context(model), |writer| {
-            Ok(disguised::unmask(writer, report))
+            Ok(disguised::unmask(writer, target, report))
         })?;
     if is_changed {
         // Some repairs are only for a model with a transform.

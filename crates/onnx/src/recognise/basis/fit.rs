@@ -175,7 +175,7 @@ impl Basis {
                     is_leaky,
                 };
                 all.extend(REAL_BIN_GAINS.map(|gain| with(gain, false)));
-                if frame_len == 2 * bins - 2 && taps < frame_len && taps % 2 == 0 {
+                if frame_len == 2 * bins - 2 && taps < frame_len && taps.is_multiple_of(2) {
                     all.push(with(frame_len as f64 / (frame_len + taps) as f64, true));
                 }
             }

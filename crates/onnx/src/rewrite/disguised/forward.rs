@@ -7,7 +7,7 @@ use std::rc::Rc;
 use dftops_core::Modes;
 use dftops_core::operator::Node;
 
-use super::{Window, add, gains, short_time, signal_axes, times};
+use super::{Window, add, gains, input, short_time, signal_axes, times};
 use crate::facts::{Facts, Sym, axis_in};
 use crate::proto::NodeProto;
 use crate::recognise::basis::{Disguise, Slide, Spectrum};
@@ -93,7 +93,7 @@ impl<'a> Forward<'a> {
     ) -> Vec<Job<'a>> {
         let (facts, axis, bins) =
             (self.writer.facts, self.disguise.bins_axis(), self.disguise.basis.bins as i64);
-        let mut jobs = Vec::from_iter(self.job(name, move |this| this.joined(parts_axis)));
+        let mut jobs = Vec::from_iter(self.job(name, move |this| this.joined(name, parts_axis)));
         let Some(dims) = facts.dims(name).filter(|dims| axis < dims.len()) else { return jobs };
         let with_bins = |lens: &[i64]| {
             let lens = lens.iter().map(|&len| Sym::from(len));
@@ -212,13 +212,9 @@ impl<'a> Forward<'a> {
         }
     }
 
-    fn joined(&self, parts_axis: usize) -> Wire {
+    fn joined(&self, name: &str, parts_axis: usize) -> Wire {
         let Self { writer, disguise, .. } = self;
         let (split, axis) = (self.with_parts_at(parts_axis), disguise.bins_axis());
-        let (Spectrum::Stacked(name)
-        | Spectrum::Interleaved(name)
-        | Spectrum::Planes(name)
-        | Spectrum::Apart([name, _])) = disguise.spectrum;
         let len = |axis: usize| {
             let known = writer.facts.dims(name).and_then(|dims| dims.get(axis)?.size());
             known.map_or_else(|| writer.dim(split, axis + 1), Len::Known)
@@ -260,8 +256,8 @@ impl<'a> Forward<'a> {
         let all_bins = if basis.is_onesided() { basis.frame_len / 2 + 1 } else { basis.frame_len };
         fft.axes[0].modes = (basis.bins < all_bins).then_some(Modes { low: basis.bins, high: 0 });
         fft.perm = if order.is_sorted() { Vec::new() } else { order.clone() };
-        let frames =
-            times(writer, writer.value(disguise.signal), *dtype, &taps, order.len() - 1 - axis);
+        let frames = input(writer, disguise, disguise.signal, basis.window.len());
+        let frames = times(writer, frames, *dtype, &taps, order.len() - 1 - axis);
         let frames =
             writer.pad(frames, (*axis, order.len()), [basis.offset, 0].map(Len::Known), "constant");
         add(writer, Node::Fft(fft), &[frames])

@@ -2,7 +2,7 @@
 
 use dftops_core::operator::{Node, ShortTime};
 
-use super::{Window, add, gains, short_time, signal_axes, times};
+use super::{Window, add, gains, input, short_time, signal_axes, times};
 use crate::recognise::basis::{Disguise, Slide, Spectrum};
 use crate::rewrite::writer::{Len, Wire, Writer};
 
@@ -37,7 +37,7 @@ fn spectrum(writer: &Writer, disguise: &Disguise, real_bin_gain: f64) -> Wire {
             let are_alike =
                 facts.dims(names[0]).is_some_and(|dims| facts.dims(names[1]) == Some(dims));
             let parts = [(0, real), (1, imaginary)].map(|(part, factors)| {
-                let mut own = scaled(writer.value(names[part]), &factors);
+                let mut own = scaled(input(writer, disguise, names[part], basis.bins), &factors);
                 if !are_alike {
                     // The model's sum broadcasts the two.
                     own = writer

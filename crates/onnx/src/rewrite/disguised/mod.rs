@@ -9,10 +9,11 @@ use dftops_core::operator::{Fft, FftAxis, Length, Node, ShortTime};
 use dftops_core::{DType, Direction, Gain, Scaling, norm_power};
 use forward::{Forward, Readers};
 
-use super::Report;
 use super::pass::Edits;
-use super::writer::{Wire, Writer};
+use super::writer::{Len, Wire, Writer};
+use super::{Report, Target};
 use crate::proto::NodeProto;
+use crate::recognise::Declined;
 use crate::recognise::basis::{self, Basis, Disguise, Slide};
 
 /// A matrix product is as fast as a transform of `n` points if it has so many times `n * log2(n)`
@@ -22,13 +23,14 @@ const BREAK_EVEN: f64 = 10.0;
 const SMALL_PRIMES: [usize; 6] = [2, 3, 5, 7, 11, 13];
 const CONVOLUTION_COST: f64 = 4.0;
 
-pub fn unmask(writer: &Writer, report: &mut Report) -> Edits {
+pub fn unmask(writer: &Writer, target: Target, report: &mut Report) -> Edits {
     let (facts, mut edits) = (writer.facts, Edits::default());
     let (mut found, mut left) = basis::find(facts);
-    for slow in found.extract_if(.., |disguise| !is_faster(&disguise.basis)) {
-        let reason = "its Fourier basis is so small that a transform would be no faster";
-        left.extend(slow.layers.iter().map(|&position| (position, reason)));
-    }
+    found.retain(|disguise| {
+        let Some(reason) = objection(disguise, target) else { return true };
+        left.extend(disguise.layers.iter().map(|&position| (position, reason)));
+        false
+    });
     left.sort_unstable();
     let label = |position: usize| facts.graph.node[position].label(position);
     report.left.extend(left.into_iter().map(|(at, reason)| format!("{}: {reason}", label(at))));
@@ -52,6 +54,14 @@ pub fn unmask(writer: &Writer, report: &mut Report) -> Edits {
         edits.nodes.insert(position, writer.finish(job(), &facts.graph.node[position].output[0]));
     }
     edits
+}
+
+fn objection(disguise: &Disguise, target: Target) -> Option<Declined> {
+    if target.is_tensorrt() && disguise.dtype == DType::F64 {
+        return Some("its Fourier basis is in float64, which our plugins do not have");
+    }
+    let slower = "its Fourier basis is so small that a transform would be no faster";
+    (!is_faster(&disguise.basis)).then_some(slower)
 }
 
 fn is_faster(basis: &Basis) -> bool {
@@ -84,6 +94,16 @@ fn add(writer: &Writer, node: Node, inputs: &[Wire]) -> Wire {
     let operator = node.operator();
     let plain = writer.node(operator.name(), inputs, &node.attributes());
     writer.add(NodeProto { domain: Some(operator.domain().into()), ..plain })
+}
+
+/// A layer's input, which has `len` entries along the transformed axis.
+///
+/// The layer would refuse another length, which an `Fft` would cut or pad. So a `Reshape` refuses it.
+fn input(writer: &Writer, disguise: &Disguise, name: &str, len: usize) -> Wire {
+    let given = writer.facts.dims(name).and_then(|dims| dims.get(disguise.axis)?.size());
+    let mut dims = vec![Len::Known(0); disguise.order.len()];
+    dims[disguise.axis] = Len::Known(if given == Some(len) { 0 } else { len });
+    writer.with_known_dims(writer.value(name), &dims)
 }
 
 /// Multiplies a tensor by one factor for each index of `axis`, which `trailing` axes follow.
