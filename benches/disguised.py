@@ -32,7 +32,7 @@ MAGNITUDE = """
 
 def model_of(axes: str, nodes: str, weights: NDArray[Any]) -> bytes:
     model = onnx.parser.parse_model(f"{HEAD.format(axes)} {{ {nodes} }}".replace("'", '"'))
-    model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(weights), "w"))
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights.astype(np.float32), "w"))
     return bytes(model.SerializeToString())
 
 
