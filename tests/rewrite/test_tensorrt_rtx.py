@@ -13,8 +13,8 @@ from onnx import TensorProto, helper
 from rewriting import CASES, data_sets, export, load, parse, rewritten, session
 from support import environment
 
-# It has no float64, and no ScatterElements that adds.
-REFUSED = ["dft_ifft2_complex_f64", "overlap_add_by_scatter_elements"]
+# It has no float64.
+REFUSED = ["dft_ifft2_complex_f64"]
 BUILT = [case for case in CASES if case not in REFUSED]
 # Lengths that are factored in two, factored in three, and prime.
 LONG = [400, 48000, 1031]
