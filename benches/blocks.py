@@ -1,8 +1,12 @@
-"""Models to time, written with `torch.fft` as their users write them, at the sizes they use."""
+"""Spectral layers to time, each as its paper computes it and in the spelling that is usual for it."""
 
+import math
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
+import dftops.torch
 import torch
 from torch import Tensor, fft, nn, view_as_complex, view_as_real
 from torch.nn import functional
@@ -21,8 +25,14 @@ class Model:
 
 
 def export(module: nn.Module, example: Tensor) -> bytes:
-    """As the default exporter writes it. Its input is called `x`."""
-    program = torch.onnx.export(module, (example,), input_names=["x"], verbose=False)
+    """As PyTorch's default exporter writes it, or ours if that fails. Its input is called `x`."""
+    try:
+        program = torch.onnx.export(module, (example,), input_names=["x"], verbose=False)
+    except torch.onnx.OnnxExporterError:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / "model.onnx"
+            dftops.torch.export(module, (example,), path, input_names=["x"], check=False)
+            return path.read_bytes()
     assert program is not None
     return bytes(program.model_proto.SerializeToString())
 
@@ -47,7 +57,7 @@ class Stft(nn.Module):
 
 
 class FourierUnit(nn.Module):
-    """LaMa's: a pointwise convolution over the channels of the spectrum."""
+    """LaMa's (Suvorov et al. 2022): a pointwise convolution, with the parts as channels."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -57,14 +67,18 @@ class FourierUnit(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        spectrum = fft.rfft2(x, norm="ortho")
-        planes = self.mix(torch.stack([spectrum.real, spectrum.imag], 2).flatten(1, 2))
-        spectrum = torch.complex(*planes.unflatten(1, (-1, 2)).unbind(2))
-        return _inverse(spectrum, x, (2, 3))
+        spectrum = fft.rfftn(x, dim=(-2, -1), norm="ortho")
+        parts = torch.stack((spectrum.real, spectrum.imag), -1).permute(0, 1, 4, 2, 3).contiguous()
+        bins = parts.shape[3:]
+        mixed = self.mix(parts.view(x.shape[0], -1, *bins))
+        parts = mixed.view(x.shape[0], -1, 2, *bins).permute(0, 1, 3, 4, 2).contiguous()
+        spectrum = torch.complex(parts[..., 0], parts[..., 1])
+        signal: Tensor = fft.irfftn(spectrum, x.shape[-2:], (-2, -1), "ortho")
+        return signal
 
 
 class GlobalFilter(nn.Module):
-    """GFNet's token mixer, channels last."""
+    """GFNet's token mixer (Rao et al. 2021), channels last."""
 
     def __init__(self, height: int, width: int, channels: int) -> None:
         super().__init__()
@@ -72,54 +86,67 @@ class GlobalFilter(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         spectrum = fft.rfft2(x, dim=(1, 2), norm="ortho") * view_as_complex(self.weights)
-        return _inverse(spectrum, x, (1, 2))
+        signal: Tensor = fft.irfft2(spectrum, x.shape[1:3], (1, 2), "ortho")
+        return signal
 
 
 class Afno(nn.Module):
-    """FourCastNet's token mixer, channels last: two complex layers on each group of channels."""
+    """FourCastNet's token mixer (Pathak et al. 2022), channels last.
 
-    def __init__(self, channels: int, groups: int) -> None:
+    Two complex layers act on each group of channels, in real and imaginary parts. Each writes the
+    kept modes into zeros.
+    """
+
+    def __init__(self, channels: int, groups: int, kept_share: float = 1) -> None:
         super().__init__()
-        self.groups, size = groups, channels // groups
-        self.weights = nn.Parameter(torch.randn(2, groups, size, size, 2) / size**0.5)
+        self.groups, self.kept_share, size = groups, kept_share, channels // groups
+        self.weights = nn.ParameterList(
+            torch.randn(2, groups, size, size) / math.sqrt(size) for _ in range(2)
+        )
+        self.biases = nn.ParameterList(0.02 * torch.randn(2, groups, size) for _ in range(2))
+
+    def layer(self, number: int, real: Tensor, imag: Tensor) -> tuple[Tensor, Tensor]:
+        weights, biases = self.weights[number], self.biases[number]
+        middle = real.shape[1] // 2 + 1
+        count = int(middle * self.kept_share)
+        kept = slice(None), slice(middle - count, middle + count), slice(count)
+        activate = functional.relu if number == 0 else nn.Identity()
+
+        def times(part: Tensor, which: int) -> Tensor:
+            return torch.einsum("...gi,gio->...go", part[kept], weights[which])
+
+        new_real, new_imag = torch.zeros_like(real), torch.zeros_like(real)
+        new_real[kept] = activate(times(real, 0) - times(imag, 1) + biases[0])
+        new_imag[kept] = activate(times(imag, 0) + times(real, 1) + biases[1])
+        return new_real, new_imag
 
     def forward(self, x: Tensor) -> Tensor:
-        spectrum = view_as_real(fft.rfft2(x, dim=(1, 2), norm="ortho"))
-        grouped, equation = torch.unflatten(spectrum, 3, (self.groups, -1)), "bhwgi,gio->bhwgo"
-        hidden = _complex_einsum(equation, grouped, self.weights[0]).relu()
-        mixed = functional.softshrink(_complex_einsum(equation, hidden, self.weights[1]), 0.01)
-        return x + _inverse(view_as_complex(mixed.flatten(3, 4)), x, (1, 2))
+        spectrum = fft.rfft2(x, dim=(1, 2), norm="ortho")
+        grouped = spectrum.reshape(*spectrum.shape[:3], self.groups, -1)
+        parts = torch.stack(self.layer(1, *self.layer(0, grouped.real, grouped.imag)), -1)
+        spectrum = view_as_complex(functional.softshrink(parts, 0.01)).reshape(spectrum.shape)
+        signal: Tensor = fft.irfft2(spectrum, x.shape[1:3], (1, 2), "ortho")
+        return signal + x
 
 
 class FnoLayer(nn.Module):
-    """A Fourier neural operator's: the low modes mixed by channel, beside a pointwise path."""
+    """The first FNO's (Li et al. 2021): two corners of the spectrum are mixed by channel."""
 
     def __init__(self, channels: int, modes: int) -> None:
         super().__init__()
         self.modes, self.skip = modes, nn.Conv2d(channels, channels, 1)
-        self.weights = nn.Parameter(torch.randn(channels, channels, 2 * modes, modes, 2) / channels)
+        self.weights = nn.ParameterList(
+            torch.randn(channels, channels, modes, modes, dtype=torch.cfloat) / channels
+            for _ in range(2)
+        )
 
     def forward(self, x: Tensor) -> Tensor:
-        narrow = view_as_real(fft.rfft2(x, norm="ortho"))[:, :, :, : self.modes]
-        kept = torch.cat([narrow[:, :, : self.modes], narrow[:, :, -self.modes :]], 2)
-        low, high = _complex_einsum("bixy,ioxy->boxy", kept, self.weights).chunk(2, 2)
-        rows = torch.cat(
-            [functional.pad(low, (0, 0, 0, 0, 0, x.shape[2] - 2 * self.modes)), high], 2
-        )
-        whole = functional.pad(rows, (0, 0, 0, x.shape[3] // 2 + 1 - self.modes))
-        return functional.gelu(_inverse(view_as_complex(whole), x, (2, 3)) + self.skip(x))
-
-
-def _inverse(spectrum: Tensor, like: Tensor, dims: tuple[int, int]) -> Tensor:
-    signal: Tensor = fft.irfft2(spectrum, [like.shape[dim] for dim in dims], dims, "ortho")
-    return signal
-
-
-def _complex_einsum(equation: str, left: Tensor, right: Tensor) -> Tensor:
-    """On pairs of real numbers, since the complex one does not export."""
-    (a, b), (c, d) = left.unbind(-1), right.unbind(-1)
-    real = torch.einsum(equation, a, c) - torch.einsum(equation, b, d)
-    return torch.stack([real, torch.einsum(equation, a, d) + torch.einsum(equation, b, c)], -1)
+        spectrum, count = fft.rfft2(x), self.modes
+        mixed = torch.zeros(spectrum.shape, dtype=spectrum.dtype)
+        for rows, weights in zip((slice(count), slice(-count, None)), self.weights, strict=True):
+            corner = spectrum[:, :, rows, :count]
+            mixed[:, :, rows, :count] = torch.einsum("bixy,ioxy->boxy", corner, weights)
+        return functional.gelu(fft.irfft2(mixed, x.shape[-2:]) + self.skip(x))
 
 
 TRANSFORMS = [

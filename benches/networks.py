@@ -1,11 +1,10 @@
 """Whole networks to time, with random weights. Each follows a published architecture."""
 
-import math
 from itertools import pairwise
 
 import torch
-from blocks import Afno, FnoLayer, FourierUnit, GlobalFilter, Model
-from torch import Tensor, fft, nn, view_as_complex, view_as_real
+from blocks import Model
+from torch import Tensor, nn
 from torch.nn import functional
 
 
@@ -162,100 +161,6 @@ def hifigan() -> nn.Module:
     return nn.Sequential(*layers, nn.LeakyReLU(), nn.Conv1d(32, 1, 7, padding=3), nn.Tanh())
 
 
-class FastFourierConv(nn.Module):
-    """LaMa's: a quarter of the channels are local, and the others mix through their spectrum."""
-
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.sizes = near, far = channels // 4, channels * 3 // 4
-        self.to_near, self.to_far = reflecting(channels, near), reflecting(near, far)
-        self.spectral = nn.Sequential(
-            conv(far, far // 2, 1), nn.ReLU(), Sum(FourierUnit(far // 2)), conv(far // 2, far, 1)
-        )
-        self.finish = nn.Sequential(nn.BatchNorm2d(channels), nn.ReLU())
-
-    def forward(self, x: Tensor) -> Tensor:
-        near, far = torch.split(x, list(self.sizes), 1)
-        parts = [self.to_near(x), self.to_far(near) + self.spectral(far)]
-        y: Tensor = self.finish(torch.cat(parts, 1))
-        return y
-
-
-def lama() -> nn.Module:
-    pairs = [nn.Sequential(FastFourierConv(512), FastFourierConv(512)) for _ in range(3)]
-    return generator(64, [Sum(pair) for pair in pairs])
-
-
-def patch_mixer(inputs: int, patch: int, width: int, mixers: list[nn.Module]) -> nn.Module:
-    layers = [nn.Conv2d(inputs, width, patch, patch), Permute(0, 2, 3, 1)]
-    for mixer in mixers:
-        layers += [Sum(nn.Sequential(nn.LayerNorm(width), mixer)), Sum(mlp(width))]
-    return nn.Sequential(*layers)
-
-
-class RealSpectrum(nn.Module):
-    """FNet's token mixer."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        spectrum: Tensor = fft.fft2(x)
-        return spectrum.real
-
-
-def fnet() -> nn.Module:
-    layers = [[Sum(RealSpectrum()), nn.LayerNorm(256), Sum(mlp(256))] for _ in range(4)]
-    return nn.Sequential(*(part for layer in layers for part in layer))
-
-
-class FreeU(nn.Module):
-    """Scales the lowest frequencies, in a centred spectrum."""
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        mask, middle = torch.ones(size, size, 1), slice(size // 2 - 1, size // 2 + 1)
-        mask[middle, middle] = 0.9
-        self.mask = nn.Parameter(mask)
-
-    def forward(self, x: Tensor) -> Tensor:
-        centred = view_as_real(fft.fftshift(fft.fft2(x), (2, 3))) * self.mask
-        signal: Tensor = fft.ifft2(fft.ifftshift(view_as_complex(centred), (2, 3)))
-        return signal.real
-
-
-class LongConv(nn.Module):
-    """Hyena's: a causal filter as long as the signal."""
-
-    def __init__(self, channels: int, length: int) -> None:
-        super().__init__()
-        self.taps = nn.Parameter(torch.randn(channels, length) / math.sqrt(length))
-
-    def forward(self, x: Tensor) -> Tensor:
-        n = 2 * x.shape[-1]
-        filtered: Tensor = fft.irfft(fft.rfft(x, n) * fft.rfft(self.taps, n), n)
-        return functional.silu(x) * filtered[..., : n // 2]
-
-
-class CentredInverse(nn.Module):
-    """fastMRI's `ifft2c`."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        image = fft.ifft2(fft.ifftshift(view_as_complex(x), (-2, -1)), norm="ortho")
-        return view_as_real(fft.fftshift(image, (-2, -1)))
-
-
-def fno() -> nn.Module:
-    layers = [FnoLayer(32, 12) for _ in range(4)]
-    head = [nn.Conv2d(32, 128, 1), nn.GELU(), nn.Conv2d(128, 1, 1)]
-    return nn.Sequential(nn.Conv2d(3, 32, 1), *layers, *head)
-
-
-def gfnet() -> nn.Module:
-    return patch_mixer(3, 16, 256, [GlobalFilter(14, 14, 256) for _ in range(6)])
-
-
-def fourcastnet() -> nn.Module:
-    return patch_mixer(20, 4, 256, [Afno(256, 8) for _ in range(2)])
-
-
 IMAGE = (1, 3, 224, 224)
 CONVOLUTIONAL = [
     Model("ResNet-18", lambda: resnet([2, 2, 2, 2]), IMAGE),
@@ -268,14 +173,4 @@ CONVOLUTIONAL = [
     Model("dilated", dilated, (2, 3, 161, 161)),
     Model("CycleGAN", cyclegan, (1, 3, 192, 192)),
     Model("HiFi-GAN", hifigan, (1, 80, 100)),
-]
-SPECTRAL = [
-    Model("LaMa", lama, (1, 3, 256, 256)),
-    Model("FourCastNet", fourcastnet, (1, 20, 180, 360)),
-    Model("GFNet", gfnet, IMAGE),
-    Model("FNet", fnet, (1, 512, 256)),
-    Model("FNO", fno, (8, 3, 64, 64)),
-    Model("FreeU", lambda: FreeU(32), (2, 640, 32, 32)),
-    Model("Hyena", lambda: LongConv(128, 2048), (2, 128, 2048)),
-    Model("ifft2c", CentredInverse, (1, 15, 320, 320, 2)),
 ]

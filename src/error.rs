@@ -56,11 +56,12 @@ pub enum Error {
 impl Error {
     /// Whether an axis that can have only one length has another.
     pub fn is_of_a_fixed_length(&self) -> bool {
-        use operator::Error::{Components, Contrib, Transform};
+        use operator::Error::{Components, Contrib, Planes, Transform};
         matches!(
             self,
             Self::Node(
                 Components(_)
+                    | Planes { .. }
                     | Contrib(contrib::Error::Components(_))
                     | Transform(dftops_core::Error::Bins { .. })
             )

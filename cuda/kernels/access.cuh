@@ -90,6 +90,27 @@ struct Tensor {
     }
 };
 
+// Complex values whose parts lie in two real tensors.
+template <class Re, class Im>
+struct Planes {
+    static DEVICE Complex load(Memory const& memory, Point const& point) {
+        return {Re::load(memory, point).re, Im::load(memory, point).re};
+    }
+    static DEVICE void store(Memory const& memory, Point const& point, Complex value) {
+        Re::store(memory, point, {value.re, 0});
+        Im::store(memory, point, {value.im, 0});
+    }
+};
+
+// A real tensor of the values' powers, or of their magnitudes.
+template <class Numbers, bool TAKES_ROOT>
+struct Sizes {
+    static DEVICE void store(Memory const& memory, Point const& point, Complex value) {
+        float const power = value.re * value.re + value.im * value.im;
+        Numbers::store(memory, point, {TAKES_ROOT ? sqrtf(power) : power, 0});
+    }
+};
+
 // Samples 2j and 2j + 1 as one complex value, where they are no aligned pair in memory.
 // Dimension PARITY tells the two apart.
 template <class Samples, int PARITY>

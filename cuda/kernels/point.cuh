@@ -127,6 +127,15 @@ struct Kept {
     }
 };
 
+// The place of one of the HELD elements of a tensor that is rolled by ROLL.
+template <class Place, int ROLL, int HELD>
+struct Rolled {
+    static DEVICE Number of(Point const& point) {
+        Number const place = Place::of(point);
+        return place + Number{0, place.narrow() >= HELD - ROLL ? -HELD : 0, ROLL};
+    }
+};
+
 // A position outside a signal of `Len` samples, mirrored about the nearer end sample.
 template <class Position, class Len>
 struct Reflected {

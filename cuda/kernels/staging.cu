@@ -11,9 +11,13 @@ constexpr int THREADS = 256;
 
 enum DType { F16, BF16, F32, F64 };
 
-// Of `len` elements, the tensor holds the first `head` and then the last `tail`.
+// What a tensor holds of each value.
+enum Holds { REAL_PART, BOTH_PARTS, MAGNITUDE, POWER };
+
+// Of `len` elements, the tensor holds the first `head` and then the last `tail`, rolled by `roll`.
+// The stride counts numbers.
 struct Axis {
-    Index len, head, tail, stride;
+    Index len, head, tail, roll, stride;
 };
 
 // With a window, axis 0 is the place in a frame, and axis 1 is the frame.
@@ -30,7 +34,8 @@ struct Strided {
     double zero;  // added to what is written: +0 makes a zero positive, and -0 changes nothing
     Axis axes[MAX_RANK];  // from the innermost
     Frames frames;
-    int rank, dtype, is_complex;
+    Index imaginary;  // how far an imaginary part lies after its real part
+    int rank, dtype, holds;
 };
 
 // `dense` holds `count` elements of the whole array, from number `first`.
@@ -104,6 +109,8 @@ DEVICE bool locate(Strided const& tensor, Index flat, Index& offset, Index& plac
             index -= axis.len - axis.tail - axis.head;
             is_held &= index >= axis.head;
         }
+        index += axis.roll;
+        if (index >= axis.head + axis.tail) index -= axis.head + axis.tail;
         offset += index * axis.stride;
     }
     if (frames.window_len == 0) return is_held;
@@ -120,8 +127,9 @@ template <class Real>
 DEVICE Pair<Real> read_strided(Strided const& tensor, Index flat) {
     Index offset, place;
     if (!locate(tensor, flat, offset, place)) return {0, 0};
-    Pair<Real> value = {load<Real>(tensor.data, offset << tensor.is_complex, tensor.dtype), 0};
-    if (tensor.is_complex) value.im = load<Real>(tensor.data, 2 * offset + 1, tensor.dtype);
+    Pair<Real> value = {load<Real>(tensor.data, offset, tensor.dtype), 0};
+    if (tensor.holds == BOTH_PARTS)
+        value.im = load<Real>(tensor.data, offset + tensor.imaginary, tensor.dtype);
     value = {value.re * Real(tensor.factors[0]), value.im * Real(tensor.factors[1])};
     Frames const& frames = tensor.frames;
     if (frames.window_len > 0) {
@@ -134,12 +142,12 @@ template <class Real>
 DEVICE void write_strided(Strided const& tensor, Index flat, Pair<Real> value) {
     Index offset, place;
     if (!locate(tensor, flat, offset, place)) return;
-    store(tensor.data, offset << tensor.is_complex, tensor.dtype,
-          value.re * Real(tensor.factors[0]) + Real(tensor.zero));
-    if (tensor.is_complex) {
-        store(tensor.data, 2 * offset + 1, tensor.dtype,
-              value.im * Real(tensor.factors[1]) + Real(tensor.zero));
-    }
+    Real re = value.re * Real(tensor.factors[0]) + Real(tensor.zero);
+    Real const im = value.im * Real(tensor.factors[1]) + Real(tensor.zero);
+    if (tensor.holds >= MAGNITUDE) re = re * re + im * im;
+    if (tensor.holds == MAGNITUDE) re = sqrt(re);
+    store(tensor.data, offset, tensor.dtype, re);
+    if (tensor.holds == BOTH_PARTS) store(tensor.data, offset + tensor.imaginary, tensor.dtype, im);
 }
 
 // Calls body(i) for each i below `count`, whatever the size of the grid.

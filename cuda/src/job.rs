@@ -129,7 +129,7 @@ impl Job {
                 let element = Element::Complex(source.view.element.dtype().precision());
                 let axes = source.view.axes.iter().map(|axis| ViewAxis::whole(axis.len, 0));
                 let one = Table::new(1, 0..1, 1.0);
-                (View { element, axes: axes.collect(), framing: None }, Some(one))
+                (View::new(element, axes.collect()), Some(one))
             }
         };
         Self {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use dftops_core::view::{Framing, View, ViewAxis};
-use dftops_core::{DType, Element, Stft, shape};
+use dftops_core::{DType, Element, Parts, Stft, shape};
 
 use crate::driver::{Kernel, Launch, Module};
 use crate::job::Overlap;
@@ -27,6 +27,7 @@ struct Axis {
     len: i64,
     head: i64,
     tail: i64,
+    roll: i64,
     stride: i64,
 }
 
@@ -72,9 +73,22 @@ pub(crate) struct Strided {
     /// From the innermost.
     axes: [Axis; MAX_RANK],
     frames: Frames,
+    /// How far an imaginary part lies after its real part, in numbers.
+    imaginary: i64,
     rank: i32,
     dtype: i32,
-    is_complex: i32,
+    holds: Holds,
+}
+
+/// What a tensor holds of each value.
+#[derive(Clone, Copy, Default)]
+#[repr(i32)]
+enum Holds {
+    #[default]
+    RealPart,
+    BothParts,
+    Magnitude,
+    Power,
 }
 
 #[repr(C)]
@@ -155,14 +169,21 @@ impl Strided {
             zero: -0.0,
             rank: merged.len() as i32,
             dtype: dtype_code(view.element.dtype()),
-            is_complex: view.element.is_complex().into(),
+            imaginary: view.imaginary_offset() as i64,
+            holds: match view.parts {
+                Parts::Magnitude => Holds::Magnitude,
+                Parts::Power => Holds::Power,
+                _ if view.is_complex() => Holds::BothParts,
+                _ => Holds::RealPart,
+            },
             ..Self::default()
         };
-        for (axis, ViewAxis { len, head, tail, stride_elems }) in
+        for (axis, ViewAxis { len, head, tail, roll, stride_elems }) in
             strided.axes.iter_mut().zip(merged)
         {
-            let (len, head, tail) = (len as i64, head as i64, tail as i64);
-            *axis = Axis { len, head, tail, stride: stride_elems as i64 };
+            let [len, head, tail, roll] = [len, head, tail, roll].map(|count| count as i64);
+            let stride = stride_elems as i64 * view.element.scalars() as i64;
+            *axis = Axis { len, head, tail, roll, stride };
         }
         if let (Some(framing), Some(window)) = (&view.framing, window) {
             strided.frames = Frames::new(framing, window);

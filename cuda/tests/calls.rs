@@ -63,6 +63,71 @@ fn a_scale_a_perm_and_modes_on_one_axis_alone_are_right() {
     check(Operator::SpectralFilter, &attributes, &[&[3, 4, 10], &[6, 2]]);
 }
 
+#[test]
+#[ignore = "needs a GPU, or scripts/on-stand-in"]
+fn both_sides_are_shifted_with_and_without_kept_modes() {
+    let shifts = [
+        ("axes", Ints(vec![1, 2])),
+        ("input_shifts", Ints(vec![-1, 0])),
+        ("input_rolls", Ints(vec![0, 3])),
+        ("output_shifts", Ints(vec![1, 1])),
+    ];
+    let real = [("real_input", Int(1)), ("onesided", Int(1))];
+    check(Operator::Fft, &shifts, &[&[3, 7, 10, 2]]);
+    check(Operator::Fft, &[&shifts[..], &real].concat(), &[&[3, 6, 12]]);
+    check(
+        Operator::Fft,
+        &[&shifts[..], &[("onesided", Int(1)), ("inverse", Int(1))]].concat(),
+        &[&[3, 5, 7, 2]],
+    );
+    let modes = [("modes", Ints(vec![3, 4])), ("negative_modes", Ints(vec![2, 0]))];
+    check(Operator::Fft, &[&shifts[..], &real, &modes].concat(), &[&[2, 9, 10]]);
+    let long = [("axes", Int(1)), ("input_rolls", Int(-14)), ("output_shifts", Int(1))];
+    check(Operator::Fft, &long, &[&[2, 600, 2]]);
+    check(Operator::Fft, &[&long[..], &real].concat(), &[&[2, 600]]);
+}
+
+#[test]
+#[ignore = "needs a GPU, or scripts/on-stand-in"]
+fn a_spectrum_is_held_as_planes_or_as_one_number_for_each_bin() {
+    let forward = [("axes", Ints(vec![2, 3])), ("real_input", Int(1)), ("onesided", Int(1))];
+    for form in [
+        ("output_parts_axis", Int(0)),
+        ("output_parts_axis", Int(2)),
+        ("output", Text("real".into())),
+        ("output", Text("magnitude".into())),
+        ("output", Text("power".into())),
+    ] {
+        check(
+            Operator::Fft,
+            &[&forward[..], std::slice::from_ref(&form)].concat(),
+            &[&[2, 3, 6, 10]],
+        );
+        check(Operator::Stft, &framing(115, &[0, 2, 1], form), &[&[2, 700], &[280]]);
+    }
+    let planes = ("input_parts_axis", Int(1));
+    let inverse = [("axes", Ints(vec![1, 2])), ("inverse", Int(1)), planes.clone()];
+    check(Operator::Fft, &inverse, &[&[3, 2, 23, 4]]);
+    check(Operator::Fft, &[&inverse[..], &[("onesided", Int(1))]].concat(), &[&[3, 2, 6, 5]]);
+    check(Operator::Istft, &framing(40, &[0, 2, 1], planes), &[&[2, 2, 151, 5], &[300]]);
+}
+
+#[test]
+#[ignore = "needs a GPU, or scripts/on-stand-in"]
+fn a_filter_takes_whole_spectra() {
+    for (real_input, output) in [(0, "complex"), (1, "real"), (0, "magnitude")] {
+        let attributes = [
+            ("axes", Ints(vec![1, 2])),
+            ("lengths", Ints(vec![0, 12])),
+            ("onesided", Int(0)),
+            ("real_input", Int(real_input)),
+            ("output", Text(output.into())),
+        ];
+        let input = &[3, 5, 9, 2][..4 - real_input as usize];
+        check(Operator::SpectralFilter, &attributes, &[input, &[5, 12, 2]]);
+    }
+}
+
 /// The kernels are compiled for the first length, and serve the others too.
 #[test]
 #[ignore = "needs a GPU, or scripts/on-stand-in"]

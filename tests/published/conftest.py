@@ -2,5 +2,5 @@ import sys
 
 from support import ROOT
 
-# Transformers would take benches/kernels.py for the package `kernels`.
+# Transformers would take benches/runtime_kernels.py for the package `kernels`.
 sys.path.remove(str(ROOT / "benches"))

@@ -121,8 +121,9 @@ impl Call {
 
 fn check(demand: Demand, layout: &Layout) -> Result<(), TensorError> {
     let (tensor, got) = (demand.name, layout.element());
-    if layout.shape() != demand.shape {
-        let (got, needed) = (layout.shape().into(), demand.shape.into());
+    let planes: &[usize] = if demand.has_planes { &[2] } else { &[] };
+    if layout.shape().split_at_checked(demand.shape.len()) != Some((demand.shape, planes)) {
+        let (got, needed) = (layout.shape().into(), [demand.shape, planes].concat());
         return Err(TensorError::Shape { tensor, got, needed });
     }
     if demand.is_complex == Some(!got.is_complex()) {

@@ -1,8 +1,8 @@
-//! The spectral filter: a real transform, a product with weights, and the inverse transform.
+//! The spectral filter: a transform, a product with weights, and the inverse transform.
 
 use crate::dim::Numbers;
 use crate::rule::ShapeRule;
-use crate::{Direction, Error, Gain, Kind, Problem, Scaling, Transform, shape};
+use crate::{Direction, Error, Gain, Holding, Kind, Problem, Scaling, Transform, shape};
 
 /// `irfftn(rfftn(x, lengths) * weights, lengths)`, with any padding cut off again.
 ///
@@ -21,6 +21,7 @@ pub struct FilterProblem {
     pub weights_shape: Vec<usize>,
     /// The leading corner of the inverse transform's output.
     pub output_shape: Vec<usize>,
+    pub output_holding: Holding,
 }
 
 impl SpectralFilter {
@@ -56,7 +57,12 @@ impl FilterProblem {
         let forward = rule.problem(Scaling::Backward, input)?;
         shape::check_broadcast(weights, &forward.output_shape)?;
         let output_shape = rule.filtered_dims(&Numbers, input)?;
-        Ok(Self { forward, weights_shape: weights.to_vec(), output_shape })
+        Ok(Self {
+            forward,
+            weights_shape: weights.to_vec(),
+            output_shape,
+            output_holding: Holding::default(),
+        })
     }
 
     /// The factor on the unscaled sums.
@@ -71,11 +77,13 @@ impl FilterProblem {
             output_shape[axis.index] = axis.signal_len;
         }
         Problem {
-            kind: Kind::ComplexToReal,
+            kind: self.forward.kind.inverse(),
             direction: Direction::Inverse,
             gain: Gain::ONE,
             input_shape: self.forward.output_shape.clone(),
             output_shape,
+            input_holding: Holding::default(),
+            output_holding: self.output_holding.clone(),
             ..self.forward.clone()
         }
     }

@@ -1,8 +1,11 @@
-//! From a checked call to its stages. Padding, cropping, kept modes and framing are decided here.
+//! From a checked call to its stages. Padding, cropping, kept modes, shifts and framing are decided
+//! here.
 
 use crate::stage::{Fourier, OverlapAdd, Pointwise, Region, Stage, Tensor};
 use crate::view::{Framing, ViewAxis};
-use crate::{Call, DType, Element, FilterProblem, Kind, Problem, Request, Scale, StftProblem};
+use crate::{
+    Call, DType, Element, FilterProblem, Holding, Kind, Parts, Problem, Request, Scale, StftProblem,
+};
 
 pub(crate) fn stages(call: &Call) -> Vec<Stage> {
     if call.output().is_empty() {
@@ -37,7 +40,9 @@ pub(crate) fn stages(call: &Call) -> Vec<Stage> {
 
 /// The regions are whole tensors. The target may be only the leading corner of the result.
 fn transform(problem: &Problem, source: Region, target: Region) -> Fourier {
-    let has_real_bins = !source.view.element.is_complex() && target.view.element.is_complex();
+    let (source, target) =
+        (held_as(source, &problem.input_holding), held_as(target, &problem.output_holding));
+    let has_real_bins = !source.view.is_complex() && target.view.is_complex();
     Fourier {
         kind: problem.kind,
         direction: problem.direction,
@@ -48,6 +53,18 @@ fn transform(problem: &Problem, source: Region, target: Region) -> Fourier {
         window: None,
         target: as_side_of(problem, target, !problem.spectrum_is_input()),
     }
+}
+
+fn held_as(mut region: Region, holding: &Holding) -> Region {
+    let view = &mut region.view;
+    view.parts = holding.parts;
+    if holding.parts == Parts::Planes {
+        view.plane_stride_elems = view.axes.pop().expect("the call was checked").stride_elems;
+    }
+    for &(axis, roll) in &holding.rolls {
+        view.axes[axis].roll = roll;
+    }
+    region
 }
 
 /// Makes a whole tensor a view of the problem's whole signals, or of their whole spectra.

@@ -2,7 +2,7 @@
 
 use crate::dim::Numbers;
 use crate::rule::{onesided_len, spectrum_is_input};
-use crate::{Direction, Kind, Modes, Scaling};
+use crate::{Direction, Holding, Kind, Modes, Scaling};
 
 /// A transform multiplies its sums by the number of samples to this power.
 pub fn norm_power(scaling: Scaling, direction: Direction) -> f64 {
@@ -61,6 +61,8 @@ pub struct Problem {
     pub axes: Vec<Axis>,
     pub input_shape: Vec<usize>,
     pub output_shape: Vec<usize>,
+    pub input_holding: Holding,
+    pub output_holding: Holding,
 }
 
 impl Problem {

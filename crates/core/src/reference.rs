@@ -7,8 +7,8 @@ use std::f64::consts::{SQRT_2, TAU};
 use num_complex::Complex64;
 
 use crate::{
-    Axis, Call, CosineProblem, CosineType, DType, Direction, FilterProblem, Kind, Padding, Problem,
-    Request, Stft, StftProblem, norm_power,
+    Axis, Call, CosineProblem, CosineType, DType, Direction, FilterProblem, Holding, Kind, Padding,
+    Problem, Request, Stft, StftProblem, norm_power,
 };
 
 /// The answer to any call, from its request and not from its stages. The arguments and the result
@@ -21,10 +21,16 @@ pub fn answer(call: &Call, input: &[f64], operand: &[f64]) -> Vec<f64> {
         false => input.to_vec(),
     };
     match call.request() {
-        Request::Transform(problem) => dft(problem, input),
-        Request::Filter(problem) => filter(problem, input, operand),
+        Request::Transform(problem) => {
+            let input = rolled(input, &problem.input_shape, &problem.input_holding, true);
+            held(&dft(problem, &input), &problem.output_shape, &problem.output_holding)
+        }
+        Request::Filter(problem) => {
+            held(&filter(problem, input, operand), &problem.output_shape, &problem.output_holding)
+        }
         Request::Stft(problem) if problem.frames.kind == Kind::RealToComplex => {
-            stft(problem, input, operand)
+            let spectra = stft(problem, input, operand);
+            held(&spectra, &problem.spectrum_shape, &problem.frames.output_holding)
         }
         Request::Stft(problem) => istft(problem, input, operand, call.precision()),
         Request::Product { conjugates, .. } => {
@@ -35,6 +41,26 @@ pub fn answer(call: &Call, input: &[f64], operand: &[f64]) -> Vec<f64> {
         }
         Request::Cosine(problem) => cosine(problem, input),
     }
+}
+
+/// What a tensor of `shape` holds of a result.
+fn held(result: &[f64], shape: &[usize], holding: &Holding) -> Vec<f64> {
+    let result = rolled(result, shape, holding, false);
+    let number = |pair: &[f64]| holding.parts.number_for(Complex64::new(pair[0], *pair.get(1)?));
+    result.chunks(2).map(number).collect::<Option<_>>().unwrap_or(result)
+}
+
+/// Moves whole elements along each rolled axis: to the tensor's places, or `back` from them.
+fn rolled(numbers: &[f64], shape: &[usize], holding: &Holding, back: bool) -> Vec<f64> {
+    let mut numbers = numbers.to_vec();
+    for &(axis, roll) in holding.rolls.iter().filter(|_| !shape.contains(&0)) {
+        let slab_len = numbers.len() / shape[..axis].iter().product::<usize>();
+        let distance = slab_len / shape[axis] * roll;
+        for slab in numbers.chunks_mut(slab_len) {
+            if back { slab.rotate_left(distance) } else { slab.rotate_right(distance) }
+        }
+    }
+    numbers
 }
 
 fn cosine(problem: &CosineProblem, input: &[f64]) -> Vec<f64> {
@@ -104,8 +130,10 @@ pub fn filter(problem: &FilterProblem, input: &[f64], weights: &[f64]) -> Vec<f6
         *bin = [product.re, product.im];
     }
     let signal = dft(&inverse, &spectrum);
+    let scalars = 1 + usize::from(inverse.kind == Kind::ComplexToComplex);
     (0..problem.output_shape.iter().product())
-        .map(|flat| signal[same_place(flat, &problem.output_shape, &inverse.output_shape)])
+        .map(|flat| same_place(flat, &problem.output_shape, &inverse.output_shape))
+        .flat_map(|place| signal[place * scalars..][..scalars].to_vec())
         .collect()
 }
 

@@ -1,6 +1,6 @@
 //! What can be asked of a back end, and what each request needs of its tensors.
 
-use crate::{CosineProblem, FilterProblem, Kind, Problem, StftProblem};
+use crate::{CosineProblem, FilterProblem, Holding, Kind, Parts, Problem, StftProblem};
 
 /// An operation whose shapes are known. With its tensors' layouts it makes a [`crate::Call`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,15 +25,36 @@ pub struct Demand<'a> {
     pub shape: &'a [usize],
     /// `None` takes either: a real tensor stands for a complex one with no imaginary parts.
     pub is_complex: Option<bool>,
+    /// Whether an axis of 2 follows `shape`: see [`Parts::Planes`].
+    pub has_planes: bool,
+}
+
+impl<'a> Demand<'a> {
+    fn new(name: &'static str, shape: &'a [usize], is_complex: bool) -> Self {
+        Self { name, shape, is_complex: Some(is_complex), has_planes: false }
+    }
+
+    /// Of the input of `problem`, or of the signal whose frames that is.
+    fn input(problem: &Problem, shape: &'a [usize]) -> Self {
+        let is_complex = (problem.kind == Kind::RealToComplex).then_some(false);
+        Self { is_complex, ..Self::new("input", shape, false) }.held_as(&problem.input_holding)
+    }
+
+    fn held_as(self, holding: &Holding) -> Self {
+        match holding.parts {
+            Parts::Together => self,
+            parts => Self { is_complex: Some(false), has_planes: parts == Parts::Planes, ..self },
+        }
+    }
 }
 
 impl Request {
     /// What the input, the operand and the output must be.
     pub fn demands(&self) -> (Demand<'_>, Option<Demand<'_>>, Demand<'_>) {
-        let demand = |name, shape, is_complex| Demand { name, shape, is_complex: Some(is_complex) };
-        let (kind, [input, output], operand) = match self {
+        let demand = Demand::new;
+        let (problem, [input, output], operand) = match self {
             Self::Transform(problem) => {
-                (problem.kind, [&problem.input_shape, &problem.output_shape], None)
+                (problem, [&problem.input_shape, &problem.output_shape], None)
             }
             Self::Stft(problem) => {
                 let mut shapes = [&problem.signal_shape, &problem.spectrum_shape];
@@ -41,12 +62,20 @@ impl Request {
                     shapes.reverse();
                 }
                 let window = demand("window", std::slice::from_ref(&problem.window_len), false);
-                (problem.frames.kind, shapes, Some(window))
+                (&problem.frames, shapes, Some(window))
             }
-            Self::Filter(problem) => {
-                let input = demand("input", &problem.forward.input_shape, false);
-                let weights = demand("weight tensor", &problem.weights_shape, true);
-                return (input, Some(weights), demand("output", &problem.output_shape, false));
+            Self::Filter(FilterProblem {
+                forward,
+                weights_shape,
+                output_shape,
+                output_holding,
+            }) => {
+                let output = demand("output", output_shape, forward.kind == Kind::ComplexToComplex);
+                return (
+                    Demand::input(forward, &forward.input_shape),
+                    Some(demand("weight tensor", weights_shape, true)),
+                    output.held_as(output_holding),
+                );
             }
             Self::Product { shape, .. } => {
                 let complex = |name| demand(name, shape, true);
@@ -57,8 +86,7 @@ impl Request {
                 return (input, None, demand("output", &shapes.output_shape, *is_complex));
             }
         };
-        let is_complex = (kind == Kind::RealToComplex).then_some(false);
-        let input = Demand { name: "input", shape: input, is_complex };
-        (input, operand, demand("output", output, kind != Kind::ComplexToReal))
+        let output = demand("output", output, problem.kind != Kind::ComplexToReal);
+        (Demand::input(problem, input), operand, output.held_as(&problem.output_holding))
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::dim::{Algebra, Numbers, Op};
 use crate::problem::Gain;
-use crate::{Axis, Direction, Error, Kind, Modes, Problem, Scaling, shape};
+use crate::{Axis, Direction, Error, Holding, Kind, Modes, Problem, Scaling, shape};
 
 /// All that decides the shape of a transform's result.
 pub(crate) struct ShapeRule<Dim> {
@@ -35,6 +35,8 @@ impl ShapeRule<usize> {
             axes,
             input_shape: input_shape.to_vec(),
             output_shape,
+            input_holding: Holding::default(),
+            output_holding: Holding::default(),
         })
     }
 }

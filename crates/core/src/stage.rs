@@ -29,7 +29,7 @@ pub struct Pointwise {
     pub target: Region,
 }
 
-/// A Fourier transform. Its views do any padding, cropping, keeping of modes and framing.
+/// A Fourier transform. Its views do any padding, cropping, keeping of modes, shifts and framing.
 #[derive(Clone, Debug)]
 pub struct Fourier {
     pub kind: Kind,
@@ -89,7 +89,7 @@ pub struct Region {
 }
 
 impl Stage {
-    /// Cuts `stages` into the runs that back ends fuse. A run is a filter (a real transform, a
+    /// Cuts `stages` into the runs that back ends fuse. A run is a filter (a transform, a
     /// product and the inverse transform), a transform with its overlap-add, or any one stage.
     pub fn runs(mut stages: &[Self]) -> impl Iterator<Item = &[Self]> {
         iter::from_fn(move || {
@@ -148,8 +148,9 @@ fn is_filter(forward: &Fourier, product: &Pointwise, inverse: &Fourier) -> bool 
             && target == source
             && target.view.axes.iter().all(|axis| axis.is_whole())
     };
-    (forward.kind, forward.direction) == (Kind::RealToComplex, Direction::Forward)
-        && (inverse.kind, inverse.direction) == (Kind::ComplexToReal, Direction::Inverse)
+    (forward.direction, inverse.direction) == (Direction::Forward, Direction::Inverse)
+        && forward.kind != Kind::ComplexToReal
+        && inverse.kind == forward.kind.inverse()
         && forward.axes == inverse.axes
         && forward.lengths().eq(inverse.lengths())
         && forward.window.is_none()
@@ -208,7 +209,7 @@ impl Region {
     pub(crate) fn temporary(number: usize, element: Element, shape: &[usize]) -> Self {
         let axes = shape.iter().zip(shape::dense_strides(shape));
         let axes = axes.map(|(&len, stride)| ViewAxis::whole(len, stride)).collect();
-        Self::new(Tensor::Temporary(number), View { element, axes, framing: None })
+        Self::new(Tensor::Temporary(number), View::new(element, axes))
     }
 
     /// `table` along one axis of this region's shape, and repeated along the others.
@@ -219,7 +220,7 @@ impl Region {
     }
 
     /// `count` elements along a whole axis, from the one at `first`, and `step` apart.
-    pub(crate) fn sliced(&self, axis: usize, first: usize, step: isize, count: usize) -> Self {
+    pub fn sliced(&self, axis: usize, first: usize, step: isize, count: usize) -> Self {
         let mut slice = self.clone();
         if count > 0 {
             slice.start.offset_bytes += first as isize * self.view.stride_bytes(axis);
@@ -230,13 +231,15 @@ impl Region {
     }
 
     /// The real parts and the imaginary parts of a complex region.
-    pub(crate) fn planes(&self) -> [Self; 2] {
-        let dtype = self.view.element.dtype();
-        let mut real = self.clone();
-        real.view.element = Element::Real(dtype);
-        real.view.axes.iter_mut().for_each(|axis| axis.stride_elems *= 2);
+    pub fn planes(&self) -> [Self; 2] {
+        let (view, dtype) = (&self.view, self.view.element.dtype());
+        let scalars = view.element.scalars() as isize;
+        let axes = (view.axes.iter())
+            .map(|&axis| ViewAxis { stride_elems: axis.stride_elems * scalars, ..axis });
+        let real =
+            Self { start: self.start, view: View::new(Element::Real(dtype), axes.collect()) };
         let mut imaginary = real.clone();
-        imaginary.start.offset_bytes += dtype.size_bytes() as isize;
+        imaginary.start.offset_bytes += view.imaginary_offset() * dtype.size_bytes() as isize;
         [real, imaginary]
     }
 }

@@ -13,6 +13,17 @@ pub enum Kind {
     ComplexToComplex,
 }
 
+impl Kind {
+    /// With the two sides swapped.
+    pub(crate) fn inverse(self) -> Self {
+        match self {
+            Self::RealToComplex => Self::ComplexToReal,
+            Self::ComplexToReal => Self::RealToComplex,
+            Self::ComplexToComplex => self,
+        }
+    }
+}
+
 /// The sign of the exponent: `exp(-2 pi i jk / n)` forward, and its conjugate inverse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Direction {

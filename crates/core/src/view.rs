@@ -1,11 +1,11 @@
 //! How a tensor in memory stands for the whole array that a transform works on.
 //!
-//! Padding, cropping, kept modes, broadcasting and STFT framing are all views, so that a kernel
-//! does them as it loads and stores. An element that is absent reads as zero and is not written.
+//! Padding, cropping, kept modes, shifts, broadcasting and STFT framing are all views, so that a
+//! kernel does them as it loads and stores. An absent element reads as zero and is not written.
 
 use std::ops::Range;
 
-use crate::{Element, Layout, Modes, Padding, StftProblem, shape};
+use crate::{Element, Layout, Modes, Padding, Parts, StftProblem, shape};
 
 /// One axis of the whole array. The tensor holds its first `head` elements, then its last `tail`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -13,20 +13,23 @@ pub struct ViewAxis {
     pub len: usize,
     pub head: usize,
     pub tail: usize,
+    /// Those elements lie this many places further on, and wrap round. It is less than their count.
+    pub roll: usize,
     pub stride_elems: isize,
 }
 
 impl ViewAxis {
     pub fn whole(len: usize, stride_elems: isize) -> Self {
-        Self { len, head: len, tail: 0, stride_elems }
+        Self { len, head: len, tail: 0, roll: 0, stride_elems }
     }
 
     pub fn held(self) -> usize {
         self.head + self.tail
     }
 
+    /// Whether the tensor holds all the elements, in order.
     pub fn is_whole(self) -> bool {
-        self.held() == self.len
+        self.held() == self.len && self.roll == 0
     }
 
     /// The elements that the tensor holds.
@@ -36,7 +39,7 @@ impl ViewAxis {
 
     /// See [`Modes::own_images`]. `signal_len` is more than [`Self::len`] on a onesided axis.
     pub fn own_images(self, signal_len: usize) -> impl Iterator<Item = (usize, usize)> {
-        self.kept().own_images(signal_len)
+        self.kept().own_images(signal_len).map(move |(bin, index)| (bin, self.rolled(index)))
     }
 
     /// The one axis that does the work of this one and the next, if there is one.
@@ -52,7 +55,13 @@ impl ViewAxis {
 
     fn stored_index(self, index: usize) -> Option<usize> {
         let in_tail = (index + self.tail).checked_sub(self.len).map(|index| self.head + index);
-        if index < self.head { Some(index) } else { in_tail.filter(|_| index < self.len) }
+        let held =
+            if index < self.head { Some(index) } else { in_tail.filter(|_| index < self.len) };
+        held.map(|index| self.rolled(index))
+    }
+
+    fn rolled(self, index: usize) -> usize {
+        (index + self.roll) % self.held()
     }
 }
 
@@ -101,14 +110,34 @@ pub struct View {
     pub axes: Vec<ViewAxis>,
     /// With framing, the last axis has the signal's stride, and the one before it has none.
     pub framing: Option<Framing>,
+    /// With any but [`Parts::Together`] the element is real, though the array is complex.
+    pub parts: Parts,
+    /// With [`Parts::Planes`], how far each imaginary part lies after its real part. Otherwise 0.
+    pub plane_stride_elems: isize,
 }
 
 impl View {
+    pub fn new(element: Element, axes: Vec<ViewAxis>) -> Self {
+        Self { element, axes, framing: None, parts: Parts::Together, plane_stride_elems: 0 }
+    }
+
     /// The tensor as it is.
     pub fn whole(layout: &Layout) -> Self {
         let axes = layout.shape().iter().zip(layout.strides_elems());
-        let axes = axes.map(|(&len, &stride)| ViewAxis::whole(len, stride)).collect();
-        Self { element: layout.element(), axes, framing: None }
+        Self::new(
+            layout.element(),
+            axes.map(|(&len, &stride)| ViewAxis::whole(len, stride)).collect(),
+        )
+    }
+
+    /// Whether the tensor holds imaginary parts.
+    pub fn is_complex(&self) -> bool {
+        self.element.is_complex() || self.parts == Parts::Planes
+    }
+
+    /// How far an imaginary part lies after its real part, in real numbers.
+    pub fn imaginary_offset(&self) -> isize {
+        if self.parts == Parts::Planes { self.plane_stride_elems } else { 1 }
     }
 
     /// The shape of the whole array.
@@ -141,16 +170,19 @@ impl View {
 
     /// The offsets, in elements, from the lowest element to the highest.
     pub fn span_elems(&self) -> Range<isize> {
-        self.held_lens().zip(&self.axes).fold(0..1, |span, (held, axis)| {
-            let reach = held.saturating_sub(1) as isize * axis.stride_elems;
-            span.start + reach.min(0)..span.end + reach.max(0)
-        })
+        let reaches = (self.held_lens().zip(&self.axes))
+            .map(|(held, axis)| held.saturating_sub(1) as isize * axis.stride_elems);
+        (reaches.chain([self.plane_stride_elems]))
+            .fold(0..1, |span, reach| span.start + reach.min(0)..span.end + reach.max(0))
     }
 
     /// The size of the distinct elements.
     pub fn held_bytes(&self) -> usize {
         let stepped = self.held_lens().zip(&self.axes).filter(|(_, axis)| axis.stride_elems != 0);
-        stepped.map(|(held, _)| held).product::<usize>() * self.element.size_bytes()
+        let numbers = 1 + usize::from(self.is_complex());
+        stepped.map(|(held, _)| held).product::<usize>()
+            * numbers
+            * self.element.dtype().size_bytes()
     }
 
     fn held_lens(&self) -> impl Iterator<Item = usize> {

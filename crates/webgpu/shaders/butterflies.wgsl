@@ -23,7 +23,10 @@ fn times_minus_i(a: vec2f) -> vec2f {
 fn index_in(side: Side, point: u32) -> i32 {
     let is_high = point < side.len && point + side.high >= side.len;
     let high = select(-1, i32(side.low + side.high + point - side.len), is_high);
-    return select(high, i32(point), point < side.low);
+    let index = select(high, i32(point), point < side.low);
+    let rolled = index + i32(side.roll);
+    let count = i32(side.low + side.high);
+    return select(select(rolled, rolled - count, rolled >= count), -1, index < 0);
 }
 
 // The windowed sample at a point of a frame.

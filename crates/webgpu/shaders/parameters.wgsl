@@ -25,6 +25,10 @@ struct Side {
     len: u32,
     low: u32,
     high: u32,
+    // Those points lie this many places further on, and wrap round.
+    roll: u32,
+    // How far an imaginary part lies after its real part.
+    imaginary: i32,
     imaginary_sign: f32,
     // Whether a column's points are nearer in memory than the same point of the next column.
     is_along_columns: u32,

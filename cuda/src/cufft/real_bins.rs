@@ -18,16 +18,18 @@ impl RealBins {
     pub fn of(job: &Job) -> Option<Self> {
         let (zero, dtype) = (job.real_bin_zero()?, job.output.element.dtype());
         let (batch, transformed) = job.output.axes.split_at(job.batch.len());
-        let in_numbers = |axis: &ViewAxis| ViewAxis::whole(axis.len, 2 * axis.stride_elems);
-        let (mut axes, mut first_number) = (Vec::from_iter(batch.iter().map(in_numbers)), 1);
+        let scalars = job.output.element.scalars() as isize;
+        let in_numbers = |axis: &ViewAxis| ViewAxis::whole(axis.len, scalars * axis.stride_elems);
+        let mut axes = Vec::from_iter(batch.iter().map(in_numbers));
+        let mut first_number = job.output.imaginary_offset();
         for (axis, &signal_len) in transformed.iter().zip(&job.lengths) {
-            let offset = |(_, index)| 2 * axis.stride_elems * index as isize;
+            let offset = |(_, index)| scalars * axis.stride_elems * index as isize;
             let mut offsets = axis.own_images(signal_len).map(offset);
             let low = offsets.next()?;
             first_number += low;
             axes.extend(offsets.map(|high| ViewAxis::whole(2, high - low)));
         }
-        let view = View { element: Element::Real(dtype), axes, framing: None };
+        let view = View::new(Element::Real(dtype), axes);
         Some(Self { view, offset_bytes: first_number * dtype.size_bytes() as isize, zero })
     }
 

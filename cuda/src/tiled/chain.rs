@@ -207,7 +207,7 @@ impl<'a> Planner<'a> {
             stride *=
                 if pads_rows && is_row && held > 64 { held.next_multiple_of(16) } else { held };
         }
-        View { element: Element::Complex(DType::F32), axes, framing: None }
+        View::new(Element::Complex(DType::F32), axes)
     }
 
     fn stride(&self, axis: usize) -> usize {

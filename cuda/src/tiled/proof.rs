@@ -62,6 +62,7 @@ fn check(chain: &Chain, stream: &Stream, bind: impl Fn(usize) -> Runner) -> Resu
     let lanes = chain.passes.iter().map(|pass| pass.tile.outer_lanes()).max().unwrap_or(1);
     let stride = chain.job.views().map(|view| view.axes[0].stride_elems.unsigned_abs()).max();
     let outer_len = (lanes + 1).min(1 + SMALL_ELEMENTS / stride.unwrap_or(1).max(1));
+    let outer_len = outer_len.min(room_between_planes(&chain.job.output));
     let job = chain.job.with_outer_len(outer_len);
 
     let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
@@ -85,7 +86,8 @@ fn check(chain: &Chain, stream: &Stream, bind: impl Fn(usize) -> Runner) -> Resu
         let signal = job.signals() - 1 - sample * job.signals() / sampled;
         let mut expected = answer(&job, signal, &input, operand.as_ref());
         for_each_place(&job, signal, &mut expected, |index, value| {
-            let value = if job.output.element.is_complex() { *value } else { value.re.into() };
+            let whole = if job.output.is_complex() { *value } else { value.re.into() };
+            let value = job.output.parts.number_for(*value).map_or(whole, Complex64::from);
             if let Some(stored) = output.get(index) {
                 squared_error += (stored - value).norm_sqr();
                 squared_size += value.norm_sqr();
@@ -104,11 +106,21 @@ fn check(chain: &Chain, stream: &Stream, bind: impl Fn(usize) -> Runner) -> Resu
     if is_right { Ok(()) } else { Err(Error::Unproven { error: error / size, limit }) }
 }
 
+/// How many entries of its first axis an output has room for, if its planes lie outside that axis.
+fn room_between_planes(output: &View) -> usize {
+    let entries = output.plane_stride_elems.checked_div(output.axes[0].stride_elems);
+    entries.filter(|&entries| entries > 0).map_or(usize::MAX, isize::unsigned_abs)
+}
+
 /// The size of noise for which the job's factor makes no result subnormal, and none infinite.
 /// float16 has no room for any but the usual one.
 fn input_size(job: &Job) -> f64 {
     let Scale { before, after } = Scale::split(job.scale());
     let has_f16 = job.views().any(|view| view.element.dtype() == DType::F16);
+    if job.output.parts.is_size() && before != 0.0 {
+        // The squares of the results must be in range too.
+        return (before * after).abs().recip().clamp(1e-2, 1e2) / (job.samples() as f64).sqrt();
+    }
     if has_f16 || before == 0.0 { 1.0 } else { (before * after).abs().sqrt().recip() }
 }
 
@@ -147,9 +159,11 @@ impl<'a> Probe<'a> {
 
     fn get(&self, index: &[usize]) -> Option<Complex64> {
         let at =
-            (self.view.locate(index)? - self.first_elem) as usize * self.view.element.scalars();
-        let im = if self.view.element.is_complex() { self.numbers[at + 1] } else { 0.0 };
-        Some(Complex64::new(self.numbers[at].into(), im.into()))
+            (self.view.locate(index)? - self.first_elem) * self.view.element.scalars() as isize;
+        let number = |at: isize| f64::from(self.numbers[at as usize]);
+        let im =
+            if self.view.is_complex() { number(at + self.view.imaginary_offset()) } else { 0.0 };
+        Some(Complex64::new(number(at), im))
     }
 }
 

@@ -149,8 +149,7 @@ impl Planner<'_> {
             if !tile.twiddle_dims(digit).is_empty() {
                 steps.push(step(Action::Twiddle(digit)));
             }
-            let is_real =
-                position == 0 && tile.packed_axis().is_none() && !signal.element.is_complex();
+            let is_real = position == 0 && tile.packed_axis().is_none() && !signal.is_complex();
             steps.push(step(Action::Prime { digit, is_real }));
         }
         steps

@@ -72,7 +72,15 @@ fn show(report: &Report) {
     if report.written_out > 0 {
         say!("spelt   {} of our nodes in standard operators", report.written_out);
     }
+    let (before, after) = (&report.nodes_before, &report.nodes_after);
     if !report.is_changed {
         say!("same    there is nothing to rewrite");
+        return;
+    }
+    say!("nodes   {} before, {} after", before.total(), after.total());
+    for (kind, change) in [("gone", before.beyond(after)), ("new", after.beyond(before))] {
+        if change.total() > 0 {
+            say!("{kind:7} {change}");
+        }
     }
 }

@@ -165,6 +165,9 @@ impl Length {
 }
 
 impl Attribute {
+    /// Stands for an attribute that a node leaves out.
+    pub(super) const ABSENT: Self = Self::Ints(Vec::new());
+
     pub fn kind(&self) -> AttributeKind {
         match self {
             Self::Int(_) => AttributeKind::Int,

@@ -21,6 +21,10 @@ pub enum Error {
     NegativeLength(i64),
     #[error("the {0} must end in an axis of 2 (real, imaginary)")]
     Components(&'static str),
+    #[error("the {tensor} must have an axis {axis} of length 2 (real, imaginary)")]
+    Planes { tensor: &'static str, axis: usize },
+    #[error("the input is shifted along axis {0}, so the transform's length may not cut it there")]
+    ShiftedAndCut(usize),
     #[error("perm lists {listed} axes, but there are {rank}, not counting real and imaginary")]
     PermRank { listed: usize, rank: usize },
     #[error("the inputs do not broadcast: one has {0} entries along an axis, and the other {1}")]

@@ -2,10 +2,10 @@
 
 use super::attribute::Given;
 use super::host_tensor::HostTensor;
-use super::{Attribute, AttributeKind, Error, Length};
+use super::{Attribute, AttributeKind, Error, Form, Length, Shift};
 use crate::dim::{Algebra, Numbers};
 use crate::rule::{Asked, ShapeRule, spectrum_is_input};
-use crate::{Call, DType, Direction, Gain, Kind, Modes, Request, Scaling, shape};
+use crate::{Call, DType, Direction, Gain, Kind, Modes, Problem, Request, Scaling, shape};
 
 pub(super) const ATTRIBUTES: &[(&str, AttributeKind)] = &[
     ("axes", AttributeKind::Ints),
@@ -18,7 +18,17 @@ pub(super) const ATTRIBUTES: &[(&str, AttributeKind)] = &[
     ("modes", AttributeKind::Ints),
     ("negative_modes", AttributeKind::Ints),
     ("perm", AttributeKind::Ints),
+    ("input_shifts", AttributeKind::Ints),
+    ("input_rolls", AttributeKind::Ints),
+    ("output_shifts", AttributeKind::Ints),
+    ("output_rolls", AttributeKind::Ints),
+    ("input_parts_axis", AttributeKind::Int),
+    ("output_parts_axis", AttributeKind::Int),
+    ("output", AttributeKind::Text),
 ];
+
+/// Each shifted axis doubles the pieces that the CPU copies.
+const MAX_SHIFTED_AXES: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Fft {
@@ -31,6 +41,8 @@ pub struct Fft {
     pub gain: Gain,
     /// The output's axis `k` is the input's axis `perm[k]`. Empty if they are in one order.
     pub perm: Vec<usize>,
+    pub input_form: Form,
+    pub output_form: Form,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,9 +50,44 @@ pub struct FftAxis {
     pub axis: isize,
     pub length: Length,
     pub modes: Option<Modes>,
+    /// The input is rolled by the first before the transform, and the result by the second after it.
+    pub shifts: [Shift; 2],
+}
+
+impl FftAxis {
+    /// With all its modes, and no shifts.
+    pub fn new(axis: isize, length: Length) -> Self {
+        Self { axis, length, modes: None, shifts: [Shift::NONE; 2] }
+    }
 }
 
 impl Fft {
+    /// With every other attribute at its default.
+    pub fn new(
+        axes: Vec<FftAxis>,
+        direction: Direction,
+        is_input_real: bool,
+        is_onesided: bool,
+    ) -> Self {
+        Self {
+            axes,
+            direction,
+            is_input_real,
+            is_onesided,
+            scaling: Scaling::Backward,
+            gain: Gain::ONE,
+            perm: Vec::new(),
+            input_form: Form::Pairs,
+            output_form: Form::Pairs,
+        }
+    }
+
+    /// Whether no tensor is shifted, and each complex one ends in its axis of 2.
+    pub fn has_plain_tensors(&self) -> bool {
+        [self.input_form, self.output_form] == [Form::Pairs; 2]
+            && self.axes.iter().all(|axis| axis.shifts == [Shift::NONE; 2])
+    }
+
     pub fn kind(&self) -> Kind {
         match (self.is_onesided, self.is_input_real) {
             (false, _) => Kind::ComplexToComplex,
@@ -60,25 +107,39 @@ impl Fft {
             given.per_axis(name, axes.len(), "a count for each axis", |count| count.try_into().ok())
         };
         let modes = counts("modes")?.into_iter().zip(counts("negative_modes")?);
-        let axes = axes.iter().zip(modes).map(|(&(axis, length), (low, high))| {
-            let modes = Some(Modes { low, high }).filter(|modes| modes.count() > 0);
-            FftAxis { axis, length, modes }
-        });
+        let before = Shift::read(given, ["input_shifts", "input_rolls"], axes.len())?;
+        let after = Shift::read(given, ["output_shifts", "output_rolls"], axes.len())?;
+        let axes =
+            axes.iter().zip(modes).enumerate().map(|(at, (&(axis, length), (low, high)))| {
+                let modes = Some(Modes { low, high }).filter(|modes| modes.count() > 0);
+                FftAxis { axis, length, modes, shifts: [before[at], after[at]] }
+            });
+        if before.iter().chain(&after).any(|&shift| shift != Shift::NONE)
+            && axes.len() > MAX_SHIFTED_AXES
+        {
+            return Err(given.refuse("axes", "at most 8 axes, if any is shifted"));
+        }
+        let (is_input_real, is_onesided) =
+            (given.flag("real_input", false)?, given.flag("onesided", false)?);
         let is_inverse = given.flag("inverse", false)?;
         Ok(Self {
             axes: axes.collect(),
             direction: if is_inverse { Direction::Inverse } else { Direction::Forward },
-            is_input_real: given.flag("real_input", false)?,
-            is_onesided: given.flag("onesided", false)?,
+            is_input_real,
+            is_onesided,
             scaling: given.norm()?,
             gain: given.scale()?,
             perm: given.perm()?,
+            input_form: Form::of_input(given, !is_input_real)?,
+            output_form: Form::of_output(given, is_input_real || !is_onesided)?,
         })
     }
 
     /// Of [`ATTRIBUTES`].
     pub(super) fn values(&self) -> Vec<Attribute> {
         let modes = || self.axes.iter().map(|axis| axis.modes.unwrap_or(Modes { low: 0, high: 0 }));
+        let [[input_shifts, input_rolls], [output_shifts, output_rolls]] =
+            [0, 1].map(|side| Shift::values(self.axes.iter().map(|axis| axis.shifts[side])));
         vec![
             Attribute::Ints(self.axes.iter().map(|axis| axis.axis as i64).collect()),
             Attribute::Ints(self.axes.iter().map(|axis| axis.length.code()).collect()),
@@ -90,6 +151,13 @@ impl Fft {
             Attribute::sizes(modes().map(|modes| modes.low)),
             Attribute::sizes(modes().map(|modes| modes.high)),
             Attribute::sizes(self.perm.iter().copied()),
+            input_shifts,
+            input_rolls,
+            output_shifts,
+            output_rolls,
+            self.input_form.parts_axis_value(),
+            self.output_form.parts_axis_value(),
+            self.output_form.output_value(),
         ]
     }
 
@@ -139,8 +207,31 @@ impl Fft {
         }
         let mut problem = rule.problem(self.scaling, &input)?;
         problem.gain = self.gain;
+        (problem.input_holding, problem.output_holding) =
+            (self.input().holding(), self.output().holding());
+        self.add_rolls(&mut problem)?;
         let (input, output) = (self.input().layout(dtype, &input)?, problem.output_shape.clone());
         self.output().written_by(Request::Transform(problem), input, None, &output)
+    }
+
+    fn add_rolls(&self, problem: &mut Problem) -> Result<(), Error> {
+        for (position, (asked, axis)) in self.axes.iter().zip(&problem.axes).enumerate() {
+            let (index, [before, after]) = (axis.index, asked.shifts);
+            let (given, made) = (problem.input_shape[index], problem.output_shape[index]);
+            // The input holds the transform's entries rolled back.
+            if let roll @ 1.. = before.roll(given) {
+                let reads_half =
+                    self.kind() == Kind::ComplexToReal && position + 1 == self.axes.len();
+                if given > if reads_half { axis.onesided_len() } else { axis.signal_len } {
+                    return Err(Error::ShiftedAndCut(index));
+                }
+                problem.input_holding.rolls.push((index, given - roll));
+            }
+            if let roll @ 1.. = after.roll(made) {
+                problem.output_holding.rolls.push((index, roll));
+            }
+        }
+        Ok(())
     }
 
     /// Low modes alone are cut from an output as by a slice, which may ask for more than there are.
@@ -162,13 +253,14 @@ impl Fft {
     }
 
     fn input(&self) -> HostTensor<'_> {
-        HostTensor::plain("input", !self.is_input_real)
+        HostTensor { form: self.input_form, ..HostTensor::plain("input", !self.is_input_real) }
     }
 
     fn output(&self) -> HostTensor<'_> {
         HostTensor {
             name: "output",
             is_complex: self.kind() != Kind::ComplexToReal,
+            form: self.output_form,
             perm: &self.perm,
         }
     }
@@ -177,15 +269,11 @@ impl Fft {
 impl From<super::Contrib> for Fft {
     fn from(node: super::Contrib) -> Self {
         let is_forward = node.direction == Direction::Forward;
-        let axis = |axis| FftAxis { axis, length: Length::Default, modes: None };
+        let axes =
+            (-(node.signal_ndim as isize)..0).map(|axis| FftAxis::new(axis, Length::Default));
         Self {
-            axes: (-(node.signal_ndim as isize)..0).map(axis).collect(),
-            direction: node.direction,
-            is_input_real: is_forward,
-            is_onesided: true,
             scaling: node.scaling,
-            gain: Gain::ONE,
-            perm: Vec::new(),
+            ..Self::new(axes.collect(), node.direction, is_forward, true)
         }
     }
 }

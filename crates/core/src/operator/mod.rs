@@ -8,6 +8,7 @@ pub mod contrib;
 mod error;
 mod fft;
 mod filter;
+mod form;
 mod host_tensor;
 mod product;
 mod short_time;
@@ -22,6 +23,7 @@ pub use contrib::Contrib;
 pub use error::Error;
 pub use fft::{Fft, FftAxis};
 pub use filter::Filter;
+pub use form::{Form, Shift};
 pub use product::Product;
 pub use short_time::ShortTime;
 
@@ -184,7 +186,8 @@ impl Node {
         }
     }
 
-    /// What [`Self::new`] makes this node from again: every attribute but an absent `perm`.
+    /// What [`Self::new`] makes this node from again. An absent `perm` is left out, and so is a
+    /// shift or a form that does nothing.
     pub fn attributes(&self) -> Vec<(&'static str, Attribute)> {
         let values = match self {
             Self::Contrib(node) => {
@@ -196,7 +199,7 @@ impl Node {
             Self::Filter(node) => node.values(),
         };
         let names = self.operator().attributes().iter().map(|&(name, _)| name);
-        names.zip(values).filter(|(_, value)| *value != Attribute::Ints(Vec::new())).collect()
+        names.zip(values).filter(|(_, value)| *value != Attribute::ABSENT).collect()
     }
 
     /// How many values the input `lengths` holds. With none, there is no such input.

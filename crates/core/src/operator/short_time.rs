@@ -2,7 +2,7 @@
 
 use super::attribute::Given;
 use super::host_tensor::HostTensor;
-use super::{Attribute, AttributeKind, Error, Length};
+use super::{Attribute, AttributeKind, Error, Form, Length};
 use crate::dim::{Algebra, Numbers};
 use crate::{Call, DType, Direction, Gain, Padding, Request, Scaling, Stft};
 
@@ -14,6 +14,8 @@ pub(super) const FORWARD_ATTRIBUTES: &[(&str, AttributeKind)] = &[
     ("scale", AttributeKind::Float),
     ("perm", AttributeKind::Ints),
     ("pad_mode", AttributeKind::Text),
+    ("output_parts_axis", AttributeKind::Int),
+    ("output", AttributeKind::Text),
 ];
 pub(super) const INVERSE_ATTRIBUTES: &[(&str, AttributeKind)] = &[
     ("frame_length", AttributeKind::Int),
@@ -24,6 +26,7 @@ pub(super) const INVERSE_ATTRIBUTES: &[(&str, AttributeKind)] = &[
     ("perm", AttributeKind::Ints),
     ("length", AttributeKind::Int),
     ("envelope", AttributeKind::Int),
+    ("input_parts_axis", AttributeKind::Int),
 ];
 
 const PAD_MODES: [(&str, Padding); 2] =
@@ -44,6 +47,8 @@ pub struct ShortTime {
     pub gain: Gain,
     /// The spectrum's axis `k` is axis `perm[k]` of `[..., frames, bins]`. Empty for that order.
     pub perm: Vec<usize>,
+    /// Of the spectrum.
+    pub form: Form,
     /// Of the inverse's result.
     pub length: Length,
     pub divides_by_envelope: bool,
@@ -61,6 +66,7 @@ impl ShortTime {
             scaling: Scaling::Backward,
             gain: Gain::ONE,
             perm: Vec::new(),
+            form: Form::Pairs,
             length: Length::Default,
             divides_by_envelope: true,
         }
@@ -84,6 +90,10 @@ impl ShortTime {
             scaling: given.norm()?,
             gain: given.scale()?,
             perm: given.perm()?,
+            form: match direction {
+                Direction::Forward => Form::of_output(given, true)?,
+                Direction::Inverse => Form::of_input(given, true)?,
+            },
             length: length.ok_or_else(|| {
                 given.refuse(
                     "length",
@@ -105,11 +115,16 @@ impl ShortTime {
             Attribute::sizes(self.perm.iter().copied()),
         ]);
         match self.direction {
-            Direction::Forward => values.push(Attribute::choice(&PAD_MODES, self.padding)),
+            Direction::Forward => values.extend([
+                Attribute::choice(&PAD_MODES, self.padding),
+                self.form.parts_axis_value(),
+                self.form.output_value(),
+            ]),
             Direction::Inverse => {
                 values.extend(
                     [self.length.code(), self.divides_by_envelope.into()].map(Attribute::Int),
                 );
+                values.push(self.form.parts_axis_value());
             }
         }
         values
@@ -151,6 +166,8 @@ impl ShortTime {
             self.stft().inverse_problem(&input, window, samples)?
         };
         problem.frames.gain = self.gain;
+        (problem.frames.input_holding, problem.frames.output_holding) =
+            (from.holding(), to.holding());
         problem.divides_by_envelope = self.divides_by_envelope;
         let output =
             if is_forward { &problem.spectrum_shape } else { &problem.signal_shape }.clone();
@@ -165,6 +182,6 @@ impl ShortTime {
     }
 
     fn spectrum(&self) -> HostTensor<'_> {
-        HostTensor { name: "spectrum", is_complex: true, perm: &self.perm }
+        HostTensor { name: "spectrum", is_complex: true, form: self.form, perm: &self.perm }
     }
 }

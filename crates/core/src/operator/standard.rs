@@ -3,7 +3,7 @@
 //! Their real tensors end in an axis of 1.
 
 use super::{Error, Fft, FftAxis, Length, ShortTime};
-use crate::{Call, DType, Direction, Gain, Kind, Scaling, shape};
+use crate::{Call, DType, Direction, Kind, shape};
 
 /// The arguments of a `DFT` node: as a host gets them, or with a resolved axis and a symbolic length.
 #[derive(Clone, Copy, Debug)]
@@ -47,15 +47,9 @@ impl Dft {
         }
         let axis = shape::axis_index(self.axis.clamp(-999, 999) as isize, input.len())? as isize;
         let length = self.length.map(positive).transpose()?.map_or(Length::Default, Length::Fixed);
-        let fft = Fft {
-            axes: vec![FftAxis { axis, length, modes: None }],
-            direction: if self.is_inverse { Direction::Inverse } else { Direction::Forward },
-            is_input_real,
-            is_onesided: self.is_onesided,
-            scaling: Scaling::Backward,
-            gain: Gain::ONE,
-            perm: Vec::new(),
-        };
+        let direction = if self.is_inverse { Direction::Inverse } else { Direction::Forward };
+        let fft =
+            Fft::new(vec![FftAxis::new(axis, length)], direction, is_input_real, self.is_onesided);
         let mut call = fft.call(dtype, if is_input_real { elements } else { input }, &[])?;
         call.output_shape.extend((fft.kind() == Kind::ComplexToReal).then_some(1));
         Ok(call)

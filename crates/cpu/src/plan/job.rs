@@ -99,10 +99,12 @@ impl Job {
 
     pub fn filter(forward: &Fourier, product: &Pointwise, inverse: &Fourier) -> Self {
         let weights = product.factors.as_ref().map(|factors| &factors.view);
+        let element = inverse.target.view.element;
         Self {
             round_trip: true,
             weights: weights.map(|weights| weights.element.dtype()),
             scale: Scale { after: inverse.scale.after, ..forward.scale },
+            target: End { element, conjugate: element.is_complex() },
             ..Self::between(forward, weights, &inverse.target.view)
         }
     }

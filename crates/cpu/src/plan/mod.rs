@@ -3,6 +3,7 @@
 mod chain;
 mod cost;
 mod fold;
+mod holding;
 mod job;
 mod long;
 mod passes;

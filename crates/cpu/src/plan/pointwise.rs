@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use dftops_core::{Element, stage};
+use dftops_core::{Element, Parts, stage};
 
 use super::job::merged;
 use super::{Loop, Offsets};
@@ -21,6 +21,8 @@ pub struct Pointwise {
     /// With none, it is a copy.
     pub factors: Option<Element>,
     pub conjugates: bool,
+    /// Whether a real target takes the square root of each product.
+    pub takes_root: bool,
     pub target: Element,
 }
 
@@ -33,21 +35,30 @@ impl Pointwise {
             let (source, target) = (source.stride_bytes(axis), target.stride_bytes(axis));
             Loop::new(len, Offsets { source, target, weights })
         };
-        let mut loops = merged(target.shape().into_iter().enumerate().map(along).collect());
+        let mut loops: Vec<_> = target.shape().into_iter().enumerate().map(along).collect();
+        let mut elements = [source.element, target.element];
+        if factors.is_none() && target.element.is_complex() {
+            // A copy goes number by number.
+            elements = elements.map(|element| Element::Real(element.dtype()));
+            let [source, target] = elements.map(|element| element.size_bytes() as isize);
+            loops.push(Loop::new(2, Offsets { source, target, weights: 0 }));
+        }
+        let mut loops = merged(loops);
         loops.resize(loops.len().max(2), Loop::new(1, Offsets::default()));
         if Loop::turns(&loops) <= CACHED_ELEMS {
             let Loop { len, step, .. } = loops[0];
-            let sizes = [source, target].map(|view| view.element.size_bytes() as isize);
+            let sizes = elements.map(|element| element.size_bytes() as isize);
             let has_gaps = [step.source, step.target] != sizes;
             let first = usize::from(len >= if has_gaps { MIN_ROW_LEN } else { MIN_ROW_LEN / 2 });
             loops[first..].sort_by_key(|each| Reverse(each.len));
         }
         Self {
             loops,
-            source: source.element,
+            source: elements[0],
             factors: factors.map(|factors| factors.element),
             conjugates: stage.conjugates,
-            target: target.element,
+            takes_root: target.parts == Parts::Magnitude,
+            target: elements[1],
         }
     }
 

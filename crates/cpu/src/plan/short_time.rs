@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use dftops_core::stage::{Fourier, OverlapAdd};
+use dftops_core::stage::{Fourier, OverlapAdd, Region, Stage, Tensor};
 use dftops_core::view::{Framing, View, ViewAxis};
 use dftops_core::{Element, Kind};
 
@@ -110,22 +110,20 @@ impl ShortTime {
         let (frame_step, sample_step) =
             if is_transposed { (1, pitch as isize) } else { (pitch as isize, 1) };
         // The transform between `count` frames in scratch memory and their spectra.
-        let job = |count: usize| {
-            let matrix = |element, stride_elems, row| View {
-                element,
-                axes: vec![ViewAxis::whole(count, stride_elems), row],
-                framing: None,
-            };
+        let chunk = |count: usize| {
+            let matrix = |stride_elems, row| vec![ViewAxis::whole(count, stride_elems), row];
             let [rows, bins] = [0, 1].map(|axis| spectrum.axes[batch_rank + axis]);
-            let bins = matrix(spectrum.element, rows.stride_elems, bins);
-            let samples = matrix(real, frame_step, ViewAxis::whole(frame_len, sample_step));
-            let mut chunk = Fourier { axes: vec![1], window: None, ..frames.clone() };
-            (chunk.source.view, chunk.target.view) =
-                if is_forward { (samples, bins) } else { (bins, samples) };
-            Job::transform(&chunk)
+            let bins = View { axes: matrix(rows.stride_elems, bins), ..spectrum.clone() };
+            let samples =
+                View::new(real, matrix(frame_step, ViewAxis::whole(frame_len, sample_step)));
+            let (source, target) = if is_forward { (samples, bins) } else { (bins, samples) };
+            let (source, target) =
+                (Region::new(Tensor::Input, source), Region::new(Tensor::Output, target));
+            Fourier { axes: vec![1], source, window: None, target, ..frames.clone() }
         };
-        let (whole, last) = (job(chunk_frames), job((frame_count - 1) % chunk_frames + 1));
-        let chunks = [planner.transform(&whole), planner.transform(&last)];
+        let chunks = [chunk_frames, (frame_count - 1) % chunk_frames + 1].map(chunk);
+        let whole = Job::transform(&chunks[0]);
+        let chunks = chunks.map(|chunk| planner.stages(&[Stage::Fourier(chunk)]));
         let (signal, advance) =
             (Row::of(signal), chunk_frames.saturating_mul(framing.hop_len).min(framing.samples));
         Self {

@@ -6,7 +6,7 @@ use std::fmt;
 use dftops_core::stage::{Region, Stage, Start, Tensor, temporary_bytes};
 use dftops_core::view::ViewAxis;
 
-use super::{Job, Loop, Offsets, Plan, Planner, Pointwise, ShortTime};
+use super::{Job, Loop, Offsets, Plan, Planner, Pointwise, ShortTime, holding};
 
 /// What the temporaries of one block aim to take together: a small part of the second-level cache.
 const BLOCK_BYTES: usize = 64 << 10;
@@ -22,6 +22,9 @@ pub struct InTurn {
 
 impl Planner {
     pub fn stages(&mut self, stages: &[Stage]) -> Plan {
+        if let Some(stages) = holding::with_copies(stages) {
+            return self.stages(&stages);
+        }
         let own = [Tensor::Input, Tensor::Operand, Tensor::Output];
         let is_callers = |(end, tensor): (Option<&Region>, Tensor)| {
             end.is_none_or(|end| end.start == Start { tensor, offset_bytes: 0 })
@@ -43,6 +46,7 @@ impl Planner {
     /// The candidates for stages that are one transform or one filter.
     pub fn rivals(&mut self, stages: &[Stage]) -> Vec<Plan> {
         match stages {
+            _ if holding::with_copies(stages).is_some() => vec![self.stages(stages)],
             [Stage::Fourier(stage)] if stage.window.is_none() => {
                 self.candidates(&Job::transform(stage))
             }

@@ -90,6 +90,7 @@ impl<T: Real> Executable for InTurn<T> {
     }
 
     fn visits(&self) -> usize {
-        0
+        let each = self.links.iter().map(|link| link.executable.visits());
+        Loop::turns(&self.blocks) * each.sum::<usize>()
     }
 }

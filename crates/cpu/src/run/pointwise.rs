@@ -5,6 +5,7 @@
 use dftops_core::DType;
 use half::{bf16, f16};
 use num_complex::Complex;
+use num_traits::Float;
 
 use super::{Executable, Places};
 use crate::Error;
@@ -26,12 +27,15 @@ pub struct Pointwise {
 const COPY: u8 = 0;
 const PRODUCT: u8 = 1;
 const REAL_PART: u8 = 2;
+/// Of the real part.
+const ROOT: u8 = 3;
 
 impl Pointwise {
     pub fn new<V: Vector>(plan: &plan::Pointwise) -> Self {
         let tile = match (plan.factors, plan.target.is_complex()) {
             (None, _) => choose::<V, COPY>(plan),
             (Some(_), true) => choose::<V, PRODUCT>(plan),
+            (Some(_), false) if plan.takes_root => choose::<V, ROOT>(plan),
             (Some(_), false) => choose::<V, REAL_PART>(plan),
         };
         Self { plan: plan.clone(), tile }
@@ -44,7 +48,7 @@ fn choose<V: Vector, const FORM: u8>(plan: &plan::Pointwise) -> Tile {
     let has_vector_steps = FORM == COPY
         || (step.source == 2 * size
             && [0, 2 * size].contains(&step.weights)
-            && (FORM == REAL_PART || step.target == 2 * size));
+            && (FORM != PRODUCT || step.target == 2 * size));
     if !has_vector_steps || elements.iter().any(|element| element.dtype() != V::Real::DTYPE) {
         scalars::<V::Real, FORM>
     } else if len < V::LANES * if step.target == 2 * size { 1 } else { 2 } {
@@ -118,6 +122,10 @@ unsafe fn vectors<V: Vector, const FORM: u8>(
                         if FORM == PRODUCT {
                             let imaginary = value.re.mul(im).add(value.im.mul(re));
                             Cx { re: real, im: imaginary }.store(at.target.cast());
+                        } else if FORM == ROOT {
+                            // The compiler makes one instruction of these.
+                            let roots = real.to_array().map(Float::sqrt);
+                            store_lanes(V::load(roots.as_ptr()), at.target.cast(), step.target);
                         } else {
                             store_lanes(real, at.target.cast(), step.target);
                         }
@@ -221,7 +229,7 @@ unsafe fn row<T: Real, const FORM: u8>(
             let value = Complex::<T>::new(read(source, at.source, 0), read(source, at.source, 1));
             let (re, im) = (read::<T>(factors, at.weights, 0), read::<T>(factors, at.weights, 1));
             let product = value * Complex::new(re, sign * im);
-            write(target, at.target, 0, product.re);
+            write(target, at.target, 0, if FORM == ROOT { product.re.sqrt() } else { product.re });
             if FORM == PRODUCT {
                 write(target, at.target, 1, product.im);
             }

@@ -50,7 +50,7 @@ impl Facts<'_> {
         }
     }
 
-    pub(super) fn axes(
+    pub fn axes(
         &self,
         node: &NodeProto,
         position: usize,
@@ -127,6 +127,12 @@ impl Facts<'_> {
             pads[axis] = [listed[k].clone(), listed[axes.len() + k].clone()];
         }
         Some(pads)
+    }
+
+    pub fn pads_with_zeros(&self, pad: &NodeProto) -> bool {
+        matches!(pad.text("mode"), None | Some("constant"))
+            && pad.input_at(2).is_none_or(|value| self.is_zero(value))
+            && pad.find("value").is_none_or(|value| value.f() == 0.0)
     }
 
     /// A `DFT`'s axis as it is given, unless that is known only at run time.

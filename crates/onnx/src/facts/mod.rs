@@ -8,6 +8,7 @@ mod element;
 mod factor;
 mod image;
 mod networks;
+mod roll;
 mod shape;
 mod stored;
 mod sym;
@@ -21,7 +22,7 @@ use dftops_files::Folder;
 pub use element::{each_index, for_all};
 pub use factor::Factor;
 pub use image::Dispute;
-pub use sym::Sym;
+pub use sym::{Arena, Sym, product};
 
 use crate::proto::{GraphProto, NodeProto, TensorProto, Type, ValueInfoProto};
 
@@ -139,6 +140,11 @@ impl<'a> Facts<'a> {
 
     pub fn element_type(&self, name: &str) -> Option<Type> {
         self.fact(name)?.element
+    }
+
+    /// The tensor that the model stores under this name, unless a host may replace it.
+    pub fn tensor(&self, name: &str) -> Option<&TensorProto> {
+        self.fact(name)?.tensor
     }
 
     /// The node of this graph that makes the value, with its position.

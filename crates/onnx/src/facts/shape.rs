@@ -89,6 +89,9 @@ impl Facts<'_> {
                 vec![product(before), product(after)]
             }
             "Concat" => {
+                if let Some(roll) = self.roll(node) {
+                    return self.dims(roll.source).map(<[Sym]>::to_vec);
+                }
                 let all: Vec<_> = (0..node.input.len()).map(input).collect();
                 let mut dims = all.iter().flatten().next()?.to_vec();
                 let axis = axis(0, dims.len())?;

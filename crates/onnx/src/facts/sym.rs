@@ -11,14 +11,14 @@ use dftops_core::dim::{Algebra, Op};
 const MAX_ATOMS: usize = 48;
 
 /// A polynomial. Two that differ may still be equal at run time.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Sym {
     constant: i64,
     /// The sorted factors of each term, and its coefficient, which is not 0.
     terms: BTreeMap<Vec<Atom>, i64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Atom {
     Unknown {
         id: u64,
@@ -114,6 +114,16 @@ impl Sym {
 
     pub fn is(&self, value: i64) -> bool {
         self.known() == Some(value)
+    }
+
+    /// Its value if every unknown number is `usual`.
+    pub fn estimate(&self, usual: f64) -> f64 {
+        let of = |atom: &Atom| match atom {
+            Atom::Unknown { .. } | Atom::Below { .. } => usual,
+            Atom::Quotient(dividend, divisor) => dividend.estimate(usual) / *divisor as f64,
+            Atom::Min(all) => all.iter().map(|each| each.estimate(usual)).fold(f64::MAX, f64::min),
+        };
+        self.all_terms().map(|(atoms, k)| atoms.iter().map(of).product::<f64>() * k as f64).sum()
     }
 
     /// A bound from below.

@@ -184,11 +184,9 @@ fn product_step<'a>(
 }
 
 fn pad_actions<'a>(facts: &Facts<'a>, node: &NodeProto, dims: &[Sym]) -> Option<Vec<Action<'a>>> {
-    let adds_zeros = node.input_at(2).is_none_or(|value| facts.is_zero(value))
-        && node.find("value").is_none_or(|value| value.f() == 0.0);
-    let padding = match node.text("mode").unwrap_or("constant") {
-        "constant" if adds_zeros => Padding::Zeros,
-        "reflect" => Padding::Reflect,
+    let padding = match node.text("mode") {
+        _ if facts.pads_with_zeros(node) => Padding::Zeros,
+        Some("reflect") => Padding::Reflect,
         _ => return None,
     };
     let pads = facts.pads(node)?.into_iter().enumerate();
@@ -208,7 +206,11 @@ fn pad_actions<'a>(facts: &Facts<'a>, node: &NodeProto, dims: &[Sym]) -> Option<
 fn is_plain_call(fft: &Fft) -> bool {
     let has_dft = !fft.is_onesided || fft.is_input_real == (fft.direction == Direction::Forward);
     let keeps_all = fft.axes.iter().all(|axis| axis.modes.is_none());
-    has_dft && keeps_all && fft.perm.is_empty() && fft.gain.factor() == 1.0
+    has_dft
+        && keeps_all
+        && fft.has_plain_tensors()
+        && fft.perm.is_empty()
+        && fft.gain.factor() == 1.0
 }
 
 fn fft_actions<'a>(facts: &Facts<'a>, node: &NodeProto, fft: &Fft) -> Option<Vec<Action<'a>>> {

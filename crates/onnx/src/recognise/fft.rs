@@ -98,15 +98,9 @@ impl Passes {
         require(!(self.reads_half && track.is_input_real), "half a spectrum is given as real")?;
         let (scaling, gain) = track.scaling(direction, &lens)?;
         let (perm, output_view) = track.output(&signal, !self.reads_half)?;
-        let mut fft = Fft {
-            axes: Vec::new(),
-            direction,
-            is_input_real: track.is_input_real,
-            is_onesided: self.writes_half || self.reads_half,
-            scaling,
-            gain,
-            perm,
-        };
+        let is_onesided = self.writes_half || self.reads_half;
+        let plain = Fft::new(Vec::new(), direction, track.is_input_real, is_onesided);
+        let mut fft = Fft { scaling, gain, perm, ..plain };
         let mut free = Vec::new();
         for &(id, len) in &listed {
             let (given, axis) = (&track.input_dims[id], &track.axes[id]);
@@ -122,15 +116,10 @@ impl Passes {
                     high: 0,
                 })
             };
-            fft.axes.push(FftAxis {
-                axis: signal.iter().position(|&each| each == id).ok_or(MISSHAPEN)? as isize,
-                length: length(
-                    len,
-                    &if is_half { given.even_samples() } else { given.clone() },
-                    &mut free,
-                )?,
-                modes,
-            });
+            let axis = signal.iter().position(|&each| each == id).ok_or(MISSHAPEN)? as isize;
+            let default = if is_half { given.even_samples() } else { given.clone() };
+            fft.axes
+                .push(FftAxis { modes, ..FftAxis::new(axis, length(len, &default, &mut free)?) });
         }
         Ok(Draft {
             node: Node::Fft(fft),
@@ -213,7 +202,7 @@ impl Filtered {
         let (perm, output_view) = track.output(&signal, false)?;
         let inputs = vec![track.input(&signal)?, self.weights.clone()];
         Ok(Draft {
-            node: Node::Filter(Filter { axes, gain, perm }),
+            node: Node::Filter(Filter { gain, perm, ..Filter::new(axes) }),
             inputs,
             lengths: free,
             output_view,

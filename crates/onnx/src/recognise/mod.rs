@@ -22,7 +22,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use action::{Action, Link};
 pub use declined::Declined;
-use declined::{MISSHAPEN, require};
+pub(crate) use declined::{MISSHAPEN, require};
 use dftops_core::operator::{Node, Operator, Product};
 pub use fusion::{Fusion, Left, Operand, Size, UnitAxes};
 use gathering::{Draft, Gathering};

@@ -6,7 +6,7 @@ use dftops_core::operator::Node;
 
 use super::pass::Edits;
 use super::writer::{Len, Wire, Writer};
-use super::{Report, Target};
+use super::{Census, Report, Target};
 use crate::facts::Facts;
 use crate::proto::NodeProto;
 use crate::recognise::{self, Fusion, Left, Operand, Size, UnitAxes};
@@ -19,7 +19,9 @@ pub fn fuse(writer: &Writer, target: Target, spared: &[String], report: &mut Rep
     let (mut fusions, left) = recognise::find(facts, spared);
     for Left { output, after, reason } in left {
         match after {
-            Some(after) => report.left.push(format!("{output:?} apart from {after:?}: {reason}")),
+            Some(after) => report
+                .apart
+                .push((after.clone(), format!("{output:?} apart from {after:?}: {reason}"))),
             None => drop(report.unfused.insert(output, reason)),
         }
     }
@@ -46,16 +48,8 @@ fn is_wanted(facts: &Facts, fusion: &Fusion, target: Target) -> bool {
 }
 
 fn describe(facts: &Facts, fusion: &Fusion) -> String {
-    let mut counts: Vec<(&str, usize)> = Vec::new();
-    for op in fusion.replaced.iter().map(|&position| facts.graph.node[position].op_type()) {
-        match counts.iter_mut().find(|entry| entry.0 == op) {
-            Some(entry) => entry.1 += 1,
-            None => counts.push((op, 1)),
-        }
-    }
-    let counts: Vec<_> =
-        counts.iter().map(|(op, count)| format!("{count} {}", op.escape_debug())).collect();
-    format!("{:?} is one {}, from {}", fusion.output, fusion.node.operator(), counts.join(", "))
+    let replaced = Census::of(fusion.replaced.iter().map(|&position| &facts.graph.node[position]));
+    format!("{:?} is one {}, from {replaced}", fusion.output, fusion.node.operator())
 }
 
 fn write(writer: &Writer, fusion: &Fusion) -> Wire {

@@ -4,17 +4,19 @@ mod data;
 mod file;
 mod fuse;
 mod inline;
+mod layer;
 mod names;
 mod pass;
 mod portable;
 mod repair;
+mod report;
 mod session;
 mod simplify;
 mod tensorrt;
 mod version;
 mod writer;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::str::FromStr;
 
 pub use data::{Gathered, data_files, embed_data, gather_data};
@@ -23,6 +25,7 @@ use dftops_files::Folder;
 pub use file::Rewritten;
 pub use inline::inline;
 use pass::{Edits, replace_each};
+pub use report::{Census, Report};
 pub use session::{for_session, locate_data};
 use tensorrt::PLUGIN_DOMAIN;
 pub use tensorrt::leave_plugin_domain;
@@ -38,6 +41,10 @@ const MIN_OPSET: i64 = 11;
 const USUAL_OPSET: i64 = 17;
 /// An odd STFT becomes an odd DFT, and that a plain one.
 const MAX_SIMPLIFICATIONS: usize = 2;
+/// Over the spectral layers. Once a transform has its kept modes, their order can be simplified too.
+const MAX_LAYER_ROUNDS: usize = 4;
+/// The most that the constants which are computed may add to a model, which must stay under 2 GB.
+const MAX_COMPUTED_BYTES: usize = 512 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
@@ -113,20 +120,6 @@ pub enum Error {
     Proto(#[from] proto::Error),
 }
 
-/// What a rewrite did, in lines for a person to read.
-#[derive(Debug, Default)]
-pub struct Report {
-    pub is_changed: bool,
-    pub fused: Vec<String>,
-    /// How many of our nodes became standard operators.
-    pub written_out: usize,
-    pub repaired: Vec<String>,
-    /// With the reasons.
-    pub left: Vec<String>,
-    /// Why each standard transform became no node of ours, by its output.
-    unfused: HashMap<String, recognise::Declined>,
-}
-
 /// What is known of the way in which a model will be loaded.
 #[derive(Default)]
 pub struct Setting<'a> {
@@ -174,7 +167,8 @@ pub fn mend(model: &mut ModelProto, setting: &Setting) -> Result<Report, Error> 
             Ok(repair::mend_phases(writer, has_transform, &mut report))
         })?;
     }
-    Ok(Report { is_changed: !report.repaired.is_empty(), ..report })
+    report.is_changed = !report.repaired.is_empty();
+    Ok(report)
 }
 
 /// After an error the model is half rewritten.
@@ -190,6 +184,7 @@ fn rewrite_own_nodes(
     setting: &Setting,
     adopted: usize,
 ) -> Result<Report, Error> {
+    let nodes_before = Census::of(model.graph.all_nodes());
     let mut report = mend(model, setting)?;
     let (context, mut is_changed) = (setting.context(model), report.is_changed);
     if context.opset >= MIN_OPSET {
@@ -244,7 +239,9 @@ fn rewrite_own_nodes(
     if is_changed || has_ours {
         is_changed |= version::lower(model);
     }
-    Ok(Report { is_changed, ..report })
+    (report.is_changed, report.nodes_before) = (is_changed, nodes_before);
+    report.nodes_after = Census::of(model.graph.all_nodes());
+    Ok(report)
 }
 
 fn fuse_all(
@@ -270,6 +267,19 @@ fn fuse_all(
             is_changed = true;
         }
     }
+    let mut room = MAX_COMPUTED_BYTES;
+    for _ in 0..MAX_LAYER_ROUNDS {
+        report.stayed.clear();
+        let streamline =
+            |writer: &Writer| Ok(layer::streamline(writer, &setting.spared, &mut room, report));
+        if !(model.graph.all_nodes().any(NodeProto::is_supplied)
+            && pass::run(model, context, streamline)?)
+        {
+            break;
+        }
+        is_changed = true;
+    }
+    report.close_fusing(model);
     Ok(is_changed)
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use dftops_core::DType;
 use dftops_core::dim::{Algebra, Numbers, Op};
-use dftops_core::operator::Attribute;
+use dftops_core::operator::{Attribute, Shift};
 
 use super::names::Names;
 use crate::facts::{Facts, Sym};
@@ -65,6 +65,11 @@ impl<'a> Writer<'a> {
     pub fn new(facts: &'a Facts<'a>, names: &'a Names) -> Self {
         let (wires, nodes, constants, named, results, lengths) = Default::default();
         Self { facts, names, wires, nodes, constants, named, results, lengths }
+    }
+
+    /// A writer for the same graph, whose nodes need not be used.
+    pub fn apart(&self) -> Self {
+        Self::new(self.facts, self.names)
     }
 
     pub fn value(&self, name: &str) -> Wire {
@@ -259,6 +264,24 @@ impl<'a> Writer<'a> {
         let mut pads = vec![Len::Known(0); 2 * rank];
         [pads[axis], pads[rank + axis]] = widths;
         self.op_with("Pad", &[input, self.vector(&pads)], &[("mode", Attribute::Text(mode.into()))])
+    }
+
+    /// Rolls an axis of `len` entries.
+    pub fn roll(&self, input: Wire, axis: usize, len: Len, shift: Shift) -> Wire {
+        let cut = match len {
+            _ if shift == Shift::NONE => return input,
+            Len::Known(len) if shift.roll(len) == 0 => return input,
+            Len::Known(len) => Len::Known(len - shift.roll(len)),
+            Len::Free(len) => {
+                let [two, halves, entries] =
+                    [2, shift.halves, shift.entries].map(|number| self.ints(&[number.into()]));
+                let roll = self.op("Mul", &[self.op("Div", &[len, two]), halves]);
+                let roll = self.op("Mod", &[self.op("Add", &[roll, entries]), len]);
+                Len::Free(self.op("Sub", &[len, roll]))
+            }
+        };
+        let parts = [(cut, len), (Len::Known(0), cut)];
+        self.concat(&parts.map(|(start, end)| self.slice(input, axis, start, end)), axis as i64)
     }
 
     /// Cuts an axis, or pads it with zeros, at its end.

@@ -34,6 +34,8 @@ struct Side {
     len: u32,
     low: u32,
     high: u32,
+    roll: u32,
+    imaginary: i32,
     imaginary_sign: f32,
     is_along_columns: u32,
 }
@@ -85,6 +87,8 @@ pub fn encode(pass: &Pass, [input_bytes, operand_bytes, output_bytes]: [usize; 3
             len: held.len as u32,
             low: held.ends.low as u32,
             high: held.ends.high as u32,
+            roll: held.roll as u32,
+            imaginary: array.imaginary_offset.unwrap_or(0) as i32,
             imaginary_sign: if conjugates { -1.0 } else { 1.0 },
             is_along_columns: (along.is_some() && gap == 1 && is_finest).into(),
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use dftops_core::stage::{Region, Start};
 use dftops_core::view::{Framing, ViewAxis};
-use dftops_core::{Element, Modes};
+use dftops_core::{Element, Modes, Parts};
 
 use super::tables::Table;
 
@@ -80,6 +80,9 @@ pub struct RealBins {
 pub struct Array {
     pub start: Start,
     pub element: Element,
+    pub parts: Parts,
+    /// How far an imaginary part lies after its real part, if the array has any.
+    pub imaginary_offset: Option<isize>,
     /// For each axis of [`Lines::shape`].
     pub strides_elems: Vec<isize>,
 }
@@ -89,6 +92,8 @@ pub struct Array {
 pub struct KeptPoints {
     pub len: usize,
     pub ends: Modes,
+    /// As [`ViewAxis::roll`].
+    pub roll: usize,
 }
 
 impl Pass {
@@ -175,14 +180,21 @@ impl Store {
 impl From<&Region> for Array {
     fn from(Region { start, view }: &Region) -> Self {
         let strides_elems = view.axes.iter().map(|axis| axis.stride_elems).collect();
-        Self { start: *start, element: view.element, strides_elems }
+        let imaginary_offset = view.is_complex().then(|| view.imaginary_offset());
+        Self {
+            start: *start,
+            element: view.element,
+            parts: view.parts,
+            imaginary_offset,
+            strides_elems,
+        }
     }
 }
 
 impl KeptPoints {
     /// What a view holds of a line of `len` points. A onesided view is shorter than its line.
     pub fn of(axis: ViewAxis, len: usize) -> Self {
-        Self { len, ends: axis.kept() }
+        Self { len, ends: axis.kept(), roll: axis.roll }
     }
 
     pub fn all(len: usize) -> Self {
@@ -190,6 +202,6 @@ impl KeptPoints {
     }
 
     pub fn first(count: usize, len: usize) -> Self {
-        Self { len, ends: Modes { low: count.min(len), high: 0 } }
+        Self { len, ends: Modes { low: count.min(len), high: 0 }, roll: 0 }
     }
 }

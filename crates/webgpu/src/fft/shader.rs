@@ -1,9 +1,9 @@
 //! The WGSL of a pass. It depends on the radix and the dtypes, and not on shapes or strides.
 
 use dftops_core::roots::root;
-use dftops_core::{DType, Element, Stft};
+use dftops_core::{DType, Parts, Stft};
 
-use super::pass::{Pass, PassKind, THREADS};
+use super::pass::{Array, Pass, PassKind, THREADS};
 
 /// The butterflies that a shader can hold, the largest first.
 const RADICES: [usize; 7] = [13, 11, 7, 5, 4, 3, 2];
@@ -32,9 +32,9 @@ pub fn source(pass: &Pass) -> String {
         format!("const THREADS = {THREADS}u;"),
         include_str!("../../shaders/parameters.wgsl").into(),
         include_str!("../../shaders/rounding.wgsl").into(),
-        reader("input", load.array.element),
-        reader("operand", load.operand.as_ref().unwrap_or(&load.array).element),
-        writer(store.array.element),
+        reader("input", &load.array),
+        reader("operand", load.operand.as_ref().unwrap_or(&load.array)),
+        writer(&store.array),
     ];
     match pass.kind {
         PassKind::Overlap { .. } => parts.extend([
@@ -60,8 +60,8 @@ pub fn source(pass: &Pass) -> String {
 }
 
 /// Half precision is unpacked from words, which needs no feature of the device.
-fn reader(name: &str, element: Element) -> String {
-    let number = |at| match element.dtype() {
+fn reader(name: &str, array: &Array) -> String {
+    let number = |at: &str| match array.element.dtype() {
         DType::F16 => format!("unpack2x16float({name}[{at} / 2])[{at} % 2]"),
         DType::BF16 => {
             format!("bitcast<f32>(({name}[{at} / 2] >> u32({at} % 2 * 16)) << 16u)")
@@ -69,28 +69,39 @@ fn reader(name: &str, element: Element) -> String {
         DType::F32 => format!("bitcast<f32>({name}[{at}])"),
         other => unreachable!("the planner refuses {other}"),
     };
-    let imaginary = if element.is_complex() { number("(at + 1)") } else { "0.0".into() };
+    let imaginary = match array.imaginary_offset {
+        Some(_) => number(&format!("(at + parameters.{name}.imaginary)")),
+        None => "0.0".into(),
+    };
     format!("fn read_{name}(at: i32) -> vec2f {{ return vec2f({}, {imaginary}); }}", number("at"))
 }
 
 /// Two invocations may write the halves of one word, so those are atomic.
-fn writer(element: Element) -> String {
+fn writer(array: &Array) -> String {
     let half = |bits| {
         let shift = "u32(at % 2 * 16)";
         let clear = format!("atomicAnd(&output[at / 2], ~(0xffffu << {shift}));");
         ("atomic<u32>", format!("{clear} atomicOr(&output[at / 2], {bits} << {shift});"))
     };
-    let (word, write) = match element.dtype() {
+    let (word, write) = match array.element.dtype() {
         DType::F16 => half("to_float16(value)"),
         DType::BF16 => half("to_bfloat16(value)"),
         DType::F32 => ("f32", "output[at] = value;".into()),
         other => unreachable!("the planner refuses {other}"),
     };
-    let imaginary = if element.is_complex() { "write_number(at + 1, value.y); " } else { "" };
+    let first = match array.parts {
+        Parts::Magnitude => "sqrt(dot(value, value))",
+        Parts::Power => "dot(value, value)",
+        _ => "value.x",
+    };
+    let imaginary = match array.imaginary_offset {
+        Some(_) => "write_number(at + parameters.output.imaginary, value.y); ",
+        None => "",
+    };
     format!(
         "@group(0) @binding(6) var<storage, read_write> output: array<{word}>;\n\
          fn write_number(at: i32, value: f32) {{ {write} }}\n\
-         fn write_output(at: i32, value: vec2f) {{ write_number(at, value.x); {imaginary}}}\n"
+         fn write_output(at: i32, value: vec2f) {{ write_number(at, {first}); {imaginary}}}\n"
     )
 }
 

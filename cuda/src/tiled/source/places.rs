@@ -1,7 +1,7 @@
 //! Writes the tensors that a pass reads and writes, as the types of `kernels/access.cuh`.
 
-use dftops_core::DType;
 use dftops_core::view::{Framing, View, ViewAxis};
+use dftops_core::{DType, Parts};
 
 use super::{Extra, Writer, below, constant, list, sum, term};
 use crate::job::JobKind;
@@ -25,8 +25,8 @@ impl Writer<'_> {
                 _ => samples,
             };
         }
-        let address = self.address(&end.view, side);
-        let text = self.scaled(self.tensor(end, argument, address, false), end, side);
+        let values = self.values(end, side, argument);
+        let text = self.scaled(values, end, side);
         let last = end.view.axes.len() - 1;
         let ends_onesided = |axis: &&TileAxis| axis.part.axis == last && axis.part.after == 1;
         match self.tile.axes.iter().find(ends_onesided) {
@@ -46,7 +46,29 @@ impl Writer<'_> {
         let fixed = dims.filter(|dim| !self.steps_over_frames(view, dim.axis));
         let each = fixed.map(|dim| (dim.len, dim.stride_bytes(side, view)));
         let moving = each.filter(|&(_, stride)| stride != usize::MAX);
-        moving.map(|(len, stride)| stride.saturating_mul(len)).fold(0, usize::saturating_add)
+        // A thread whose place wraps round goes back by a whole axis.
+        let rolled = view.axes.iter().enumerate().filter(|(_, axis)| axis.roll > 0);
+        let wraps = rolled.map(|(at, axis)| (axis.held(), view.stride_bytes(at).unsigned_abs()));
+        moving
+            .chain(wraps)
+            .map(|(len, stride)| stride.saturating_mul(len))
+            .fold(0, usize::saturating_add)
+    }
+
+    /// One value for each element, whatever the tensor holds of it.
+    fn values(&mut self, end: &End, side: Side, argument: &str) -> String {
+        let mut address = self.address(&end.view, side);
+        let first = self.tensor(end, argument, address.clone(), false);
+        match end.view.parts {
+            Parts::Together | Parts::Real => first,
+            Parts::Planes => {
+                // The distance may grow with the batch, on which no kernel depends.
+                address.steps.push((self.give(end.view.plane_stride_elems as i64), 1));
+                format!("Planes<{first}, {}>", self.tensor(end, argument, address, false))
+            }
+            Parts::Magnitude => format!("Sizes<{first}, true>"),
+            Parts::Power => format!("Sizes<{first}, false>"),
+        }
     }
 
     /// Adds what happens only on the job's first load, or on its last store.
@@ -76,17 +98,18 @@ impl Writer<'_> {
     }
 
     fn samples(&mut self, end: &End, argument: &str) -> String {
-        let address = self.address(&end.view, Side::Signal);
         let Some((along, across)) =
             end.view.axes.split_last().filter(|_| self.tile.packed_axis().is_some())
         else {
-            return self.tensor(end, argument, address, false);
+            return self.values(end, Side::Signal, argument);
         };
+        let address = self.address(&end.view, Side::Signal);
         let is_even = |axis: &ViewAxis| axis.stride_elems % 2 == 0;
         let are_pairs = self.job.is_aligned
             && end.view.framing.is_none()
             && along.stride_elems == 1
             && along.head.is_multiple_of(2)
+            && along.roll.is_multiple_of(2)
             && across.iter().all(is_even);
         let tensor = self.tensor(end, argument, address, are_pairs);
         if are_pairs { tensor } else { self.packed(&tensor) }
@@ -163,6 +186,9 @@ impl Writer<'_> {
                         address.checks.push(format!("IsKept<{kept}>"));
                         index = if shape.tail > 0 { format!("Kept<{kept}>") } else { index };
                     }
+                    if walked.is_some() && shape.roll > 0 {
+                        index = format!("Rolled<{index}, {}, {}>", shape.roll, shape.held());
+                    }
                 }
             }
             address.steps.push(match self.steps_over_frames(view, axis) {
@@ -209,6 +235,7 @@ impl Writer<'_> {
 }
 
 /// Formulas for an element's place, each with its stride in elements, and for its being held.
+#[derive(Clone)]
 struct Address {
     steps: Vec<(String, isize)>,
     checks: Vec<String>,

@@ -1,8 +1,8 @@
 //! `Fft` and `SpectralFilter`, axis by axis.
 
 use dftops_core::dim::{Algebra, Op};
-use dftops_core::operator::{self, Fft, FftAxis, Filter};
-use dftops_core::{DType, Direction, Gain, Kind, Scaling, norm_power, shape};
+use dftops_core::operator::{self, Fft, FftAxis, Filter, Form};
+use dftops_core::{DType, Direction, Kind, norm_power, shape};
 
 use super::dft::{MatrixDft, is_few};
 use super::planes::Planes;
@@ -40,20 +40,33 @@ impl Signal<'_> {
     }
 
     /// As a host holds it.
-    pub fn output(&mut self, perm: &[usize]) -> Wire {
+    pub fn output(&mut self, perm: &[usize], form: Form) -> Wire {
         self.arrange(perm);
-        if self.planes.im.is_some() { self.planes.join(self.writer) } else { self.planes.re }
+        self.planes.join(self.writer, form)
     }
 
-    /// All but the node's `perm`.
+    /// All but the node's `perm` and its forms.
     pub fn transform(&mut self, fft: &Fft, lens: &[Len]) -> Result<(), operator::Error> {
+        self.shift(fft, 0)?;
         let scale = self.scale(fft, lens);
         if fft.kind() == Kind::ComplexToReal {
             self.sum(fft, lens, scale.before, None)?;
             self.planes = self.planes.scaled(self.writer, scale.after);
-            return Ok(());
+        } else {
+            self.spectrum(fft, lens, scale)?;
         }
-        self.spectrum(fft, lens, scale)
+        self.shift(fft, 1)
+    }
+
+    /// Rolls by the shifts of the input, which is side 0, or by those of the output.
+    fn shift(&mut self, fft: &Fft, side: usize) -> Result<(), operator::Error> {
+        for axis in &fft.axes {
+            let index = shape::axis_index(axis.axis, self.rank())?;
+            let (len, shift) = (self.dims[index], axis.shifts[side]);
+            let place = self.order.iter().position(|&each| each == index).unwrap_or(index);
+            self.planes = self.planes.map(|plane| self.writer.roll(plane, place, len, shift));
+        }
+        Ok(())
     }
 
     pub fn scale(&self, fft: &Fft, lens: &[Len]) -> Scale {
@@ -192,30 +205,18 @@ impl Signal<'_> {
         weights: Planes,
         lengths: &[Len],
     ) -> Result<(), operator::Error> {
-        let axes = filter.axes.iter().map(|&(axis, length)| FftAxis { axis, length, modes: None });
-        let forward = real_transform(axes.collect(), Direction::Forward);
+        let axes = filter.axes.iter().map(|&(axis, length)| FftAxis::new(axis, length)).collect();
+        let forward = Fft::new(axes, Direction::Forward, true, filter.is_onesided);
         let (given, lens) =
             (self.dims.clone(), forward.signal_lens(self.writer, &self.dims, lengths)?);
+        let forward = Fft { is_input_real: filter.is_input_real, ..forward };
         let scale = Scale::new(self.writer, self.dtype, filter.gain, &lens, -1.0);
         self.sum(&forward, &lens, scale.before, None)?;
         self.arrange(&[]);
         self.planes = self.planes.times(self.writer, "Mul", weights);
-        self.sum(&real_transform(forward.axes, Direction::Inverse), &lens, None, Some(&given))?;
+        let inverse = Fft::new(forward.axes, Direction::Inverse, false, filter.is_onesided);
+        self.sum(&inverse, &lens, None, Some(&given))?;
         self.planes = self.planes.scaled(self.writer, scale.after);
         Ok(())
-    }
-}
-
-/// `rfftn` or `irfftn`
-pub fn real_transform(axes: Vec<FftAxis>, direction: Direction) -> Fft {
-    let is_input_real = direction == Direction::Forward;
-    Fft {
-        axes,
-        direction,
-        is_input_real,
-        is_onesided: true,
-        scaling: Scaling::Backward,
-        gain: Gain::ONE,
-        perm: Vec::new(),
     }
 }

@@ -12,7 +12,7 @@ mod settle;
 mod short_time;
 mod undeclared;
 
-use dftops_core::operator::{self, Fft, Node};
+use dftops_core::operator::{self, Fft, Form, Node};
 use dftops_core::{DType, Direction};
 use fft::Signal;
 pub use overlap::overlap_add_of;
@@ -100,13 +100,14 @@ struct Lowering<'a> {
 impl<'a> Lowering<'a> {
     fn write(&self, node: &Node) -> Result<Wire, operator::Error> {
         let writer = self.writer;
-        let (mut signal, perm): (_, &[usize]) = match node {
-            Node::Contrib(contrib) => (self.fft(&(*contrib).into())?, &[]),
-            Node::Fft(fft) => (self.fft(fft)?, &fft.perm),
+        let (mut signal, perm, form): (_, &[usize], _) = match node {
+            Node::Contrib(contrib) => (self.fft(&(*contrib).into())?, &[], Form::Pairs),
+            Node::Fft(fft) => (self.fft(fft)?, &fft.perm, fft.output_form),
             Node::Filter(filter) => {
-                let mut signal = self.signal(false, &[])?;
+                let mut signal =
+                    self.signal((!filter.is_input_real).then_some(filter.input_form), &[]);
                 signal.filter(filter, Planes::split(writer, self.inputs[1]), &self.lengths)?;
-                (signal, &filter.perm)
+                (signal, &filter.perm, filter.output_form)
             }
             Node::ShortTime(node) => {
                 let is_inverse = node.direction == Direction::Inverse;
@@ -119,40 +120,43 @@ impl<'a> Lowering<'a> {
                     }
                     None => writer.dim(self.inputs[1], 0),
                 };
-                let mut signal = self.signal(is_inverse, read)?;
+                let mut signal = self.signal(is_inverse.then_some(node.form), read);
                 signal.short_time(
                     node,
                     (self.inputs[1], window_len),
                     self.output.last().copied().filter(|_| is_inverse),
                 )?;
-                (signal, written)
+                (signal, written, node.form)
             }
             Node::Product(product) => {
                 let [left, right] = [0, 1].map(|at| Planes::split(writer, self.inputs[at]));
                 let right = if product.conjugates { right.conjugate(writer) } else { right };
-                return Ok(left.times(writer, "Mul", right).join(writer));
+                return Ok(left.times(writer, "Mul", right).join(writer, Form::Pairs));
             }
         };
-        Ok(signal.output(perm))
+        Ok(signal.output(perm, form))
     }
 
     fn fft(&self, fft: &Fft) -> Result<Signal<'a>, operator::Error> {
-        let mut signal = self.signal(!fft.is_input_real, &[])?;
+        let mut signal = self.signal((!fft.is_input_real).then_some(fft.input_form), &[]);
         signal.transform(fft, &fft.signal_lens(self.writer, &self.dims, &self.lengths)?)?;
         Ok(signal)
     }
 
-    /// The first input, whose axis `k` is the node's axis `perm[k]`.
-    fn signal(&self, is_complex: bool, perm: &[usize]) -> Result<Signal<'a>, operator::Error> {
-        let (writer, wire, held) = (self.writer, self.inputs[0], &self.dims);
-        let rank = held
-            .len()
-            .checked_sub(is_complex.into())
-            .ok_or(operator::Error::Components("input"))?;
-        let planes = if is_complex { Planes::split(writer, wire) } else { Planes::real(wire) };
+    /// The first input, whose axis `k` is the node's axis `perm[k]`. A real one has no `form`.
+    fn signal(&self, form: Option<Form>, perm: &[usize]) -> Signal<'a> {
+        let (writer, wire, mut held) = (self.writer, self.inputs[0], self.dims.clone());
+        // The shape rule has checked that there is such an axis.
+        match form {
+            Some(Form::Planes(axis)) => drop(held.remove(axis)),
+            Some(_) => drop(held.pop()),
+            None => {}
+        }
+        let rank = held.len();
+        let planes = form.map_or(Planes::real(wire), |form| Planes::split_from(writer, wire, form));
         let order: Vec<_> = if perm.is_empty() { (0..rank).collect() } else { perm.into() };
-        let mut dims = held[..rank].to_vec();
-        order.iter().zip(held).for_each(|(&axis, &len)| dims[axis] = len);
-        Ok(Signal { writer, dtype: self.dtype, planes, order, dims })
+        let mut dims = held.clone();
+        order.iter().zip(held).for_each(|(&axis, len)| dims[axis] = len);
+        Signal { writer, dtype: self.dtype, planes, order, dims }
     }
 }

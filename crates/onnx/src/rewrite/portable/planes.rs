@@ -1,6 +1,6 @@
 //! Complex tensors as two real ones, and their arithmetic in standard operators.
 
-use dftops_core::operator::Attribute;
+use dftops_core::operator::{Attribute, Form};
 
 use crate::rewrite::writer::{Wire, Writer};
 
@@ -11,6 +11,10 @@ pub struct Planes {
     pub im: Option<Wire>,
 }
 
+fn parts_axis(form: Form) -> i64 {
+    if let Form::Planes(axis) = form { axis as i64 } else { -1 }
+}
+
 impl Planes {
     pub fn real(re: Wire) -> Self {
         Self { re, im: None }
@@ -18,17 +22,32 @@ impl Planes {
 
     /// Of a tensor whose last axis holds the parts.
     pub fn split(writer: &Writer, complex: Wire) -> Self {
-        let [re, im] = [0, 1].map(|part| {
-            writer.op_with("Gather", &[complex, writer.int(part)], &[("axis", Attribute::Int(-1))])
-        });
+        Self::split_from(writer, complex, Form::Pairs)
+    }
+
+    pub fn split_from(writer: &Writer, complex: Wire, form: Form) -> Self {
+        let axis = [("axis", Attribute::Int(parts_axis(form)))];
+        let [re, im] =
+            [0, 1].map(|part| writer.op_with("Gather", &[complex, writer.int(part)], &axis));
         Self { re, im: Some(im) }
     }
 
-    pub fn join(self, writer: &Writer) -> Wire {
-        let parts = [self.re].into_iter().chain(self.im);
-        let parts: Vec<_> =
-            parts.map(|part| writer.over_signed_axes("Unsqueeze", part, &[-1])).collect();
-        writer.concat(&parts, -1)
+    /// One tensor. Without imaginary parts it is real.
+    pub fn join(self, writer: &Writer, form: Form) -> Wire {
+        let (re, Some(im)) = (self.re, self.im) else { return self.re };
+        let power = || writer.op("Add", &[re, im].map(|part| writer.op("Mul", &[part, part])));
+        match form {
+            Form::Real => re,
+            Form::Power => power(),
+            Form::Magnitude => writer.op("Sqrt", &[power()]),
+            Form::Pairs | Form::Planes(_) => {
+                let axis = parts_axis(form);
+                writer.concat(
+                    &[re, im].map(|part| writer.over_signed_axes("Unsqueeze", part, &[axis])),
+                    axis,
+                )
+            }
+        }
     }
 
     pub fn map(self, each: impl Fn(Wire) -> Wire) -> Self {

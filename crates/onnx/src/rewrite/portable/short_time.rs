@@ -4,7 +4,7 @@ use dftops_core::dim::{Algebra, Op};
 use dftops_core::operator::{self, Fft, FftAxis, Length, ShortTime};
 use dftops_core::{Padding, Stft};
 
-use super::fft::{Signal, real_transform};
+use super::fft::Signal;
 use super::overlap::OverlapAdd;
 use super::planes::Planes;
 use super::scale::Scale;
@@ -24,11 +24,11 @@ impl Signal<'_> {
         let before = writer.apply_constant(Op::FloorDiv, spare, 2);
         let window =
             writer.pad(window, (0, 1), [before, writer.apply(Op::Sub, spare, before)], "constant");
-        let axis = FftAxis { axis: -1, length: Length::Fixed(node.frame_len), modes: None };
+        let axis = FftAxis::new(-1, Length::Fixed(node.frame_len));
         let fft = Fft {
             scaling: node.scaling,
             gain: node.gain,
-            ..real_transform(vec![axis], node.direction)
+            ..Fft::new(vec![axis], node.direction, samples.is_none(), true)
         };
         let scale = self.scale(&fft, &[frame_len]);
         let Some(samples) = samples else {

@@ -1,6 +1,6 @@
 //! Serves a node whose input has no known type or rank, as after an operator that has no rule here.
 
-use dftops_core::operator::{Fft, Node};
+use dftops_core::operator::{Fft, Filter, Form, Node};
 use dftops_core::{DType, Direction};
 
 use crate::facts::{Facts, MAX_RANK};
@@ -59,9 +59,13 @@ pub fn implied_rank(facts: &Facts, node: &NodeProto, supplied: &Node) -> Option<
     let (perm, [before, after]) = match supplied {
         Node::Fft(fft) => (&fft.perm[..], extra_axes(fft)),
         Node::Contrib(contrib) => (&[][..], extra_axes(&(*contrib).into())),
-        Node::Filter(filter) => (&filter.perm[..], [0, 0]),
+        Node::Filter(filter) => (&filter.perm[..], filter_axes(filter)),
         Node::ShortTime(node) => {
-            let extra = if node.direction == Direction::Forward { [0, 2] } else { [2, 0] };
+            let extra = if node.direction == Direction::Forward {
+                [0, 1 + usize::from(node.form.has_parts_axis())]
+            } else {
+                [2, 0]
+            };
             (node.perm.get(1..).unwrap_or_default(), extra)
         }
         Node::Product(_) => return None,
@@ -72,7 +76,13 @@ pub fn implied_rank(facts: &Facts, node: &NodeProto, supplied: &Node) -> Option<
 
 /// The axes of parts of the input and of the result.
 fn extra_axes(fft: &Fft) -> [usize; 2] {
-    [!fft.is_input_real, fft.is_input_real || !fft.is_onesided].map(usize::from)
+    let is_complex = fft.is_input_real || !fft.is_onesided;
+    [!fft.is_input_real, is_complex && fft.output_form.has_parts_axis()].map(usize::from)
+}
+
+fn filter_axes(filter: &Filter) -> [usize; 2] {
+    [!filter.is_input_real, !filter.is_onesided && filter.output_form.has_parts_axis()]
+        .map(usize::from)
 }
 
 /// An input of any rank, with the axes that its node does not name merged into one.
@@ -85,8 +95,18 @@ pub struct Merged {
 }
 
 impl Merged {
-    /// `None` if the node counts some axes from the start and some from the end.
+    /// `None` if the node counts some axes from the start and some from the end. The axis of planes
+    /// counts from the start of a shape that this would change.
     pub fn new(writer: &Writer, node: &NodeProto, supplied: &Node) -> Option<Self> {
+        let forms = match supplied {
+            Node::Fft(fft) => [fft.input_form, fft.output_form],
+            Node::Filter(filter) => [filter.input_form, filter.output_form],
+            Node::ShortTime(node) => [node.form; 2],
+            Node::Contrib(_) | Node::Product(_) => [Form::Pairs; 2],
+        };
+        if forms.iter().any(|form| matches!(form, Form::Planes(_))) {
+            return None;
+        }
         let of_fft =
             |fft: &Fft| (fft.axes.iter().map(|axis| axis.axis).collect(), extra_axes(fft)[0]);
         let (axes, parts): (Vec<isize>, _) = match supplied {
@@ -94,7 +114,10 @@ impl Merged {
             Node::Contrib(contrib) => of_fft(&(*contrib).into()),
             Node::Filter(filter) => {
                 let weights = writer.facts.rank(node.input_at(1)?)? as isize - 1;
-                (filter.axes.iter().map(|axis| axis.0).chain([-weights.max(1)]).collect(), 0)
+                (
+                    filter.axes.iter().map(|axis| axis.0).chain([-weights.max(1)]).collect(),
+                    filter_axes(filter)[0],
+                )
             }
             Node::ShortTime(node) if node.direction == Direction::Forward => (vec![-1], 0),
             Node::ShortTime(_) => (vec![-2], 1),
