@@ -162,16 +162,10 @@ impl Window {
             self.taps.iter().all(|tap| (tap - gain).abs() <= 2.0 * rounding * gain.abs())
         };
         let gain = [1.0, self.taps[0] as f32].into_iter().filter(|it| it.is_normal()).find(is_flat);
-        let length = Length::Fixed(basis.frame_len);
-        let fft = Fft {
-            axes: vec![FftAxis { axis: axis as isize, length, modes: None }],
-            direction: *direction,
-            is_input_real: *direction == Direction::Forward,
-            is_onesided: basis.is_onesided(),
-            scaling: self.scaling,
-            gain: gain.map_or(Gain::ONE, Gain::new),
-            perm: Vec::new(),
-        };
+        let axes = vec![FftAxis::new(axis as isize, Length::Fixed(basis.frame_len))];
+        let plain =
+            Fft::new(axes, *direction, *direction == Direction::Forward, basis.is_onesided());
+        let fft = Fft { scaling: self.scaling, gain: gain.map_or(Gain::ONE, Gain::new), ..plain };
         (fft, if gain.is_some() { Vec::new() } else { self.taps })
     }
 }
