@@ -18,7 +18,7 @@ from measure import check, least_milliseconds, noise
 from numpy.typing import NDArray
 
 SAMPLES, SECONDS = 160_000, 0.15
-FRAMES = [16, 20, 32, 48, 64, 128, 256, 400, 512, 1024, 2048]
+FRAMES = [20, 32, 48, 64, 128, 256, 400, 512, 1024, 2048]
 HEAD = "<ir_version: 8, opset_import: ['': 17]> layer (float[batch, {}] x) => (float[a, b, c] y)"
 MAGNITUDE = """
     parts = Conv <strides = [{hop}]> (x, w)

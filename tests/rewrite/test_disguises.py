@@ -228,8 +228,17 @@ def test_a_power_spectrum(by, sign, tmp_path):
         )
         power = graph.Add(graph.Mul(real, real), graph.Pow(graph.Cast(imaginary, to=1), 2.0))
     model = graph.model(**{power: answer[:, cuts[0]] ** 2 + answer[:, cuts[1]] ** 2})
-    assert ("Reshape" in assert_replaced(graph, model, "Stft")) == (by == "wrong halves")
+    assert_replaced(graph, model, "Stft")
+    output = attributes(rewritten(model, "onnxruntime"), "Stft").get("output")
+    assert (output == b"power") == (by != "wrong halves")
     assert "\nok " in report(model, tmp_path, "--check")
+
+
+def test_long_frames_of_a_free_signal_need_no_transpose():
+    graph, signal, weights = Graph(), noise(2, 3000), np.concatenate(basis(1024))
+    name = graph.Conv(graph.input(signal[:, None], is_free=True), weights[:, None], strides=[256])
+    model = graph.model(**{name: framed(signal, weights, 256)})
+    assert "Transpose" not in assert_replaced(graph, model, "Stft")
 
 
 def test_a_spectrum_that_is_read_whole_and_by_halves():

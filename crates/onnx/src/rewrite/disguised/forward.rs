@@ -72,7 +72,7 @@ impl<'a> Forward<'a> {
             Spectrum::Stacked(name) => this.joined_jobs(name, axis, readers),
             Spectrum::Interleaved(name) => this.joined_jobs(name, axis + 1, readers),
             Spectrum::Planes(name) => {
-                this.job(name, |this| this.with_parts_at(0)).into_iter().collect()
+                this.job(name, |this| this.with_parts_at(0, true)).into_iter().collect()
             }
         }
     }
@@ -114,9 +114,9 @@ impl<'a> Forward<'a> {
                 Some("Reshape") if gives(&split) => {
                     // The node that they would share must be written under this one's name.
                     jobs.retain(|_| readers.only(name).is_none());
-                    jobs.extend(
-                        self.job(&node.output[0], move |this| this.with_parts_at(parts_axis)),
-                    );
+                    let write =
+                        move |this: &Self, has_sign| this.with_parts_at(parts_axis, has_sign);
+                    jobs.extend(self.signed_jobs(&node.output[0], readers, write));
                 }
                 Some("Split") if is_stacked && node.output.len() == 2 && gives(&half) => {
                     let along = axis_in(node.int("axis").unwrap_or(0), dims.len());
@@ -140,15 +140,24 @@ impl<'a> Forward<'a> {
         jobs
     }
 
-    /// For a value that is one part. Its squares are taken straight from ours, as they need no sign.
     fn part_jobs(
         self: &Rc<Self>,
         name: &'a str,
         part: usize,
         readers: &Readers<'a>,
     ) -> Vec<Job<'a>> {
+        self.signed_jobs(name, readers, move |this, has_sign| this.part(part, has_sign))
+    }
+
+    /// For a value and its squares. `write` is told whether the sign of the sines matters.
+    fn signed_jobs(
+        self: &Rc<Self>,
+        name: &'a str,
+        readers: &Readers<'a>,
+        write: impl Fn(&Self, bool) -> Wire + Copy + 'a,
+    ) -> Vec<Job<'a>> {
         let facts = self.writer.facts;
-        let mut jobs = Vec::from_iter(self.job(name, move |this| this.part(part, true)));
+        let mut jobs = Vec::from_iter(self.job(name, move |this| write(this, true)));
         let mut copies = vec![name];
         for _ in 0..MAX_STEPS {
             for &(_, node) in
@@ -165,10 +174,10 @@ impl<'a> Forward<'a> {
                 };
                 if is_copy {
                     copies.push(output);
-                } else if is_square(facts, node) {
+                } else if squares(facts, node) {
                     jobs.extend(self.job(output, move |this| {
                         let (mut square, base) =
-                            (node.clone(), this.writer.name(this.part(part, false)));
+                            (node.clone(), this.writer.name(write(this, false)));
                         square
                             .input
                             .iter_mut()
@@ -182,23 +191,27 @@ impl<'a> Forward<'a> {
         jobs
     }
 
+    fn gains(&self, part: usize, has_sign: bool) -> Vec<f64> {
+        let all = gains(&self.disguise.basis, part, self.disguise.basis.real_bin_gain);
+        if has_sign { all } else { all.into_iter().map(f64::abs).collect() }
+    }
+
     fn part(&self, part: usize, has_sign: bool) -> Wire {
         let Self { writer, disguise, .. } = self;
         let rank = disguise.order.len();
-        let mut factors = gains(&disguise.basis, part, disguise.basis.real_bin_gain);
-        factors.iter_mut().filter(|_| !has_sign).for_each(|factor| *factor = factor.abs());
+        let factors = self.gains(part, has_sign);
         let taken = writer.gather(self.spectrum(), writer.int(part as i64), rank);
         times(writer, taken, disguise.dtype, &factors, rank - 1 - disguise.bins_axis())
     }
 
     /// With the axis of 2 at a place that is before the bins, or right after them.
-    fn with_parts_at(&self, parts_axis: usize) -> Wire {
+    fn with_parts_at(&self, parts_axis: usize, has_sign: bool) -> Wire {
         let Self { writer, disguise, .. } = self;
         let (basis, rank, axis) = (&disguise.basis, disguise.order.len(), disguise.bins_axis());
         let mut perm: Vec<_> = (0..rank).collect();
         perm.insert(parts_axis, rank);
         let moved = writer.transpose(self.spectrum(), &perm);
-        let [real, imaginary] = [0, 1].map(|part| gains(basis, part, basis.real_bin_gain));
+        let [real, imaginary] = [0, 1].map(|part| self.gains(part, has_sign));
         let mut shape = vec![1; rank];
         shape[axis] = basis.bins;
         shape.insert(parts_axis, 2);
@@ -214,7 +227,7 @@ impl<'a> Forward<'a> {
 
     fn joined(&self, name: &str, parts_axis: usize) -> Wire {
         let Self { writer, disguise, .. } = self;
-        let (split, axis) = (self.with_parts_at(parts_axis), disguise.bins_axis());
+        let (split, axis) = (self.with_parts_at(parts_axis, true), disguise.bins_axis());
         let len = |axis: usize| {
             let known = writer.facts.dims(name).and_then(|dims| dims.get(axis)?.size());
             known.map_or_else(|| writer.dim(split, axis + 1), Len::Known)
@@ -290,13 +303,15 @@ fn slices(facts: &Facts, node: &NodeProto, along: Option<(usize, i64, i64)>) -> 
     })
 }
 
-fn is_square(facts: &Facts, node: &NodeProto) -> bool {
+/// Whether it reads only the squares of its first input.
+fn squares(facts: &Facts, node: &NodeProto) -> bool {
     let is_two = |name| {
         facts.real(name).is_some_and(|it| it.known() == Some(2.0))
             || facts.int(name).is_some_and(|it| it.is(2))
     };
     match (node.standard_op(), &node.input[..]) {
         (Some("Mul"), [left, right]) => left == right,
+        (Some("ReduceL2" | "ReduceSumSquare"), _) => true,
         (Some("Pow"), [_, exponent]) => is_two(exponent),
         _ => false,
     }

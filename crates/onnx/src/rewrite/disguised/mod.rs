@@ -16,12 +16,14 @@ use crate::proto::NodeProto;
 use crate::recognise::Declined;
 use crate::recognise::basis::{self, Basis, Disguise, Slide};
 
-/// A matrix product is as fast as a transform of `n` points if it has so many times `n * log2(n)`
-/// weights. benches/disguised.py measures it.
-const BREAK_EVEN: f64 = 10.0;
-/// A length with a larger prime factor is transformed by a convolution, at so many times the cost.
+/// A layer is as fast as a transform of `n` points if it has so many times `n * log2(n)` weights.
+/// benches/disguised.py chose them, on an Ice Lake Xeon with AVX-512.
+const BREAK_EVEN_OF_PRODUCT: f64 = 10.0;
+const BREAK_EVEN_OF_CONV: f64 = 8.0;
+const BREAK_EVEN_OF_CONV_TRANSPOSE: f64 = 6.0;
+/// A length with a larger prime factor takes so many times as long.
 const SMALL_PRIMES: [usize; 6] = [2, 3, 5, 7, 11, 13];
-const CONVOLUTION_COST: f64 = 4.0;
+const LARGE_PRIME_COST: f64 = 2.0;
 
 pub fn unmask(writer: &Writer, target: Target, report: &mut Report) -> Edits {
     let (facts, mut edits) = (writer.facts, Edits::default());
@@ -61,10 +63,15 @@ fn objection(disguise: &Disguise, target: Target) -> Option<Declined> {
         return Some("its Fourier basis is in float64, which our plugins do not have");
     }
     let slower = "its Fourier basis is so small that a transform would be no faster";
-    (!is_faster(&disguise.basis)).then_some(slower)
+    (!is_faster(disguise)).then_some(slower)
 }
 
-fn is_faster(basis: &Basis) -> bool {
+fn is_faster(Disguise { basis, slide, direction, .. }: &Disguise) -> bool {
+    let break_even = match (slide, direction) {
+        (None, _) => BREAK_EVEN_OF_PRODUCT,
+        (_, Direction::Forward) => BREAK_EVEN_OF_CONV,
+        (_, Direction::Inverse) => BREAK_EVEN_OF_CONV_TRANSPOSE,
+    };
     let large_factors = SMALL_PRIMES.iter().fold(basis.frame_len, |mut rest, prime| {
         while rest % prime == 0 {
             rest /= prime;
@@ -72,8 +79,8 @@ fn is_faster(basis: &Basis) -> bool {
         rest
     });
     let (points, cost) =
-        (basis.frame_len as f64, if large_factors > 1 { CONVOLUTION_COST } else { 1.0 });
-    (2 * basis.bins * basis.window.len()) as f64 >= BREAK_EVEN * cost * points * points.log2()
+        (basis.frame_len as f64, if large_factors > 1 { LARGE_PRIME_COST } else { 1.0 });
+    (2 * basis.bins * basis.window.len()) as f64 >= break_even * cost * points * points.log2()
 }
 
 fn describe(writer: &Writer, disguise: &Disguise) -> String {

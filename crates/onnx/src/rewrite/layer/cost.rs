@@ -51,7 +51,9 @@ fn moves(facts: &Facts, node: &NodeProto) -> f64 {
         .is_some_and(|element| element.size_bytes() == Some(1) || element.float().is_some())
     {
         true => {
-            facts.dims(name).unwrap_or_default().iter().map(|len| len.estimate(USUAL_LEN)).product()
+            // A signal of the usual length may be shorter than one frame.
+            let len = |len: &Sym| len.estimate(USUAL_LEN).max(1.0);
+            facts.dims(name).unwrap_or_default().iter().map(len).product()
         }
         false => 0.0,
     };
