@@ -1,6 +1,7 @@
 """Convolutions and matrix products by a Fourier basis become our nodes, and near misses stay."""
 
 import random
+import warnings
 
 import dftops
 import numpy as np
@@ -239,6 +240,23 @@ def test_long_frames_of_a_free_signal_need_no_transpose():
     name = graph.Conv(graph.input(signal[:, None], is_free=True), weights[:, None], strides=[256])
     model = graph.model(**{name: framed(signal, weights, 256)})
     assert "Transpose" not in assert_replaced(graph, model, "Stft")
+
+
+def test_a_magnitude_as_the_older_exporter_writes_it(tmp_path):
+    class Magnitude(torch.nn.Module):
+        def forward(self, signal):
+            rows = signal.view(signal.shape[0], 1, 1, signal.shape[1])
+            padded = torch.nn.functional.pad(rows, (64, 64, 0, 0), mode="reflect").squeeze(1)
+            parts = torch.conv1d(padded, torch.tensor(STACKED[:, None]).float(), stride=32)
+            return torch.sqrt(parts[:, :65] ** 2 + parts[:, 65:] ** 2)
+
+    options = {"dynamo": False, "input_names": ["x"], "dynamic_axes": {"x": [0, 1]}}
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(Magnitude(), torch.zeros(1, 300), tmp_path / "model.onnx", **options)
+    result = rewritten(onnx.load(tmp_path / "model.onnx"), "onnxruntime")
+    assert attributes(result, "Stft")["output"] == b"magnitude"
+    parts = framed(np.pad(SIGNAL, [(0, 0), (64, 64)], "reflect"), STACKED, 32)
+    support.assert_close(session(result, True)(SIGNAL)[0], np.hypot(*np.split(parts, 2, axis=1)))
 
 
 def test_a_spectrum_that_is_read_whole_and_by_halves():

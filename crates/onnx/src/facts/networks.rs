@@ -82,7 +82,7 @@ impl Facts<'_> {
         Some(dims)
     }
 
-    /// What the branches of an `If` agree on. Those of an inner graph give only their declared ranks.
+    /// What the branches of an `If` that may run agree on. Those of an inner graph give only their declared ranks.
     pub(super) fn branch_dims(&self, node: &NodeProto, output: usize) -> Option<Vec<Sym>> {
         let of = |branch: &GraphProto| {
             if self.is_subgraph() || node.output.len() > MAX_OUTPUTS {
@@ -91,6 +91,11 @@ impl Facts<'_> {
             let facts = Facts::new(branch, self.context, Some(self));
             facts.dims(branch.output.get(output)?.name()).map(<[Sym]>::to_vec)
         };
+        // The older exporter writes `squeeze(dim)` as an `If` on a length.
+        if let Some(condition) = node.input_at(0).and_then(|name| self.int(name)?.known()) {
+            let taken = if condition == 0 { "else_branch" } else { "then_branch" };
+            return of(node.find(taken)?.g.as_ref()?);
+        }
         let mut branches = node.subgraphs().map(of);
         let (first, second) = (branches.next()??, branches.next()??);
         let agreed =
