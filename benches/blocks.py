@@ -1,4 +1,4 @@
-"""Spectral layers to time, each as its paper computes it and in the spelling that is usual for it."""
+"""Spectral layers to time, each as its paper computes it, in its usual spelling."""
 
 import math
 import tempfile

@@ -5,7 +5,6 @@ from itertools import pairwise
 import torch
 from blocks import Model
 from torch import Tensor, nn
-from torch.nn import functional
 
 
 class Sum(nn.Module):

@@ -84,7 +84,7 @@ def freeu() -> nn.Module:
 
 
 def hyena(channels: int, length: int) -> nn.Module:
-    """Its long convolution (Poli et al. 2023): a causal filter as long as the signal, and a skip."""
+    """Its long convolution (Poli et al. 2023): a causal filter of the full length, and a skip."""
 
     def convolve(x: Tensor, taps: Tensor, skip: Tensor) -> Tensor:
         size = 2 * x.shape[-1]

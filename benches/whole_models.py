@@ -4,7 +4,6 @@ scripts/bench-models runs it; docs/performance.md has the method.
 """
 
 import argparse
-import hashlib
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -12,35 +11,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import blocks
 import dftops.onnxruntime
 import measure
 import networks
 import numpy as np
 import onnxruntime
 import report
+import spectral_models
 from dftops import runtime as rt
+from exports import Case, Feeds, exported
 from huggingface_hub import hf_hub_download
-from numpy.typing import NDArray
-
-EXPORTS = Path(__file__).parents[1] / "target/bench-models"
-Feeds = dict[str, NDArray[Any]]
-# A model's file, its inputs, and the check of an output.
-Case = tuple[Path, Feeds, Callable[[str, NDArray[Any]], None]]
-
-
-def exported(model: blocks.Model) -> Case:
-    """The export and PyTorch's answer in float64 are kept until the networks' source changes."""
-    source = b"".join(Path(str(module.__file__)).read_bytes() for module in (blocks, networks))
-    folder = EXPORTS / hashlib.sha256(source).hexdigest()[:12]
-    path, answer = folder / f"{model.name}.onnx", folder / f"{model.name}.npz"
-    if not answer.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        module, x = model.seeded()
-        path.write_bytes(blocks.export(module, x))
-        np.savez(answer, x=x.numpy(), y=module.double()(x.double()).numpy())
-    with np.load(answer) as arrays:
-        return path, {"x": arrays["x"]}, partial(measure.check, expected=arrays["y"], limit=1e-5)
 
 
 def kokoro() -> Case:
@@ -59,7 +39,7 @@ def cases() -> Iterator[tuple[str, Callable[[], Case], Any]]:
     """Each with its peer. The spectral models go to our session, which speeds them up."""
     for model in networks.CONVOLUTIONAL:
         yield model.name, partial(exported, model), onnxruntime.InferenceSession
-    for model in networks.SPECTRAL:
+    for model in spectral_models.SPECTRAL:
         yield model.name, partial(exported, model), dftops.onnxruntime.InferenceSession
     yield "Kokoro", kokoro, onnxruntime.InferenceSession
 

@@ -109,6 +109,12 @@ install_wheel() {
     done
 }
 
+# install_harmonics NAME: puts torch-harmonics into that environment. It asks for PyTorch 2.14, and
+# works with ours. The older releases that allow ours fail to import.
+install_harmonics() {
+    uv pip install -q --python "$(python_env "$1")" --no-deps torch-harmonics==0.9.4
+}
+
 # Cargo gives a crate the features that all the chosen packages ask of it, and compiles it again for
 # each other choice. So the scripts keep to one choice for each profile: the next two functions.
 

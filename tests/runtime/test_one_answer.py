@@ -29,6 +29,7 @@ def kept_modes():
 
 FRAMING = {"frame_length": 4, "hop_length": 2, "pad_length": 2}
 RFFT = {"real_input": 1, "onesided": 1}
+CENTRED = {"modes": [3, 3], "negative_modes": [2, 0]}
 MODES = {"modes": [4, 10], "negative_modes": [2, 0]}
 
 # The function, its tensors and attributes, and the answer or some words of the error.
@@ -52,6 +53,49 @@ CALLS = {
         ("SpectralFilter", [X, WEIGHTS], {"axes": [1, 2], "lengths": [4, 16]}),
         np.fft.irfft2(np.fft.rfft2(X, (4, 16)) * WEIGHTS)[..., :10],
     ),
+    "shifted": (
+        ("Fft", [Z], {"axes": [0, 2], "input_shifts": [-1, 0], "output_rolls": [0, -3]}),
+        np.roll(np.fft.fftn(np.fft.ifftshift(Z, 0), axes=(0, 2)), -3, 2),
+    ),
+    "centred modes": (
+        ("Fft", [X], {"axes": [1, 2], "output_shifts": [1, 0], **RFFT, **CENTRED}),
+        np.fft.fftshift(np.fft.rfft2(X), 1)[:, 1:6, :3],
+    ),
+    "shifted signal": (
+        ("Fft", [Z], {"axes": [1, 2], "onesided": 1, "inverse": 1, "output_shifts": [1, 1]}),
+        np.fft.fftshift(np.fft.irfft2(Z), (1, 2)),
+    ),
+    "to planes": (
+        ("Fft", [X], {"axes": [2], "perm": [0, 2, 1], "output_parts_axis": 1, **RFFT}),
+        parts(np.fft.rfft(X)).transpose(0, 3, 2, 1),
+    ),
+    "from planes": (
+        ("Fft", [np.stack([Z.real, Z.imag])], {"axes": [1], "input_parts_axis": 0}),
+        np.fft.fft(Z, axis=1),
+    ),
+    "real parts": (("Fft", [Z], {"axes": [1, 2], "output": "real"}), np.fft.fft2(Z).real),
+    "magnitudes": (
+        ("Fft", [X], {"axes": [2], "lengths": [17], "output": "magnitude", **RFFT}),
+        abs(np.fft.rfft(X, 17)),
+    ),
+    "powers of frames": (
+        ("Stft", [X[0], WINDOW], {**FRAMING, "pad_mode": "reflect", "output": "power"}),
+        abs(spectra_of_frames(X[0])) ** 2,
+    ),
+    "frames from planes": (
+        (
+            "Istft",
+            [np.moveaxis(parts(spectra_of_frames(X[0])), -1, 1).astype(np.float32), WINDOW],
+            {**FRAMING, "input_parts_axis": 1},
+        ),
+        X[0],
+    ),
+    "complex filter": (
+        ("SpectralFilter", [Z, Z[0]], {"axes": [1, 2], "real_input": 0, "onesided": 0}),
+        np.fft.ifft2(np.fft.fft2(Z) * Z[0]),
+    ),
+    "shifted and cut": (("Fft", [Z], {"axes": [2], "lengths": [4], "input_rolls": [1]}), "cut"),
+    "no planes": (("Fft", [Z], {"axes": [1], "input_parts_axis": 1}), "axis 1 of length 2"),
     "stft": (("Stft", [X[0], WINDOW], {**FRAMING, "pad_mode": "reflect"}), spectra_of_frames(X[0])),
     "istft": (("Istft", [spectra_of_frames(X[0]), WINDOW], FRAMING), X[0]),
     "product": (("com.microsoft.ComplexMulConj", [Z, Z[0, 0]], {}), Z * Z[0, 0].conj()),

@@ -127,3 +127,45 @@ def test_products_broadcast_both_ways(infer, operator):
 
     runs = [[noise(3, 1, 2), noise(5, 2)], [noise(2, 5, 2), noise(1, 2)]]
     check(infer, operator, {}, runs, answer)
+
+
+def test_shifts_follow_a_free_length(infer):
+    def answer(x):
+        centred = torch.fft.ifft2(torch.fft.ifftshift(complex_(x), (1, 2)))
+        return torch.fft.fftshift(centred, (1, 2)).roll(2, 2)
+
+    attributes = {"axes": [1, 2], "inverse": 1, "input_shifts": [-1, -1], "output_shifts": [1, 1]}
+    runs = [[noise(2, 6, 9, 2)], [noise(3, 5, 8, 2)]]
+    check(infer, "Fft", attributes | {"output_rolls": [0, 2]}, runs, answer)
+
+
+@pytest.mark.parametrize(
+    ("form", "held"),
+    [
+        ({"output_parts_axis": 0}, lambda z: torch.stack([z.real, z.imag])),
+        ({"output_parts_axis": 1}, lambda z: torch.stack([z.real, z.imag], 1)),
+        ({"output": "real"}, torch.real),
+        ({"output": "magnitude"}, torch.abs),
+        ({"output": "power"}, lambda z: z.abs() ** 2),
+    ],
+)
+def test_a_spectrum_as_planes_or_as_one_number_for_each_bin(infer, form, held):
+    def frames(x, window):
+        return held(torch.stft(real(x), 32, 8, 30, real(window), return_complex=True))
+
+    attributes = {"axes": [1, 2], "real_input": 1, "onesided": 1} | form
+    runs = [[noise(2, 6, 9)], [noise(3, 6, 9)]]
+    check(infer, "Fft", attributes, runs, lambda x: held(torch.fft.rfft2(real(x))))
+    attributes = {"frame_length": 32, "hop_length": 8, "pad_length": 16, "perm": [0, 2, 1]} | form
+    runs = [[noise(2, 100), WINDOW], [noise(1, 57), WINDOW]]
+    check(infer, "Stft", attributes | {"pad_mode": "reflect"}, runs, frames)
+
+
+def test_a_filter_of_complex_signals_that_lie_in_planes(infer):
+    def answer(x, weights):
+        signal = torch.complex(*real(x).unbind(1))
+        return torch.fft.ifft2(torch.fft.fft2(signal) * complex_(weights))
+
+    attributes = {"axes": [1, 2], "real_input": 0, "onesided": 0, "input_parts_axis": 1}
+    runs = [[noise(batch, 2, 6, 9), noise(6, 9, 2)] for batch in (3, 1)]
+    check(infer, "SpectralFilter", attributes, runs, answer)

@@ -78,6 +78,9 @@ fn every_node_is_made_again_from_its_attributes() {
     for made in [
         node(Operator::Irfft, [("signal_ndim", Int(2)), ("normalized", Int(1))]),
         node(Operator::ComplexMulConj, []),
+        rfft(&[0], [("input_rolls", Int(-3)), ("output_parts_axis", Int(0))]).unwrap(),
+        rfft(&[0], [("output_shifts", Int(1)), ("output", Text("power".into()))]).unwrap(),
+        node(Operator::SpectralFilter, [("axes", Int(1)), ("onesided", Int(0))]),
         rfft(&[1, 0], [("negative_modes", Ints(vec![2, 0])), ("inverse", Int(1))]).unwrap(),
         with(Operator::Stft, [("pad_mode", Text("reflect".into())), ("pad_length", Int(4))])
             .unwrap(),
@@ -100,6 +103,10 @@ fn a_meaningless_attribute_is_named() {
         ("modes", Int(-1)),
         ("perm", Ints(vec![0, 0])),
         ("axis", Int(0)),
+        ("input_shifts", Ints(vec![1, 1])),
+        ("output", Text("phase".into())),
+        ("input_parts_axis", Int(0)),
+        ("output_parts_axis", Int(-2)),
     ] {
         let refusal = rfft(&[0], [(name, value)]).unwrap_err().to_string();
         assert!(refusal.contains(name), "{refusal}");

@@ -24,6 +24,22 @@ impl Layer<'_> {
         self.add(term, dims)
     }
 
+    /// The view of a term whose free length along `axis` is stated to be `len`.
+    pub(super) fn with_length(&mut self, view: &View, axis: usize, len: &Sym) -> Option<View> {
+        let viewed = view.source_of(axis).filter(|&viewed| view.keeps(viewed))?;
+        let (mut dims, mut mapping) = (self.dims(view.term).to_vec(), view.mapping.clone());
+        let from = View { term: view.term, mapping: Mapping::whole(&dims) };
+        for stated in
+            [&mut dims[viewed], &mut mapping.dims[axis], &mut mapping.index[viewed].period]
+        {
+            *stated = len.clone();
+        }
+        Some(View {
+            term: self.add(Term::Reshaped { from, dims: dims.clone() }, dims).term,
+            mapping,
+        })
+    }
+
     /// `None` if the pieces or the terms are cut along the axis.
     pub(super) fn split_pieces(
         &mut self,

@@ -157,7 +157,16 @@ impl<'a> Lifter<'a> {
                 *len = wanted.clone();
             }
         }
-        if dims == data.dims() { data.clone() } else { self.layer.copied(data, &dims) }
+        let stated =
+            data.dims().into_iter().zip(&dims).enumerate().filter(|(_, (old, new))| old != *new);
+        stated.fold(data.clone(), |data, (dim, (_, len))| {
+            let axis = first_factor(&data.factors(), dim);
+            let view = self.layer.joined(&data.pieces);
+            match self.layer.with_length(&view, axis, len).filter(|_| data.groups[dim] == 1) {
+                Some(view) => Shaped { pieces: view.into(), ..data },
+                None => data,
+            }
+        })
     }
 
     fn matrix_product(&mut self, a: Shaped, b: Shaped) -> Result<Shaped, Declined> {

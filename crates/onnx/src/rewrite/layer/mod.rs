@@ -89,6 +89,20 @@ fn layers(lifter: &Lifter) -> Vec<BTreeSet<usize>> {
     .collect()
 }
 
+/// The scribe writes some nodes only to learn how their results would lie.
+fn drop_unread(nodes: &mut BTreeMap<usize, Vec<NodeProto>>, outputs: &[Output]) {
+    let mut read: HashSet<_> = outputs.iter().map(|output| output.name.to_owned()).collect();
+    for nodes in nodes.values_mut().rev() {
+        nodes.reverse();
+        nodes.retain(|node| {
+            let is_read = read.contains(&node.output[0]);
+            read.extend(node.input.iter().filter(|_| is_read).cloned());
+            is_read
+        });
+        nodes.reverse();
+    }
+}
+
 struct Graph<'a> {
     writer: &'a Writer<'a>,
     constants: &'a HashSet<&'a str>,
@@ -123,6 +137,8 @@ impl<'a> Graph<'a> {
             let wire = scribe.output(view, &output.groups)?;
             nodes.entry(output.position).or_default().extend(writer.finish(wire, output.name));
         }
+
+        drop_unread(&mut nodes, &outputs);
 
         // Each new value is studied as if it were in a graph inside this one.
         let new = GraphProto {

@@ -6,7 +6,7 @@ use dftops_core::operator::{Attribute, Form, LENGTHS_IN_SHAPE_ATTRIBUTE, Node, S
 use super::placing::{Fill, Held, Layout, apart};
 use super::write::Scribe;
 use crate::facts::Sym;
-use crate::layer::{Operand, Term, Transform, shift_to};
+use crate::layer::{Operand, Term, Transform, View, shift_to};
 use crate::proto::NodeProto;
 
 /// The axis of the parts, if that is not the last, and the other axes. One of length 1 that the term
@@ -21,8 +21,9 @@ fn places(axes: &[usize], among: &[usize]) -> Option<Vec<usize>> {
     axes.iter().map(|axis| among.iter().position(|each| each == axis)).collect()
 }
 
-/// Takes each roll of the input along a transformed axis into the node.
-fn take_shifts(term: &mut Transform) -> Option<()> {
+/// Takes each roll of the input along a transformed axis into the node. `written` is the input
+/// as its own term will be written, which may have taken a roll already.
+fn take_shifts(term: &mut Transform, written: &View) -> Option<()> {
     let Node::Fft(mut fft) = term.node.clone() else { return Some(()) };
     let room = term.room(&fft)?;
     for (own, room) in fft.axes.iter_mut().zip(room) {
@@ -32,7 +33,8 @@ fn take_shifts(term: &mut Transform) -> Option<()> {
             continue;
         };
         let index = &mut term.input.mapping.index[viewed];
-        if (room - &index.period).is_never_negative() {
+        if (room - &index.period).is_never_negative() && written.index[viewed].start == index.start
+        {
             own.shifts[0] =
                 shift_to(std::mem::replace(&mut index.start, Shift::NONE), &index.period);
         }
@@ -43,7 +45,8 @@ fn take_shifts(term: &mut Transform) -> Option<()> {
 
 impl Scribe<'_, '_> {
     pub fn transform(&mut self, mut term: Transform, dims: &[Sym], wish: &Layout) -> Option<Held> {
-        take_shifts(&mut term)?;
+        let written = self.narrowed.view(&term.input);
+        take_shifts(&mut term, &written)?;
         let spare = term.input.rank().max(dims.len());
         let grouped = |order: &[usize], dims: &[Sym]| -> Layout {
             order
@@ -152,7 +155,7 @@ impl Scribe<'_, '_> {
         {
             wish.rotate_right(1);
         }
-        let mut units = spare..;
+        let mut units = (0..rank).filter(|&axis| input.dims[axis].is(1)).chain(spare..);
         let held = self.laid(input, &wish)?.layout.into_iter();
         let mut order: Vec<_> = held
             .flat_map(|group| if group.is_empty() { Vec::from_iter(units.next()) } else { group })

@@ -23,6 +23,12 @@ pub struct Scribe<'s, 'a> {
     pub names: HashSet<String>,
 }
 
+/// Whether a reshape only copies, or states what a free length is.
+fn has_same_axes(from: &[Sym], to: &[Sym]) -> bool {
+    from.len() == to.len()
+        && from.iter().zip(to).all(|(old, new)| old.minimum_of().contains(new) || old == new)
+}
+
 impl<'s, 'a> Scribe<'s, 'a> {
     pub fn new(
         writer: &'s Writer<'s>,
@@ -51,6 +57,17 @@ impl<'s, 'a> Scribe<'s, 'a> {
         let held = match self.layer.term(id).clone() {
             Term::Value { name, .. } => self.value(&name, &dims)?,
             Term::Table(_) => return None,
+            Term::Reshaped { from, .. } if has_same_axes(&from.dims, &dims) => {
+                let order = self.laid(&from, wish)?.layout.concat();
+                let missing =
+                    (0..dims.len()).filter(|axis| !order.contains(axis) && !dims[*axis].is(1));
+                let layout = apart(missing.chain(order.iter().copied()));
+                let wire = self.placed(&from, &layout, Fill::Whole)?;
+                let lens: Vec<_> = layout.iter().map(|group| dims[group[0]].clone()).collect();
+                let wire =
+                    if from.dims == dims { wire } else { self.reshaped_exactly(wire, &lens)?.wire };
+                Held { wire, layout }
+            }
             Term::Reshaped { from, .. } => {
                 let wire = self.placed(&from, &apart(0..from.rank()), Fill::Whole)?;
                 self.note_lengths(wire, &from.dims);
