@@ -253,7 +253,9 @@ def test_a_magnitude_as_the_older_exporter_writes_it(tmp_path):
     options = {"dynamo": False, "input_names": ["x"], "dynamic_axes": {"x": [0, 1]}}
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(Magnitude(), torch.zeros(1, 300), tmp_path / "model.onnx", **options)
-    result = rewritten(onnx.load(tmp_path / "model.onnx"), "onnxruntime")
+    model = onnx.load(tmp_path / "model.onnx")
+    assert "\nok " in report(model, tmp_path, "--check")
+    result = rewritten(model, "onnxruntime")
     assert attributes(result, "Stft")["output"] == b"magnitude"
     parts = framed(np.pad(SIGNAL, [(0, 0), (64, 64)], "reflect"), STACKED, 32)
     support.assert_close(session(result, True)(SIGNAL)[0], np.hypot(*np.split(parts, 2, axis=1)))

@@ -33,6 +33,7 @@ impl Stored<'_> {
             return Some(Element::Real(self.real(value)?.into()));
         }
         let int = |at| match self.element {
+            Type::BOOL => Some(i64::from(word(at)? != [0])),
             Type::I32 => Some(i32::from_le_bytes(word(at)?.try_into().ok()?).into()),
             Type::I64 => Some(i64::from_le_bytes(word(at)?.try_into().ok()?)),
             _ => None,
