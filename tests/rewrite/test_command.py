@@ -49,7 +49,7 @@ def test_it_says_what_it_left_and_why(tmp_path):
     assert "left    DFT node 2: its input must be real" in said
 
 
-@pytest.mark.parametrize("case", ["afno", CASE, "istft_as_exported"])
+@pytest.mark.parametrize("case", ["lama_dynamic", "afno", CASE, "istft_as_exported"])
 def test_external_data_stays_external_and_reachable(case, tmp_path):
     source = save_apart(case, tmp_path / "a")
     before = {path: path.read_bytes() for path in source.parent.iterdir()}
@@ -59,12 +59,14 @@ def test_external_data_stays_external_and_reachable(case, tmp_path):
         assert_right(result, case)
         model = onnx.load(result, load_external_data=False)
         assert "ScatterND" not in operators(model)
-        assert any(each.external_data for each in model.graph.initializer) == (case == "afno")
+        # The weights of the others are arranged anew, and those are stored in the model.
+        is_external = any(each.external_data for each in model.graph.initializer)
+        assert is_external == (case == "lama_dynamic")
     assert before == {path: path.read_bytes() for path in before}
 
 
 def test_a_pipe_gets_no_model_whose_data_would_be_missing(tmp_path):
-    source = save_apart("afno", tmp_path / "a")
+    source = save_apart("lama_dynamic", tmp_path / "a")
     os.mkfifo(tmp_path / "pipe")
     assert "name a file" in rewrite(source, tmp_path / "pipe", status=2).stderr
     rewrite(source, os.devnull)
@@ -210,14 +212,14 @@ def test_a_failure_leaves_the_old_output_whole(tmp_path):
 
 
 def test_a_failure_leaves_the_old_output_its_data(tmp_path):
-    source, result = save_apart("afno", tmp_path / "a"), tmp_path / "out.onnx"
+    source, result = save_apart("lama_dynamic", tmp_path / "a"), tmp_path / "out.onnx"
     rewrite(source, result)
     # The data fits under this limit, and the portable model does not.
     blocks = result.with_name("out.onnx.data").stat().st_size // 1024 + 1
     small_disk = ["bash", "-c", f'trap "" XFSZ; ulimit -f {blocks}; exec "$@"', "-"]
     rewrite(source, result, "portable", status=2, on=small_disk)
     assert names_in(tmp_path) == ["a", "out.onnx", "out.onnx.data"]
-    assert_right(result, "afno")
+    assert_right(result, "lama_dynamic")
 
 
 def test_what_is_no_model_is_named(tmp_path):

@@ -205,10 +205,8 @@ def test_a_filter_that_changes_the_width_is_not_fused_away():
     assert "SpectralFilter" not in found
 
 
-def test_shifts_and_magnitudes_stay_as_they_are():
-    found = check(lambda x: fft.fftshift(fft.fft2(x)).abs(), (2, 6, 7))
-    assert ours(found) == {"Fft": 1}
-    assert found["ReduceL2"] == 1
+def test_shifts_and_magnitudes_go_into_the_transform():
+    assert check(lambda x: fft.fftshift(fft.fft2(x), (1, 2)).abs(), (2, 6, 7)) == {"Fft": 1}
 
 
 def test_a_scaling_along_one_axis_of_two_is_folded_only_if_it_is_constant():

@@ -47,19 +47,15 @@ impl Operation {
 }
 
 impl Layer<'_> {
-    pub(super) fn standard(
-        &mut self,
-        name: &'static str,
-        attributes: &[AttributeProto],
-    ) -> Operation {
+    /// The number by which [`Self::attributes`] gives these again. Equal ones get one number.
+    pub(super) fn keep_attributes(&mut self, attributes: &[AttributeProto]) -> Option<usize> {
         let known = self.attributes.iter().position(|each| each == attributes);
-        let number = (!attributes.is_empty()).then(|| {
+        (!attributes.is_empty()).then(|| {
             known.unwrap_or_else(|| {
                 self.attributes.push(attributes.into());
                 self.attributes.len() - 1
             })
-        });
-        Operation::Standard(name, number)
+        })
     }
 
     pub fn attributes(&self, number: Option<usize>) -> &[AttributeProto] {

@@ -3,6 +3,7 @@
 //! That depends on all its readers, so it is done last, when the views that are wanted are known.
 
 use std::collections::HashMap;
+use std::iter;
 
 use dftops_core::operator::{Filter, Form, Length, Node, Shift};
 use dftops_core::{Kind, Modes};
@@ -67,10 +68,9 @@ fn spans_read(reader: &Mapping, axis: usize, len: usize) -> Vec<std::ops::Range<
     let (index, count) = (&reader.index[axis], reader.count(axis));
     let last = index.first() as isize
         + index.walk.map_or(0, |(_, step)| step as isize) * (count as isize - 1);
-    match last as usize {
-        last if last >= len => vec![index.first()..len, 0..last + 1 - len],
-        last => vec![last.min(index.first())..last.max(index.first()) + 1],
-    }
+    let (first, last) = (index.first(), last as usize);
+    let wrapped = (last >= len).then(|| 0..last + 1 - len);
+    wrapped.into_iter().chain(iter::once(first.min(last)..len.min(first.max(last) + 1))).collect()
 }
 
 impl Layer<'_> {

@@ -16,7 +16,8 @@ pub struct Transform {
     pub operand: Option<Operand>,
     /// The node's free lengths, and the value that gives them.
     pub lengths: Option<(Vec<Sym>, String)>,
-    pub has_lengths_in_shape: bool,
+    /// Those of [`Layer::attributes`] that tell a host how that value gives them.
+    pub length_attributes: Option<usize>,
     pub name: String,
 }
 

@@ -44,7 +44,7 @@ const USUAL_OPSET: i64 = 17;
 const MAX_SIMPLIFICATIONS: usize = 2;
 /// Over the spectral layers. Once a transform has its kept modes, their order can be simplified too.
 const MAX_LAYER_ROUNDS: usize = 4;
-/// The most that the constants which are computed may add to a model, which must stay under 2 GB.
+/// The most that computed constants may add to a model. It must also stay under protobuf's limit.
 const MAX_COMPUTED_BYTES: usize = 512 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -289,7 +289,8 @@ fn fuse_all(
             is_changed = true;
         }
     }
-    let mut room = MAX_COMPUTED_BYTES;
+    let spare_bytes = ModelProto::MAX_BYTES.saturating_sub(protobuf::Message::compute_size(model));
+    let mut room = MAX_COMPUTED_BYTES.min(spare_bytes as usize / 2);
     for _ in 0..MAX_LAYER_ROUNDS {
         report.stayed.clear();
         let streamline =

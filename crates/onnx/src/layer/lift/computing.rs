@@ -53,7 +53,7 @@ impl<'a> Lifter<'a> {
             let operands = (0..count)
                 .map(|at| self.operand(node, at).or_else(|why| self.exponent(node, at).ok_or(why)));
             let operands: Vec<_> = operands.collect::<Result<_, _>>()?;
-            let operation = self.layer.standard(name, &node.attribute);
+            let operation = Operation::Standard(name, self.layer.keep_attributes(&node.attribute));
             return self.pointwise(operands, |_| operation);
         }
         match op {

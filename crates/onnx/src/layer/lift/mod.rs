@@ -241,6 +241,9 @@ impl<'a> Lifter<'a> {
     }
 
     fn as_it_is(&mut self, name: &str) -> Result<Shaped, Declined> {
+        // ONNX Runtime would fold new nodes that read only this with the model's own values.
+        let is_replaced = self.facts().context.replaced.contains(name);
+        require(!is_replaced, "the session's options replace its weights")?;
         let dims = self.facts().dims(name).filter(|dims| are_usable(dims)).ok_or(UNKNOWN)?;
         require(
             self.facts().element_type(name) == Some(self.layer.dtype.into()),

@@ -1,7 +1,10 @@
 //! Our own operators. Their `perm`, shifts and planes become views, for the writer to choose anew.
 
 use dftops_core::Direction;
-use dftops_core::operator::{Fft, FftAxis, Filter, Form, Length, Node, Shift};
+use dftops_core::operator::{
+    Fft, FftAxis, Filter, Form, LENGTHS_IN_SHAPE_ATTRIBUTE, Length, Node, SHAPE_INPUTS_ATTRIBUTE,
+    Shift,
+};
 use dftops_core::shape::axis_index;
 
 use super::super::{Operand, Operation, Transform};
@@ -126,13 +129,16 @@ impl<'a> Lifter<'a> {
         let mut value = self.input(proto, 0).ok()?;
         // The node's own rule checks its attributes against the input's shape.
         let stand_in = self.layer.number(0.0, &value.dims());
-        let has_lengths_in_shape = proto.has_lengths_in_shape();
+        let of_lengths = [LENGTHS_IN_SHAPE_ATTRIBUTE, SHAPE_INPUTS_ATTRIBUTE];
+        let of_lengths = proto.attribute.iter().filter(|each| of_lengths.contains(&each.name()));
+        let length_attributes =
+            self.layer.keep_attributes(&of_lengths.cloned().collect::<Vec<_>>());
         let mut term = Transform {
             node: node.clone(),
             input: stand_in,
             operand: None,
             lengths,
-            has_lengths_in_shape,
+            length_attributes,
             name: proto.name().into(),
         };
         term.output_dims()?;

@@ -8,7 +8,8 @@ use crate::layer::{Term, View, shift_to};
 use crate::rewrite::writer::{Len, Wire};
 
 /// A constant is stored with its repeats up to this many numbers. A larger one gets an `Expand`.
-const MAX_REPEATED: usize = 1 << 12;
+const MAX_REPEATED: usize = 1 << 14;
+const MIN_ROW_LEN: usize = 32;
 
 /// For each axis of a tensor, the axes that are merged into it. None of those has length 1.
 pub type Layout = Vec<Vec<usize>>;
@@ -91,7 +92,19 @@ impl Scribe<'_, '_> {
         let varies = |axis: usize| array.shape[axis] > 1;
         let count =
             |layout: &Layout| product(layout.iter().flatten().map(|&axis| &view.dims[axis])).size();
-        let mut layout = fill.least(layout, varies);
+        let mut least = fill.least(layout, varies);
+        // Hosts broadcast a row at a time, and are slow if the rows are short.
+        for at in (0..layout.len()).rev().take_while(|_| fill == Fill::Broadcast) {
+            let row = count(&least[at + 1..].to_vec()).unwrap_or(usize::MAX);
+            let mut longer = least.clone();
+            longer[at] = layout[at].clone();
+            let is_short = row < MIN_ROW_LEN && (row > 1 || longer[at] == least[at]);
+            if !is_short || count(&longer).is_none_or(|count| count > MAX_REPEATED) {
+                break;
+            }
+            least = longer;
+        }
+        let mut layout = least;
         if count(&layout).is_none_or(|count| count > MAX_REPEATED.max(4 * array.values.len())) {
             layout = apart(layout.concat().into_iter().filter(|&axis| varies(axis)));
         }

@@ -1,7 +1,7 @@
 //! Writes a transform so that it reads its input as that lies, and writes its result as that is wished.
 
 use dftops_core::Direction;
-use dftops_core::operator::{Attribute, Form, LENGTHS_IN_SHAPE_ATTRIBUTE, Node, Shift};
+use dftops_core::operator::{Form, Node, Shift};
 
 use super::placing::{Fill, Held, Layout, apart};
 use super::write::Scribe;
@@ -127,20 +127,16 @@ impl Scribe<'_, '_> {
             None => {}
         }
 
-        let (operator, mut attributes) = (term.node.operator(), term.node.attributes());
-        if let Some((_, name)) = &term.lengths {
-            inputs.push(self.writer.value(name));
-            attributes.extend(
-                term.has_lengths_in_shape
-                    .then_some((LENGTHS_IN_SHAPE_ATTRIBUTE, Attribute::Int(1))),
-            );
-        }
-        let node = NodeProto {
+        inputs.extend(term.lengths.as_ref().map(|(_, name)| self.writer.value(name)));
+        let operator = term.node.operator();
+        let mut node = NodeProto {
             domain: Some(operator.domain().into()),
             name: Some(term.name)
                 .filter(|name| !name.is_empty() && self.names.insert(name.clone())),
-            ..self.writer.node(operator.name(), &inputs, &attributes)
+            ..self.writer.node(operator.name(), &inputs, &term.node.attributes())
         };
+        node.attribute
+            .extend_from_slice(self.layer.attributes(term.lengths.and(term.length_attributes)));
         Some(Held { wire: self.writer.add(node), layout: grouped(&order, dims) })
     }
 
