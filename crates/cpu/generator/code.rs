@@ -33,7 +33,7 @@ enum Statement {
         ratio: f64,
         right: usize,
     },
-    /// To an element, by a method of `Line`.
+    /// To an element, by a method of `Elements`.
     Store(&'static str, usize, Term),
 }
 
@@ -129,7 +129,7 @@ impl Code {
                 const ELEMENTS: usize = {elements};
                 const INSTRUCTIONS: usize = {instructions};
                 #[inline(always)]
-                unsafe fn apply<V: Vector, const T: usize>(line: Line<V, T>) {{ unsafe {{\n{body}}} }}
+                unsafe fn apply<V: Vector>(line: &mut impl Elements<V>) {{ unsafe {{\n{body}}} }}
             }}\n"
         )
     }

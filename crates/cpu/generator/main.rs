@@ -12,12 +12,14 @@ use std::{env, fs, io};
 use code::{Code, Term};
 
 const RADICES: [usize; 17] = [2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 20, 32];
+/// Those that can also read interleaved complex numbers: the usual first steps of a transform.
+const PARTING_RADICES: [usize; 7] = [8, 10, 12, 15, 16, 20, 32];
 const REAL_LENGTHS: [usize; 20] =
     [2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 20, 24, 28, 32, 64];
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=generator");
-    let mut source = format!("tables!({RADICES:?}, {REAL_LENGTHS:?});\n");
+    let mut source = format!("tables!({RADICES:?}, {PARTING_RADICES:?}, {REAL_LENGTHS:?});\n");
     source.extend(RADICES.map(complex));
     source.extend(REAL_LENGTHS.map(from_real));
     source.extend(REAL_LENGTHS.map(to_real));

@@ -11,10 +11,6 @@ pub const LINE_BYTES: usize = 64;
 
 /// The most patches that one block of work asks for.
 const MAX_PATCHES: usize = 3;
-/// The cache lines of one burst. Fewer do not repay the call, and on Ice Lake 48 are a sixth slower.
-const BURST_LINES: usize = 14;
-/// The binary places of [`Prefetcher::rate`].
-const FRACTION_BITS: u32 = 8;
 
 /// Evenly spaced stretches of memory. The default has none.
 #[derive(Clone, Copy, Debug, Default)]
@@ -75,12 +71,8 @@ pub fn pays(patches: &[Patch], blocks: usize) -> bool {
 /// It does nothing until it is aimed.
 #[derive(Default)]
 pub struct Prefetcher {
-    /// The visits since the last burst, and the number that starts the next.
-    visits: usize,
-    period: usize,
-    /// Cache lines for each visit, and the fraction of one that the last burst left over.
+    /// The bytes for each visit.
     rate: usize,
-    credit: usize,
     /// What is left of the present stretch.
     next: usize,
     end: usize,
@@ -93,52 +85,62 @@ impl Prefetcher {
     /// Spreads these patches, one after the other, over the next `visits`.
     pub fn aim(&mut self, patches: &[(*const u8, Patch)], visits: usize) {
         let mut lines = 0;
-        (self.visits, self.queued, self.end) = (0, 0, 0);
+        (self.queued, self.next, self.end) = (0, 0, 0);
         for &(start, patch) in patches.iter().rev().filter(|(_, patch)| patch.stretches > 0) {
             self.queue[self.queued] = (start.addr(), patch);
             self.queued += 1;
             lines += patch.lines(start.addr());
         }
-        self.rate = (lines << FRACTION_BITS).div_ceil(visits.max(1));
-        self.period = (BURST_LINES << FRACTION_BITS) / self.rate.max(1);
+        self.rate = (lines * LINE_BYTES).div_ceil(visits.max(1));
     }
 
+    /// For turn number `turn` of a kernel's loop, whose turns take `visits` each. Short turns report
+    /// several at once, as a report costs as much as a small codelet's butterflies.
     #[inline(always)]
-    pub fn advance(&mut self, visits: usize) {
-        self.visits = self.visits.wrapping_add(visits);
-        if self.visits >= self.period {
-            self.burst();
+    pub fn advance_in_loop<V>(&mut self, turn: usize, turns: usize, visits: usize) {
+        const REPORTED_BYTES: usize = 1024;
+
+        let period = (REPORTED_BYTES / size_of::<V>()).div_ceil(visits).next_power_of_two();
+        if turn.is_multiple_of(period) {
+            self.advance(visits * if period == 1 { 1 } else { period.min(turns - turn) });
         }
     }
 
-    #[inline(never)]
-    fn burst(&mut self) {
-        let visits = std::mem::take(&mut self.visits);
-        let credit = self.credit.wrapping_add(visits.wrapping_mul(self.rate));
-        self.credit = credit % (1 << FRACTION_BITS);
+    /// It rounds up to whole lines, so each turn of a kernel's loop takes the same branches.
+    #[inline(always)]
+    pub fn advance(&mut self, visits: usize) {
+        let (mut next, bytes) = (self.next, visits * self.rate);
+        let stop = next.wrapping_add(bytes);
+        if stop > self.end {
+            return self.cross_stretches(bytes);
+        }
+        while next < stop {
+            prefetch(next);
+            next += LINE_BYTES;
+        }
+        self.next = next;
+    }
+
+    /// A call would make the kernel spill its constants.
+    #[inline(always)]
+    fn cross_stretches(&mut self, bytes: usize) {
         let (mut next, mut end) = (self.next, self.end);
-        let mut bytes = (credit >> FRACTION_BITS).wrapping_mul(LINE_BYTES);
-        while bytes > 0 {
+        for _ in 0..bytes.div_ceil(LINE_BYTES) {
             if next >= end {
-                let Some((start, patch)) = self.queue[..self.queued].last_mut() else { break };
-                next = *start / LINE_BYTES * LINE_BYTES;
-                end = start.wrapping_add(patch.stretch_bytes + LINE_BYTES - 1) / LINE_BYTES
-                    * LINE_BYTES;
+                let Some((start, patch)) = self.queue[..self.queued].last_mut() else {
+                    (self.rate, self.next) = (0, 0);
+                    return;
+                };
+                (next, end) =
+                    (*start / LINE_BYTES * LINE_BYTES, start.wrapping_add(patch.stretch_bytes));
                 *start = start.wrapping_add(patch.stride_bytes);
                 patch.stretches -= 1;
                 self.queued -= usize::from(patch.stretches == 0);
             }
-            let stop = next + bytes.min(end.saturating_sub(next));
-            bytes -= stop - next;
-            while next < stop {
-                prefetch(next);
-                next += LINE_BYTES;
-            }
+            prefetch(next);
+            next = next.wrapping_add(LINE_BYTES);
         }
         (self.next, self.end) = (next, end);
-        if next >= end && self.queued == 0 {
-            self.period = usize::MAX;
-        }
     }
 }
 

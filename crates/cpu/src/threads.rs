@@ -35,13 +35,13 @@ type Task<'a> = &'a (dyn Fn(Range<usize>, &mut Context) -> Result<(), Error> + S
 impl Context<'_> {
     /// Does `work` on ranges that together cover `pieces`.
     pub fn share(&mut self, pieces: usize, piece_cycles: f64, work: Task) -> Result<(), Error> {
-        let worthwhile = pieces.min((pieces as f64 * piece_cycles / MIN_TASK_CYCLES) as usize);
-        let Some(threads) = self.threads.filter(|threads| worthwhile > 1 && threads.count() > 1)
+        let worthwhile = || pieces.min((pieces as f64 * piece_cycles / MIN_TASK_CYCLES) as usize);
+        let Some(threads) = self.threads.filter(|threads| worthwhile() > 1 && threads.count() > 1)
         else {
             return work(0..pieces, self);
         };
         let (tasks, next, failure) =
-            (threads.count().min(worthwhile), AtomicUsize::new(0), OnceLock::new());
+            (threads.count().min(worthwhile()), AtomicUsize::new(0), OnceLock::new());
         // The lots shrink towards the end, which evens out a thread that starts late or runs slowly.
         let least = (MIN_LOT_CYCLES / piece_cycles) as usize + 1;
         let end = |start: usize| pieces.min(start + ((pieces - start) / (2 * tasks)).max(least));

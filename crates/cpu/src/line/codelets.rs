@@ -8,7 +8,7 @@ use num_complex::Complex;
 
 use super::Lines;
 use crate::prefetch::Prefetcher;
-use crate::simd::{Cx, Vector};
+use crate::simd::{Cx, MAX_LANES, Vector};
 
 /// Transforms each of the lines, which have the codelet's length.
 pub type Plain<V> = unsafe fn(&Lines<V>, &mut Prefetcher);
@@ -22,7 +22,28 @@ trait Codelet {
     const ELEMENTS: usize;
     const INSTRUCTIONS: usize;
 
-    unsafe fn apply<V: Vector, const TWIDDLES: usize>(line: Line<V, TWIDDLES>);
+    unsafe fn apply<V: Vector>(line: &mut impl Elements<V>);
+}
+
+/// A codelet's way to its elements. It asks only for those of its own length.
+trait Elements<V: Vector> {
+    unsafe fn load(&self, j: usize) -> Cx<V>;
+    unsafe fn store_re(&mut self, k: usize, re: V);
+    unsafe fn store_im(&mut self, k: usize, im: V);
+
+    /// Real samples lie two to an element.
+    #[inline(always)]
+    unsafe fn load_sample(&self, j: usize) -> V {
+        // SAFETY: the contracts are the same.
+        let Cx { re, im } = unsafe { self.load(j / 2) };
+        [re, im][j % 2]
+    }
+
+    #[inline(always)]
+    unsafe fn store_sample(&mut self, j: usize, sample: V) {
+        // SAFETY: the contracts are the same.
+        unsafe { [Self::store_re, Self::store_im][j % 2](self, j / 2, sample) }
+    }
 }
 
 struct Radix<const N: usize>;
@@ -30,11 +51,13 @@ struct FromReal<const N: usize>;
 struct ToReal<const N: usize>;
 
 macro_rules! tables {
-    ([$($radix:literal),*], [$($len:literal),*]) => {
+    ([$($radix:literal),*], [$($parting:literal),*], [$($len:literal),*]) => {
         /// The length of each complex codelet, and its number of arithmetic instructions.
         pub const RADICES: &[(usize, usize)] = &[$(($radix, Radix::<$radix>::INSTRUCTIONS)),*];
         /// The same for the real ones.
         pub const REAL_LENGTHS: &[(usize, usize)] = &[$(($len, FromReal::<$len>::INSTRUCTIONS)),*];
+
+        pub const PARTING_RADICES: &[usize] = &[$($parting),*];
 
         pub fn plain<V: Vector>(kind: Kind, len: usize) -> Plain<V> {
             match (kind, len) {
@@ -47,8 +70,16 @@ macro_rules! tables {
 
         pub fn twiddled<V: Vector>(radix: usize) -> Twiddled<V> {
             match radix {
-                $($radix => each_line::<V, Radix<$radix>, { $radix - 1 }>,)*
+                $($radix => each_line::<V, Radix<$radix>, { $radix - 1 }, false>,)*
                 _ => unreachable!("there is no codelet of length {radix}"),
+            }
+        }
+
+        /// It reads interleaved complex numbers. Its one twiddle has the factors of their parts.
+        pub fn parting<V: Vector>(radix: usize) -> Twiddled<V> {
+            match radix {
+                $($parting => each_line::<V, Radix<$parting>, 0, true>,)*
+                _ => unreachable!("there is no parting codelet of length {radix}"),
             }
         }
     };
@@ -60,36 +91,40 @@ mod generated {
 
     include!(concat!(env!("OUT_DIR"), "/codelets.rs"));
 }
-pub use generated::{RADICES, REAL_LENGTHS, plain, twiddled};
+pub use generated::{PARTING_RADICES, RADICES, REAL_LENGTHS, parting, plain, twiddled};
 
-/// A codelet's way to its elements, which asks only for those of its own length.
-struct Line<V: Vector, const TWIDDLES: usize> {
+/// Its methods need a line of the codelet's length, and its twiddles.
+struct Line<V: Vector, const TWIDDLES: usize, const PARTS: bool> {
     lines: Lines<V>,
     twiddles: *const Complex<V::Real>,
 }
 
-impl<V: Vector, const TWIDDLES: usize> Line<V, TWIDDLES> {
+impl<V: Vector, const TWIDDLES: usize, const PARTS: bool> Elements<V> for Line<V, TWIDDLES, PARTS> {
     #[inline(always)]
     unsafe fn load(&self, j: usize) -> Cx<V> {
         // SAFETY: see the type.
         unsafe {
             let element = self.lines.from.element(j).read_unaligned();
-            if TWIDDLES == 0 || j == 0 {
+            let Cx { re, im } = if PARTS {
+                let [re, im] = element.re.unzip(element.im);
+                Cx { re, im }.scale_parts(Cx::splat(self.twiddles.read()))
+            } else if TWIDDLES > 0 && j > 0 {
+                element.mul(Cx::splat(self.twiddles.add(j - 1).read()))
+            } else {
                 return element;
-            }
-            let Cx { re, im } = element.mul(Cx::splat(self.twiddles.add(j - 1).read()));
+            };
             Cx { re: re.pin(), im: im.pin() }
         }
     }
 
     #[inline(always)]
-    unsafe fn store_re(&self, k: usize, re: V) {
+    unsafe fn store_re(&mut self, k: usize, re: V) {
         // SAFETY: see the type.
         unsafe { self.lines.to.element(k).cast::<V>().write_unaligned(re) }
     }
 
     #[inline(always)]
-    unsafe fn store_im(&self, k: usize, im: V) {
+    unsafe fn store_im(&mut self, k: usize, im: V) {
         // SAFETY: see the type.
         unsafe { self.lines.to.element(k).cast::<V>().add(1).write_unaligned(im) }
     }
@@ -102,18 +137,66 @@ impl<V: Vector, const TWIDDLES: usize> Line<V, TWIDDLES> {
     }
 
     #[inline(always)]
-    unsafe fn store_sample(&self, j: usize, sample: V) {
+    unsafe fn store_sample(&mut self, j: usize, sample: V) {
         // SAFETY: see the type.
         unsafe { self.lines.to.start.cast::<V>().add(j).write(sample) }
     }
 }
 
-unsafe fn untwiddled<V: Vector, C: Codelet>(lines: &Lines<V>, prefetcher: &mut Prefetcher) {
-    // SAFETY: the contract is the same, and no twiddle is read.
-    unsafe { each_line::<V, C, 0>(lines, std::ptr::null(), prefetcher) }
+/// Elements that closures give and take.
+struct Inlined<V, L, S> {
+    load: L,
+    store: S,
+    /// The part of each bin that came first.
+    waiting: [Option<V>; MAX_LANES],
 }
 
-unsafe fn each_line<V: Vector, C: Codelet, const TWIDDLES: usize>(
+impl<V: Vector, L: Fn(usize) -> Cx<V>, S: Fn(usize, Cx<V>)> Elements<V> for Inlined<V, L, S> {
+    #[inline(always)]
+    unsafe fn load(&self, j: usize) -> Cx<V> {
+        let Cx { re, im } = (self.load)(j);
+        Cx { re: re.pin(), im: im.pin() }
+    }
+
+    #[inline(always)]
+    unsafe fn store_re(&mut self, k: usize, re: V) {
+        if let Some(im) = self.waiting[k].replace(re) {
+            (self.store)(k, Cx { re, im });
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store_im(&mut self, k: usize, im: V) {
+        if let Some(re) = self.waiting[k].replace(im) {
+            (self.store)(k, Cx { re, im });
+        }
+    }
+}
+
+/// The codelet whose length is the number of lanes, as a part of the caller's own loop.
+///
+/// # Safety
+/// The processor has the instruction set of `V`.
+#[inline(always)]
+pub unsafe fn of_lanes<V: Vector>(load: impl Fn(usize) -> Cx<V>, store: impl Fn(usize, Cx<V>)) {
+    let line = &mut Inlined { load, store, waiting: [None; MAX_LANES] };
+    // SAFETY: the closures are safe to call.
+    unsafe {
+        match V::LANES {
+            2 => Radix::<2>::apply(line),
+            4 => Radix::<4>::apply(line),
+            8 => Radix::<8>::apply(line),
+            _ => Radix::<MAX_LANES>::apply(line),
+        }
+    }
+}
+
+unsafe fn untwiddled<V: Vector, C: Codelet>(lines: &Lines<V>, prefetcher: &mut Prefetcher) {
+    // SAFETY: the contract is the same, and no twiddle is read.
+    unsafe { each_line::<V, C, 0, false>(lines, std::ptr::null(), prefetcher) }
+}
+
+unsafe fn each_line<V: Vector, C: Codelet, const TWIDDLES: usize, const PARTS: bool>(
     lines: &Lines<V>,
     twiddles: *const Complex<V::Real>,
     prefetcher: &mut Prefetcher,
@@ -125,11 +208,15 @@ unsafe fn each_line<V: Vector, C: Codelet, const TWIDDLES: usize>(
             move || {
                 // LLVM aligns the stack for a local, but not for spills, which then cost double.
                 black_box(&mut MaybeUninit::<V>::uninit());
-                let lines = *lines;
-                for line in 0..lines.count {
-                    let twiddles = twiddles.wrapping_add(line * TWIDDLES);
-                    prefetcher.advance(C::ELEMENTS);
-                    C::apply(Line::<V, TWIDDLES> { lines: lines.only(line), twiddles });
+                let (count, mut line) =
+                    (lines.count, Line::<V, TWIDDLES, PARTS> { lines: *lines, twiddles });
+                for turn in 0..count {
+                    prefetcher.advance_in_loop::<V>(turn, count, C::ELEMENTS);
+                    C::apply(&mut line);
+                    line = Line {
+                        lines: line.lines.only(1),
+                        twiddles: line.twiddles.wrapping_add(TWIDDLES),
+                    };
                 }
             },
         );

@@ -95,6 +95,8 @@ enum Method<V: Vector> {
     /// Of length 1.
     Identity,
     Codelet(Plain<V>),
+    /// See [`Fft::parting`].
+    Parting(Twiddled<V>, Complex<V::Real>),
     Split(Box<Split<V>>),
     Rader(Box<Rader<V>>),
 }
@@ -138,6 +140,19 @@ impl<V: Vector> Fft<V> {
         Ok(Self { len, method })
     }
 
+    /// For lines of interleaved complex numbers, whose parts it multiplies by `factors`. The recipe
+    /// is one that [`Recipe::can_part`].
+    pub fn parting(recipe: &Recipe, factors: Complex<V::Real>) -> Result<Self, Error> {
+        let mut fft = Self::new(recipe)?;
+        match (&mut fft.method, recipe) {
+            (Method::Split(split), Recipe::Split { inner, .. }) => {
+                split.inner = Self::parting(inner, factors)?
+            }
+            (method, _) => *method = Method::Parting(codelets::parting(recipe.len()), factors),
+        }
+        Ok(fft)
+    }
+
     /// # Safety
     /// The processor has the instruction set of `V`, the lines have this length, and `work` has
     /// room for [`Recipe::work_len`] elements apart from them.
@@ -147,6 +162,7 @@ impl<V: Vector> Fft<V> {
         unsafe {
             match &self.method {
                 Method::Codelet(codelet) => codelet(lines, prefetcher),
+                Method::Parting(codelet, factors) => codelet(lines, factors, prefetcher),
                 Method::Split(split) => {
                     let spare = work.wrapping_add(split.radix * Recipe::pitch(split.inner.len));
                     for Lines { from, to, .. } in (0..lines.count).map(|line| lines.only(line)) {

@@ -43,10 +43,17 @@ pub struct Samples {
 #[derive(Clone, Copy, Debug)]
 pub enum Spectrum {
     /// All the bins, laid out as [`Samples`] are. They are the source, the target or the weights.
-    Held { conjugate: bool, row_stride_bytes: Option<isize> },
+    /// A real plane's has both halves of each row if it `is_twosided`.
+    Held { conjugate: bool, row_stride_bytes: Option<isize>, is_twosided: bool },
     /// The weights that make a filter Bluestein's transform of `len`. With `is_onesided`, each
     /// element of the source but the first stands for its mirror image too.
     Chirp { len: usize, is_onesided: bool },
+}
+
+impl Spectrum {
+    pub fn of_line(conjugate: bool) -> Self {
+        Self::Held { conjugate, row_stride_bytes: None, is_twosided: false }
+    }
 }
 
 #[derive(Debug)]
@@ -101,11 +108,16 @@ impl Planner {
             (true, false) => (job.target.conjugate, across.target.stride_bytes),
             (false, _) => (job.source.conjugate, across.source.stride_bytes),
         };
+        let is_twosided = !job.is_real(0) && job.source.element == real && !job.round_trip;
         let folding = Folding {
-            is_real: job.is_real(0),
+            is_real: job.is_real(0) || is_twosided,
             source: has_source.then(|| samples(job.source, across.source)),
             target: has_target.then(|| samples(job.target, across.target)),
-            spectrum: Spectrum::Held { conjugate, row_stride_bytes: Some(stride_bytes) },
+            spectrum: Spectrum::Held {
+                conjugate,
+                row_stride_bytes: Some(stride_bytes),
+                is_twosided,
+            },
             scale: job.scale,
         };
         let links = vec![(self.fold([rows, columns], folding), Buffer::Target)];
@@ -147,8 +159,50 @@ impl Fold {
         self.columns().div_ceil(self.group_len())
     }
 
+    fn is_twosided(&self) -> bool {
+        matches!(self.folding.spectrum, Spectrum::Held { is_twosided: true, .. })
+    }
+
+    /// The first and the middle row of a real plane's matrix are real. Where that saves a bundle,
+    /// they share a lane, as the two parts of one row.
+    pub fn shares_first_lane(&self) -> bool {
+        self.folding.is_real
+            && self.is_plane()
+            && !(self.is_filter() || self.is_twosided())
+            && self.rows().is_multiple_of(2 * self.machine.lanes)
+    }
+
+    /// Whether the first codelet parts the source's numbers and scales them, to save a pass.
+    /// The two parts of a real column are then neighbours.
+    pub fn parts_source(&self) -> bool {
+        let Folding { is_real, source: Some(source), scale, .. } = self.folding else {
+            return false;
+        };
+        let needs_it = if is_real {
+            self.is_plane() && scale.before != 1.0
+        } else {
+            source.end.element.is_complex()
+        };
+        needs_it
+            && self.recipes[0].can_part()
+            && source.held == self.rows() * self.columns()
+            && matches!(self.folding.spectrum, Spectrum::Held { .. })
+    }
+
+    /// Whether each bundle of the matrix would take just the room of its rows in the target.
+    pub fn fits_target(&self) -> bool {
+        let row_bytes = self.columns() * self.element_bytes() / self.machine.lanes;
+        matches!(self.folding.spectrum, Spectrum::Held { row_stride_bytes, .. } if row_stride_bytes == Some(row_bytes as isize))
+            && !(self.folding.is_real || self.is_filter())
+            && (self.rows() | self.columns()).is_multiple_of(self.machine.lanes)
+    }
+
     pub fn kept_rows(&self) -> usize {
-        if self.folding.is_real { self.rows() / 2 + 1 } else { self.rows() }
+        if self.folding.is_real {
+            self.rows() / 2 + usize::from(!self.shares_first_lane())
+        } else {
+            self.rows()
+        }
     }
 
     /// Each is as many of the kept rows as a vector has lanes.
@@ -168,7 +222,11 @@ impl Fold {
 
     /// The elements from one bundle to the next in scratch memory.
     pub fn pitch(&self) -> usize {
-        Recipe::pitch(self.groups() * self.group_len())
+        if self.fits_target() {
+            self.columns()
+        } else {
+            Recipe::pitch(self.groups() * self.group_len())
+        }
     }
 
     pub fn matrix_bytes(&self) -> usize {
@@ -216,7 +274,11 @@ impl Fold {
         turn += if self.is_plane() { 0.0 } else { 1.9 };
         let lone_turn = if last_rows == 1 { 2.6 } else { turn };
         let turns = full * turn + if is_last_full { 0.0 } else { lone_turn };
-        let moved = if self.folding.is_real { 0.0 } else { 2.7 * self.rows() as f64 };
+        let moved = if self.folding.is_real || self.parts_source() {
+            0.0
+        } else {
+            2.7 * self.rows() as f64
+        };
         let columns = self.groups() as f64 * (column + moved)
             + self.columns().next_multiple_of(machine.lanes) as f64
                 * (turns + full * matrix_misses);
@@ -226,8 +288,10 @@ impl Fold {
         let bins = match self.folding.spectrum {
             Spectrum::Chirp { .. } => 1.3 * bundles * columns_len,
             _ => {
+                let columns_len = if self.is_twosided() { 2.0 * columns_len } else { columns_len };
                 let each = if self.is_plane() {
-                    transposed * ((columns_len + 2.0) / lanes).ceil() * lanes
+                    let own_images = if self.folding.is_real { 2.0 } else { 0.0 };
+                    transposed * ((columns_len + own_images) / lanes).ceil() * lanes
                 } else {
                     6.4 * columns_len
                 };

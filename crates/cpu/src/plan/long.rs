@@ -39,7 +39,7 @@ impl Line {
     }
 
     fn as_spectrum(self) -> Spectrum {
-        Spectrum::Held { conjugate: self.end.conjugate, row_stride_bytes: None }
+        Spectrum::of_line(self.end.conjugate)
     }
 
     /// The same memory, read as `len` elements of another kind.
@@ -56,6 +56,8 @@ struct Method {
     packs: bool,
     /// Whether it becomes a convolution of a smooth length, as Bluestein showed.
     convolves: bool,
+    /// Whether a [`super::Deal`] takes the place of the fold.
+    deals: bool,
 }
 
 /// The links so far, which have brought the signal to `at`.
@@ -75,10 +77,12 @@ impl Planner {
             return Vec::new();
         }
         let can_pack = job.is_real(0) && len.is_multiple_of(2);
+        let plain = Method { packs: false, convolves: false, deals: false };
         let methods = [
-            Some(Method { packs: false, convolves: false }),
-            can_pack.then_some(Method { packs: true, convolves: false }),
-            (!is_smooth(len)).then_some(Method { packs: can_pack, convolves: true }),
+            Some(plain),
+            Some(Method { deals: true, ..plain }),
+            can_pack.then_some(Method { packs: true, ..plain }),
+            (!is_smooth(len)).then_some(Method { packs: can_pack, convolves: true, ..plain }),
         ];
         methods.into_iter().flatten().filter_map(|method| self.route(job, method)).collect()
     }
@@ -117,7 +121,7 @@ impl Planner {
 }
 
 /// In each step, `to` is where the result goes. `None` stands for a dense temporary buffer. A step
-/// returns `None` if it would have to fold a prime length.
+/// returns `None` if the method does not suit the length.
 impl Route<'_> {
     fn transform(&mut self, kind: Kind, len: usize, to: Option<Line>) -> Option<()> {
         let (complex, real) = (self.element(false), self.element(true));
@@ -174,7 +178,7 @@ impl Route<'_> {
     fn filter(&mut self, is_real: bool, len: usize, to: Line) -> Option<()> {
         let source = self.source_samples(is_real, len);
         let (line, target) = self.target_samples(is_real, len, Some(to));
-        let spectrum = Spectrum::Held { conjugate: false, row_stride_bytes: None };
+        let spectrum = Spectrum::of_line(false);
         self.fold(
             len,
             Folding { is_real, source, target, spectrum, scale: self.scale_to(line) },
@@ -203,7 +207,8 @@ impl Route<'_> {
     }
 
     fn fold(&mut self, len: usize, folding: Folding, to: Line) -> Option<()> {
-        let fold = self.planner.fold_line(len, folding)?;
+        let plan = if self.method.deals { Planner::deal } else { Planner::fold_line };
+        let fold = plan(self.planner, len, folding)?;
         self.push(fold, to);
         Some(())
     }

@@ -2,9 +2,11 @@
 
 mod chain;
 mod cost;
+mod deal;
 mod fold;
 mod job;
 mod long;
+mod partial;
 mod passes;
 mod pointwise;
 mod real_bins;
@@ -19,8 +21,10 @@ use dftops_core::{Element, Kind, Scale};
 
 pub use chain::{Buffer, Chain};
 pub use cost::Machine;
+pub use deal::Deal;
 pub use fold::{Fold, Folding, Samples, Spectrum};
 pub use job::{Axis, End, Extent, Job, Loop, Offsets, Phase, ranges, whole};
+pub use partial::{Partial, Sums};
 pub use passes::Pass;
 pub use pointwise::Pointwise;
 pub use real_bins::RealBins;
@@ -38,6 +42,8 @@ pub enum Plan {
     Sweep(Sweep),
     Chain(Chain),
     Fold(Fold),
+    Deal(Deal),
+    Partial(Partial),
     /// Plans for pieces of the tensors, run in order.
     Parts(Vec<(Offsets, Plan)>),
     /// A copy whose source is the number zero.
@@ -83,6 +89,7 @@ impl Planner {
         candidates.extend(cuts.map(|first_axes| self.split(job, first_axes)));
         candidates.extend(self.fold_planes(job));
         candidates.extend(self.long(job));
+        candidates.extend(self.partial(job));
         candidates
     }
 
@@ -116,6 +123,8 @@ impl Plan {
             Self::Sweep(sweep) => sweep.cycles,
             Self::Chain(chain) => chain.cycles,
             Self::Fold(fold) => fold.cycles(),
+            Self::Deal(deal) => deal.cycles,
+            Self::Partial(partial) => partial.cycles(),
             Self::Parts(parts) => parts.iter().map(|(_, part)| part.cycles()).sum(),
             Self::Zeros(copy) => copy.cycles(),
             Self::ShortTime(plan) => plan.cycles(),
@@ -132,6 +141,8 @@ impl Plan {
         match self {
             Self::Sweep(sweep) => sweep.scratch_bytes,
             Self::Fold(fold) => fold.matrix_bytes().saturating_add(fold.tile_bytes()),
+            Self::Deal(deal) => deal.scratch_bytes(),
+            Self::Partial(partial) => partial.scratch_bytes(),
             Self::Chain(chain) => (chain.temp_bytes.into_iter())
                 .chain(most(&mut chain.links.iter().map(|(link, _)| link)))
                 .fold(0, usize::saturating_add),
@@ -148,6 +159,8 @@ impl Plan {
         match self {
             Self::Sweep(sweep) => writeln!(f, "{sweep}"),
             Self::Fold(fold) => writeln!(f, "{fold}"),
+            Self::Deal(deal) => writeln!(f, "{deal}"),
+            Self::Partial(partial) => writeln!(f, "{partial}"),
             Self::Chain(chain) => {
                 writeln!(f, "{chain}")?;
                 chain.links.iter().try_for_each(|(link, _)| link.write(f, indent + 2))

@@ -5,7 +5,7 @@ use std::fmt;
 use std::rc::Rc;
 
 use super::Machine;
-use crate::line::codelets::{RADICES, REAL_LENGTHS};
+use crate::line::codelets::{PARTING_RADICES, RADICES, REAL_LENGTHS};
 
 /// A way to do a transform of one length.
 #[derive(Debug, PartialEq)]
@@ -29,6 +29,15 @@ impl Recipe {
         match self {
             Self::Codelet(len) | Self::RealCodelet(len) | Self::Rader { prime: len, .. } => *len,
             Self::Split { inner, outer } => inner.len() * outer.len(),
+        }
+    }
+
+    /// Whether its first codelet can read interleaved complex numbers.
+    pub fn can_part(&self) -> bool {
+        match self {
+            Self::Codelet(radix) => PARTING_RADICES.contains(radix),
+            Self::Split { inner, .. } => inner.can_part(),
+            _ => false,
         }
     }
 

@@ -10,7 +10,7 @@ use num_traits::Zero;
 use super::transfer::{Mover, Transfer};
 use crate::plan::{self, Access, Side};
 use crate::prefetch::{Prefetcher, steps_ahead};
-use crate::simd::{Cx, MAX_LANES, Real, Stored, Vector, WithStored};
+use crate::simd::{Cx, MAX_LANES, Real, Stored, Vector, WithStored, walk};
 
 pub fn source<V: Vector>(plan: &plan::Sweep, scale: f64) -> Transfer<V> {
     let side = plan.source();
@@ -174,11 +174,12 @@ unsafe fn rows<V: Vector, S: Stored<V::Real>, K: Sink>(
                             put_columns::<V, K>(square, 0..scalars, slots, stride, factors);
                             continue;
                         }
-                        for next in (0..scalars.div_ceil(V::LANES)).map(|square| square * V::LANES)
-                        {
+                        let squares = scalars.div_ceil(V::LANES);
+                        for number in 0..squares {
+                            let next = number * V::LANES;
                             // The last square overlaps the one before.
                             let first = next.min(scalars - V::LANES);
-                            prefetcher.advance(V::LANES);
+                            prefetcher.advance_in_loop::<V>(number, squares, V::LANES);
                             let square = V::load_transposed::<S>(
                                 #[inline(always)]
                                 |lane| row.add(first).byte_offset(lanes[lane]),
@@ -225,12 +226,13 @@ unsafe fn put_columns<V: Vector, K: Sink>(
     factors: Cx<V>,
 ) {
     // A loop of fixed length unrolls, which keeps the square in registers.
+    let mut slots = walk(slots, stride);
     for element in 0..V::LANES / K::SCALARS {
-        let column = element * K::SCALARS;
+        let (column, slot) = (element * K::SCALARS, slots());
         if columns.contains(&column) {
             let parts = Cx { re: square[column], im: square[column + K::SCALARS - 1] };
             // SAFETY: the caller has a slot for each of the columns.
-            unsafe { K::put(slots.add(element * stride), parts, factors) };
+            unsafe { K::put(slot, parts, factors) };
         }
     }
 }

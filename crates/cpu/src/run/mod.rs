@@ -1,16 +1,19 @@
 //! Plans made ready to run: with their tables, and their kernels for one vector type.
 
 mod chain;
+mod deal;
 mod fold;
 mod frames;
 mod in_turn;
 mod load;
+mod partial;
 mod pointwise;
 mod real_bins;
 mod row;
 mod short_time;
 mod store;
 mod sweep;
+mod table;
 mod traffic;
 mod transfer;
 mod untangle;
@@ -62,6 +65,8 @@ pub fn build<V: Vector>(plan: &Plan, traffic: Traffic) -> Result<Box<dyn Executa
         Plan::Sweep(plan) => Box::new(sweep::Sweep::<V>::new(plan, traffic)?),
         Plan::Chain(plan) => Box::new(chain::Chain::new(plan, traffic, build::<V>)?),
         Plan::Fold(plan) => Box::new(fold::Fold::<V>::new(plan, traffic)?),
+        Plan::Deal(plan) => Box::new(deal::Deal::<V>::new(plan)?),
+        Plan::Partial(plan) => Box::new(partial::Partial::<V>::new(plan, traffic)),
         Plan::Untangle(plan) => Box::new(untangle::Untangle::<V>::new(*plan)),
         Plan::RealBins(plan) => Box::new(real_bins::RealBins::new(plan)),
         Plan::ShortTime(plan) => Box::new(short_time::ShortTime::<V::Real>::new::<V>(plan)?),

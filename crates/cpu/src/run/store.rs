@@ -9,7 +9,7 @@ use num_complex::Complex64;
 use super::transfer::{Mover, Transfer};
 use crate::plan::{self, Access};
 use crate::prefetch::{LINE_BYTES, Prefetcher, steps_ahead};
-use crate::simd::{Cx, Real, Stored, Vector, WithStored};
+use crate::simd::{Cx, MAX_LANES, Real, Stored, Vector, WithStored, walk};
 
 pub fn target<V: Vector>(plan: &plan::Sweep) -> Transfer<V> {
     let (side, scale) = (plan.target(), plan.job.scale.after);
@@ -159,16 +159,20 @@ unsafe fn rows<V: Vector, S: Stored<V::Real>, const N: usize>(
                             }
                             continue;
                         }
-                        for square in 0..scalars.div_ceil(V::LANES) {
+                        let squares = scalars.div_ceil(V::LANES);
+                        for number in 0..squares {
                             // The last square overlaps the one before.
-                            let first = (square * V::LANES).min(scalars - V::LANES);
-                            let (slots, row) = (slots.add(first / N * stride), row.add(first));
-                            prefetcher.advance(V::LANES);
+                            let first = (number * V::LANES).min(scalars - V::LANES);
+                            let (mut slots, row) =
+                                (walk(slots.add(first / N * stride), stride), row.add(first));
+                            prefetcher.advance_in_loop::<V>(number, squares, V::LANES);
+                            let mut elements = [tile; MAX_LANES];
+                            for element in &mut elements[..V::LANES / N] {
+                                *element = slots();
+                            }
                             let square = V::load_transposed::<V::Real>(
                                 #[inline(always)]
-                                |column| {
-                                    slots.add(column / N * stride + column % N).cast_const().cast()
-                                },
+                                |column| elements[column / N].add(column % N).cast_const().cast(),
                             );
                             for lane in (0..V::LANES).rev() {
                                 S::store(

@@ -76,6 +76,17 @@ fn real_bins(plan: &plan::Sweep) -> Vec<usize> {
     corners(offsets)
 }
 
+/// Makes one run of those that follow on in both the tensor and the tile, so that squares are full.
+fn join_runs<V: Vector>(transfer: &mut Transfer<V>) {
+    let step = transfer.step;
+    transfer.runs.dedup_by(|next, run| {
+        let follows = next.start.bytes == run.start.bytes + run.len as isize * step.bytes
+            && next.start.vectors == run.start.vectors + run.len * step.vectors;
+        run.len += if follows { next.len } else { 0 };
+        follows
+    });
+}
+
 impl<V: Vector> Sweep<V> {
     pub fn new(plan: &plan::Sweep, traffic: Traffic) -> Result<Self, Error> {
         let job = &plan.job;
@@ -107,7 +118,8 @@ impl<V: Vector> Sweep<V> {
         let (lanes, tile_signals) = (plan.lanes, plan.bundles * V::LANES);
         let along_lanes = Loop::new(lanes.len.div_ceil(tile_signals), lanes.step * tile_signals);
         let tiles = [&[along_lanes], &job.batch[..]].concat();
-        let (load, mut store) = (load::source(plan, scale), store::target(plan));
+        let (mut load, mut store) = (load::source(plan, scale), store::target(plan));
+        [&mut load, &mut store].into_iter().for_each(join_runs);
         let products = passes
             .iter()
             .map(|pass| if let Pass::Product(product) = pass { product.visits } else { 0 });

@@ -11,19 +11,24 @@ use crate::prefetch::{Patch, Prefetcher, pays};
 pub struct Traffic {
     /// Only the outermost loop that can prefetch does so.
     pub prefetches: bool,
+    /// Whether the call's tensors are far larger than the second-level cache.
+    pub is_large: bool,
     /// Whether it may write whole lines of its target past the caches. An ordinary store first
     /// reads the line that it overwrites.
     pub streams: bool,
 }
 
 impl Traffic {
-    pub const NONE: Self = Self { prefetches: false, streams: false };
+    pub const NONE: Self = Self { prefetches: false, is_large: false, streams: false };
 
     /// A result that could stay in the last-level cache is worth more there, to whoever reads it.
     pub fn of(call: &Call) -> Self {
-        let streams = call.output().span_bytes().len() > Caches::of_machine().max_cached_bytes();
+        let [input, output] = [call.input(), call.output()].map(|layout| layout.span_bytes().len());
+        let caches = Caches::of_machine();
+        let streams = output > caches.max_cached_bytes();
+        let is_large = input.saturating_add(output) > 2 * caches.0[1];
         // Arm's cores notice such writes by themselves.
-        Self { prefetches: true, streams: streams && cfg!(target_arch = "x86_64") }
+        Self { prefetches: true, is_large, streams: streams && cfg!(target_arch = "x86_64") }
     }
 }
 
@@ -57,7 +62,10 @@ impl Pace {
     /// The patches are fetched in the order that they are needed.
     pub fn aim(&self, prefetcher: &mut Prefetcher, block: Places, next: Option<Places>) {
         let [source, target, weights] = self.patches;
+        // With little to read, the writing starts too soon to wait for the block's own target.
+        let written = if target.bytes() > 2 * source.bytes() { next } else { Some(block) };
+        let target = written.map(|block| (block.target.cast_const(), target)).unwrap_or_default();
         let source = next.map(|next| (next.source, source)).unwrap_or_default();
-        prefetcher.aim(&[(block.weights, weights), (block.target, target), source], self.visits);
+        prefetcher.aim(&[(block.weights, weights), target, source], self.visits);
     }
 }

@@ -1,10 +1,12 @@
 //! AVX2 with FMA and F16C. Its shuffles mostly stay within each half of a register.
 
 use std::arch::x86_64::*;
+use std::mem::transmute;
 
 use half::f16;
 
-use super::{Vector, intrinsics, pin};
+use super::stored::load_then_transpose;
+use super::{Stored, Vector, intrinsics, pin};
 
 pub fn is_available() -> bool {
     is_x86_feature_detected!("avx2")
@@ -60,6 +62,32 @@ impl Vector for F32 {
     fn reverse(self) -> Self {
         // SAFETY: `self` is proof of the instruction set.
         Self(unsafe { _mm256_permutevar8x32_ps(self.0, _mm256_set_epi32(0, 1, 2, 3, 4, 5, 6, 7)) })
+    }
+
+    #[inline(always)]
+    fn mirror(self, first: Self) -> Self {
+        // SAFETY: `self` is proof of the instruction set.
+        unsafe {
+            let lanes = _mm256_blend_ps::<1>(self.0, first.0);
+            Self(_mm256_permutevar8x32_ps(lanes, _mm256_setr_epi32(0, 7, 6, 5, 4, 3, 2, 1)))
+        }
+    }
+
+    /// Loads bring the halves together, which takes no shuffle.
+    #[inline(always)]
+    unsafe fn load_transposed<S: Stored<f32>>(row: impl Fn(usize) -> *const S) -> [Self; 8] {
+        // SAFETY: the caller's rows are readable, and the arrays hold the same registers.
+        unsafe {
+            if size_of::<S>() != size_of::<f32>() {
+                return load_then_transpose::<Self, S>(row);
+            }
+            let [a, b] = [load_halves(row(0), row(4)), load_halves(row(1), row(5))];
+            let [c, d] = [load_halves(row(2), row(6)), load_halves(row(3), row(7))];
+            transmute::<[[__m256; 4]; 2], [Self; 8]>([
+                transpose_halves([a[0], b[0], c[0], d[0]]),
+                transpose_halves([a[1], b[1], c[1], d[1]]),
+            ])
+        }
     }
 
     #[inline(always)]
@@ -140,6 +168,14 @@ fn halves(a: __m256, b: __m256) -> [F32; 2] {
     ]
 }
 
+/// As [`halves`], of the vectors at `a` and `b`.
+#[inline(always)]
+unsafe fn load_halves<S>(a: *const S, b: *const S) -> [__m256; 2] {
+    let (a, b) = (a.cast::<f32>(), b.cast::<f32>());
+    // SAFETY: the caller's vectors are readable.
+    unsafe { [pin_ps(_mm256_loadu2_m128(b, a)), pin_ps(_mm256_loadu2_m128(b.add(4), a.add(4)))] }
+}
+
 /// Transposes the 4 by 4 matrix in each half.
 #[inline]
 #[target_feature(enable = "avx2")]
@@ -190,6 +226,14 @@ impl Vector for F64 {
                 Self(_mm256_permute4x64_pd::<SWAP_MIDDLE>(_mm256_unpackhi_pd(self.0, other.0))),
             ]
         }
+    }
+
+    #[inline(always)]
+    fn mirror(self, first: Self) -> Self {
+        // SAFETY: `self` is proof of the instruction set.
+        Self(unsafe {
+            _mm256_permute4x64_pd::<0b01_10_11_00>(_mm256_blend_pd::<1>(self.0, first.0))
+        })
     }
 
     #[inline(always)]

@@ -5,7 +5,8 @@ use std::mem::transmute;
 
 use half::f16;
 
-use super::{Vector, intrinsics, pin};
+use super::stored::load_then_transpose;
+use super::{Stored, Vector, intrinsics, pin};
 
 pub fn is_available() -> bool {
     is_x86_feature_detected!("avx512f") && super::avx2::is_available()
@@ -45,6 +46,11 @@ macro_rules! permutations {
         #[inline(always)]
         fn reverse(self) -> Self {
             permute!($index, $permute, self, self, |lane| LANES - 1 - lane)
+        }
+
+        #[inline(always)]
+        fn mirror(self, first: Self) -> Self {
+            permute!($index, $permute, self, first, |lane| LANES - lane)
         }
 
         #[inline(always)]
@@ -127,6 +133,26 @@ impl Vector for F32 {
     }
 
     #[inline(always)]
+    unsafe fn load_transposed<S: Stored<f32>>(row: impl Fn(usize) -> *const S) -> [Self; 16] {
+        // SAFETY: the caller's rows are readable, and the arrays hold the same registers.
+        unsafe {
+            if size_of::<S>() != size_of::<f32>() {
+                return load_then_transpose::<Self, S>(row);
+            }
+            let a = load_quarters([row(0), row(4), row(8), row(12)]);
+            let b = load_quarters([row(1), row(5), row(9), row(13)]);
+            let c = load_quarters([row(2), row(6), row(10), row(14)]);
+            let d = load_quarters([row(3), row(7), row(11), row(15)]);
+            transmute::<[[__m512; 4]; 4], [Self; 16]>([
+                transpose_quarters(a[0], b[0], c[0], d[0]),
+                transpose_quarters(a[1], b[1], c[1], d[1]),
+                transpose_quarters(a[2], b[2], c[2], d[2]),
+                transpose_quarters(a[3], b[3], c[3], d[3]),
+            ])
+        }
+    }
+
+    #[inline(always)]
     unsafe fn load_f16(from: *const f16) -> Option<Self> {
         // SAFETY: the caller's sixteen numbers are readable.
         Some(Self(unsafe { _mm512_cvtph_ps(_mm256_loadu_si256(from.cast())) }))
@@ -197,6 +223,31 @@ unsafe fn quarters([a, b, c, d]: [__m512; 4]) -> [__m512; 4] {
             _mm512_shuffle_f32x4::<0x88>(ab_high, cd_high),
             _mm512_shuffle_f32x4::<0xdd>(ab_high, cd_high),
         ]
+    }
+}
+
+/// As [`quarters`], but loads do the first step, which spares the one port that can shuffle.
+#[inline(always)]
+unsafe fn load_quarters<S>([a, b, c, d]: [*const S; 4]) -> [__m512; 4] {
+    // SAFETY: the caller's rows each fill a vector.
+    unsafe {
+        let (ab_low, ab_high) = (load_halves(a, b), load_halves(a.byte_add(32), b.byte_add(32)));
+        let (cd_low, cd_high) = (load_halves(c, d), load_halves(c.byte_add(32), d.byte_add(32)));
+        [
+            _mm512_shuffle_f32x4::<0x88>(ab_low, cd_low),
+            _mm512_shuffle_f32x4::<0xdd>(ab_low, cd_low),
+            _mm512_shuffle_f32x4::<0x88>(ab_high, cd_high),
+            _mm512_shuffle_f32x4::<0xdd>(ab_high, cd_high),
+        ]
+    }
+}
+
+#[inline(always)]
+unsafe fn load_halves<S>(low: *const S, high: *const S) -> __m512 {
+    // SAFETY: the caller has half a vector at each.
+    unsafe {
+        let low = _mm512_castpd256_pd512(_mm256_loadu_pd(low.cast()));
+        pin_ps(_mm512_castpd_ps(_mm512_insertf64x4::<1>(low, _mm256_loadu_pd(high.cast()))))
     }
 }
 

@@ -24,6 +24,7 @@ use num_traits::{Float, Zero};
 
 pub use level::{Simd, WithVector};
 pub use stored::{Stored, WithStored};
+pub(crate) use stored::{load_up_to, store_up_to};
 
 /// The lanes of the widest vector.
 pub const MAX_LANES: usize = 16;
@@ -84,6 +85,17 @@ pub trait Vector: Copy + Send + Sync + 'static {
     fn reverse(self) -> Self;
     fn repeat(self) -> Self::Square;
 
+    /// Lane `-lane`, counted around the vector, but lane 0 comes from `first`.
+    #[inline(always)]
+    fn mirror(self, first: Self) -> Self {
+        let (own, mut lanes) = (self.to_array(), first.to_array());
+        for lane in 1..Self::LANES {
+            lanes[lane] = own[Self::LANES - lane];
+        }
+        // SAFETY: `self` is proof of the instruction set, and no vector is wider than the array.
+        unsafe { Self::load(lanes.as_ptr()) }
+    }
+
     /// The default is `log2(LANES)` perfect shuffles.
     #[inline(always)]
     fn transpose(mut rows: Self::Square) -> Self::Square {
@@ -102,13 +114,7 @@ pub trait Vector: Copy + Send + Sync + 'static {
         row: impl Fn(usize) -> *const S,
     ) -> Self::Square {
         // SAFETY: the caller's rows are readable.
-        unsafe {
-            let mut square = Self::constant(0.0).repeat();
-            for lane in 0..Self::LANES {
-                square[lane] = S::load(row(lane));
-            }
-            Self::transpose(square)
-        }
+        unsafe { stored::load_then_transpose::<Self, S>(row) }
     }
 
     /// As [`Self::store`], but past the caches if it can. `to` is aligned to the whole vector, and
@@ -239,6 +245,11 @@ impl<V: Vector> Cx<V> {
     }
 
     #[inline(always)]
+    pub fn mirror(self, first: Self) -> Self {
+        Self { re: self.re.mirror(first.re), im: self.im.mirror(first.im) }
+    }
+
+    #[inline(always)]
     pub fn add(self, other: Self) -> Self {
         Self { re: self.re.add(other.re), im: self.im.add(other.im) }
     }
@@ -264,6 +275,45 @@ impl<V: Vector> Cx<V> {
         Self {
             re: self.re.mul_add(factors.re, zeros.re),
             im: self.im.mul_add(factors.im, zeros.im),
+        }
+    }
+}
+
+/// Evenly spaced addresses, each worked out from the one before. LLVM would otherwise keep every
+/// multiple of the step in a register, and spill them.
+#[inline(always)]
+pub(crate) fn walk<T>(first: *mut T, step: usize) -> impl FnMut() -> *mut T {
+    let mut next = first;
+    #[inline(always)]
+    move || {
+        let here = next;
+        next = next.wrapping_add(step);
+        #[cfg(target_arch = "x86_64")]
+        #[allow(clippy::pointers_in_nomem_asm_block, reason = "nothing is read or written")]
+        // SAFETY: the template is only a comment.
+        unsafe {
+            std::arch::asm!("/* {} */", inout(reg) next, options(pure, nomem, nostack, preserves_flags));
+        }
+        here
+    }
+}
+
+/// Of a square of `LANES` elements, given where each one is and goes.
+#[inline(always)]
+pub(crate) unsafe fn transpose<V: Vector>(
+    from: impl Fn(usize) -> *const Cx<V>,
+    to: impl Fn(usize) -> *mut Cx<V>,
+) {
+    for part in 0..2 {
+        // SAFETY: the caller has both squares.
+        unsafe {
+            let square = V::load_transposed::<V::Real>(
+                #[inline(always)]
+                |row| from(row).cast::<V>().add(part).cast(),
+            );
+            for row in 0..V::LANES {
+                *to(row).cast::<V>().add(part) = square[row];
+            }
         }
     }
 }

@@ -74,6 +74,20 @@ pub(super) unsafe fn store_each<V: Vector, S: Stored<V::Real>>(
     }
 }
 
+#[inline(always)]
+pub(super) unsafe fn load_then_transpose<V: Vector, S: Stored<V::Real>>(
+    row: impl Fn(usize) -> *const S,
+) -> V::Square {
+    // SAFETY: the caller's rows are readable.
+    unsafe {
+        let mut square = V::constant(0.0).repeat();
+        for lane in 0..V::LANES {
+            square[lane] = S::load(row(lane));
+        }
+        V::transpose(square)
+    }
+}
+
 impl<T: Real> Stored<T> for T {
     #[inline(always)]
     fn widen(self) -> T {
@@ -191,5 +205,35 @@ impl Real for f64 {
     fn with_stored<U: WithStored<Self>>(dtype: DType, user: U) -> U::Output {
         assert_eq!(dtype, DType::F64, "nothing else widens to float64");
         user.call::<f64>()
+    }
+}
+
+#[inline(always)]
+pub(crate) unsafe fn load_up_to<V: Vector>(from: *const V::Real, count: usize) -> V {
+    // SAFETY: the caller has `count` numbers.
+    unsafe {
+        match count {
+            _ if count >= V::LANES => V::load(from),
+            0 => V::constant(0.0),
+            _ => V::load_first(from, count),
+        }
+    }
+}
+
+#[inline(always)]
+pub(crate) unsafe fn store_up_to<V: Vector>(
+    vector: V,
+    to: *mut V::Real,
+    count: usize,
+    streams: bool,
+) {
+    // SAFETY: the caller has room for `count` numbers.
+    unsafe {
+        match count {
+            _ if count >= V::LANES && streams => vector.stream(to),
+            _ if count >= V::LANES => vector.store(to),
+            0 => {}
+            _ => vector.store_first(to, count),
+        }
     }
 }

@@ -6,14 +6,16 @@ use dftops_core::{
 
 use super::case::{Case, levels, sample, seeded};
 
-/// A sweep, Rader's method, chains, channels last, and long plans: even, odd and Bluestein's.
-const SIGNALS: [(&[usize], &[isize]); 9] = [
+/// A sweep, Rader's method, chains, channels last, and long plans: dealt, even, odd and Bluestein's.
+const SIGNALS: [(&[usize], &[isize]); 11] = [
     (&[19, 16], &[1]),
     (&[19, 74], &[1]),
     (&[19, 90, 6], &[1, 2]),
     (&[1, 90, 74], &[1, 2]),
     (&[34, 18, 35], &[0, 1]),
     (&[2, 6, 22, 10], &[1, 2, 3]),
+    (&[1, 96, 64], &[1, 2]),
+    (&[1, 1024], &[1]),
     (&[1, 1080], &[1]),
     (&[1, 675], &[1]),
     (&[1, 2 * 509], &[1]),

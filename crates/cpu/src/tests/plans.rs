@@ -51,8 +51,9 @@ fn a_lone_plane_fills_the_lanes_with_its_own_lines() {
 }
 
 #[test]
-fn a_lone_long_signal_is_folded() {
-    assert_plans_say(&[1 << 16], &[0], "fold");
+fn a_long_signal_is_dealt_if_it_fits_the_cache_and_else_folded() {
+    assert_plans_say(&[8, 1 << 13], &[1], "deal");
+    assert_plans_say(&[1 << 19], &[0], "fold");
 }
 
 #[test]

@@ -160,13 +160,15 @@ fn an_empty_input_gives_zeros_or_nothing() {
 
 #[test]
 fn nan_and_infinity_stay_in_their_own_signal() {
-    let shapes: [&[usize]; 8] = [
+    let shapes: [&[usize]; 10] = [
         &[35, 16],
         &[35, 15],
         &[35, 37],
         &[35, 5, 7],
         &[3, 33, 45],
+        &[3, 64, 96],
         &[3, 514],
+        &[3, 2048],
         &[3, 4095],
         &[3, 1009],
     ];

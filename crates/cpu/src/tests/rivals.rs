@@ -1,7 +1,7 @@
 //! Plans that the caches of another machine might make the planner choose.
 
 use dftops_core::reference::relative_l2;
-use dftops_core::{DType, Direction, Kind, Request, SpectralFilter, Transform};
+use dftops_core::{DType, Direction, Kind, Modes, Request, Scaling, SpectralFilter, Transform};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
@@ -24,8 +24,20 @@ fn requests(shape: &[usize]) -> impl Iterator<Item = Request> {
 
 #[test]
 fn every_plan_is_right_with_rows_and_columns_left_over() {
-    let lines = [128, 135, 1024, 1155, 1200, 2 * 509, 17 * 61, 1009].map(|len| vec![2, len]);
-    let planes = [[1, 40], [2, 16], [3, 15], [32, 32], [33, 35], [34, 70], [37, 49], [64, 14]];
+    let lines =
+        [128, 135, 512, 544, 1024, 1155, 1200, 2 * 509, 17 * 61, 1009].map(|len| vec![2, len]);
+    let planes = [
+        [1, 40],
+        [2, 16],
+        [3, 15],
+        [32, 32],
+        [33, 35],
+        [34, 70],
+        [37, 49],
+        [48, 16],
+        [64, 14],
+        [64, 45],
+    ];
     let shapes = lines.into_iter().chain(planes.map(|[rows, columns]| vec![2, rows, columns]));
     for shape in sample(shapes) {
         for request in requests(&shape) {
@@ -63,6 +75,89 @@ fn every_plan_of_a_plane_is_right_in_any_layout() {
     }
 }
 
+/// A deal takes only whole vectors.
+#[test]
+fn a_dealt_line_pads_and_crops() {
+    let mut deals = 0;
+    for random in sample(0..60).map(seeded).collect::<Vec<_>>().iter_mut() {
+        let len = 32 * random.random_range(16..40);
+        let shape = [2, random.random_range(1..len + 50)];
+        let direction = if random.random() { Direction::Inverse } else { Direction::Forward };
+        let transform = Transform::new(*KINDS.choose(random).unwrap(), direction, [1]);
+        let request = match random.random() {
+            true => filter(&shape, &[len]),
+            false => Request::Transform(transform.with_lengths([len]).problem(&shape).unwrap()),
+        };
+        let case = Case::dense(request, *[DType::F32, DType::F64].choose(random).unwrap());
+        case.check_rivals(LOOSE_LIMIT);
+        deals += count_plans(&case, "deal");
+    }
+    assert!(deals > 0);
+}
+
+#[test]
+fn every_plan_of_a_real_plane_scales_it_and_gives_either_half_or_both() {
+    let planes = [[32, 64], [64, 40], [20, 70], [15, 33]];
+    for (seed, [rows, columns]) in sample((0..8).flat_map(|seed| planes.map(|plane| (seed, plane))))
+    {
+        for kind in [Kind::RealToComplex, Kind::ComplexToComplex] {
+            let direction = [Direction::Forward, Direction::Inverse][seed as usize % 2];
+            let transform = Transform::new(kind, direction, [1, 2]).with_scaling(Scaling::Ortho);
+            let request = Request::Transform(transform.problem(&[2, rows, columns]).unwrap());
+            Case::of_real_input(request, &mut seeded(seed)).check_rivals(LIMIT);
+        }
+    }
+}
+
+#[test]
+fn every_plan_of_a_few_modes_is_right() {
+    let mut partial_plans = 0;
+    for random in sample(0..150).map(seeded).collect::<Vec<_>>().iter_mut() {
+        let lengths = match random.random_range(0..3) {
+            0 => vec![random.random_range(32..100) * random.random_range(1..30)],
+            1 => vec![random.random_range(1..200), random.random_range(32..50)],
+            _ => vec![random.random_range(1..40), random.random_range(32..200)],
+        };
+        let modes = lengths.iter().enumerate().map(|(axis, &len)| {
+            let is_onesided = axis + 1 == lengths.len();
+            let low = random.random_range(
+                usize::from(is_onesided)..=if is_onesided { len / 2 + 1 } else { len }.min(35),
+            );
+            let high = if is_onesided {
+                0
+            } else {
+                random.random_range(usize::from(low == 0)..=(len - low).min(35))
+            };
+            Modes { low, high }
+        });
+        let modes: Vec<_> = modes.collect();
+        let kind = *KINDS[..2].choose(random).unwrap();
+        let held = if kind == Kind::RealToComplex {
+            lengths.clone()
+        } else {
+            modes.iter().map(|modes| modes.count()).collect()
+        };
+        let direction = if random.random() { Direction::Inverse } else { Direction::Forward };
+        let transform = Transform::new(kind, direction, 1..=lengths.len() as isize);
+        let transform =
+            transform.with_lengths(lengths).with_modes(modes).with_scaling(Scaling::Ortho);
+        let request = Request::Transform(transform.problem(&[&[9], &held[..]].concat()).unwrap());
+        let (case, limit) = match random.random_range(0..4) {
+            0 => (Case::irregular(request, random), LOOSE_LIMIT),
+            1 => (Case::dense(request, DType::F64), LIMIT),
+            _ => (Case::dense(request, DType::F32), LIMIT),
+        };
+        case.check_rivals(limit);
+        partial_plans += count_plans(&case, "partial sums");
+    }
+    assert!(partial_plans > 0);
+}
+
+fn count_plans(case: &Case, words: &str) -> usize {
+    let rivals = levels().flat_map(|simd| case.rivals(simd, Traffic::NONE));
+    rivals.filter(|rival| rival.description.contains(words)).count()
+}
+
 /// The plain reference is too slow here. A sweep shares only its codelets with the other plans.
 #[test]
 fn the_plans_of_a_long_line_agree() {
@@ -90,7 +185,8 @@ fn streaming_the_target_changes_no_bit() {
     ];
     for case in sample(cases).map(|request| Case::dense(request, DType::F32)) {
         for simd in levels() {
-            let streaming = case.rivals(simd, Traffic { prefetches: true, streams: true });
+            let streaming =
+                case.rivals(simd, Traffic { prefetches: true, is_large: true, streams: true });
             for (plain, streaming) in case.rivals(simd, Traffic::NONE).iter().zip(&streaming) {
                 let expected = case.run_rival(plain, 0);
                 for offset_words in [0, 3] {

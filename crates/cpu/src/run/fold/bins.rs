@@ -18,6 +18,7 @@ const STRIDE_LEN: usize = 8;
 pub struct Bins<T> {
     rows: usize,
     is_plane: bool,
+    shares_first_lane: bool,
     row_stride_bytes: isize,
     column_stride_bytes: isize,
     /// The bins that the spectrum holds as they are, and those whose mirror images it holds.
@@ -37,10 +38,11 @@ struct Half<T> {
 }
 
 impl<T: Real> Bins<T> {
-    /// `slots` are those of a row's bins. A tile that is loaded has two more, from `spare_slot`.
+    /// `slots` are those of a row's bins. The twins of a plane take two more, from `spare_slot`.
     pub fn new(
         shape: &Shape,
         plane_stride_bytes: Option<isize>,
+        is_twosided: bool,
         factors: Complex<T>,
         slots: &[usize],
         spare_slot: Option<usize>,
@@ -58,20 +60,22 @@ impl<T: Real> Bins<T> {
                 (first.to_vec(), second.iter().rev().copied().collect())
             }
             Some(_) => {
+                let bins = if is_twosided { columns } else { columns / 2 + 1 };
                 let mut mirrored: Vec<_> =
-                    (0..=columns / 2).map(|bin| slots[(columns - bin) % columns]).collect();
+                    (0..bins).map(|bin| slots[(columns - bin) % columns]).collect();
                 for (bin, spare) in
                     own_images(columns).zip(spare_slot.into_iter().flat_map(|slot| slot..))
                 {
                     twins.push([mirrored[bin], spare]);
                     mirrored[bin] = spare;
                 }
-                (slots[..=columns / 2].to_vec(), mirrored)
+                (slots[..bins].to_vec(), mirrored)
             }
         };
         Self {
             rows,
             is_plane: plane_stride_bytes.is_some(),
+            shares_first_lane: shape.shares_first_lane,
             row_stride_bytes: plane_stride_bytes.unwrap_or(size),
             column_stride_bytes: if plane_stride_bytes.is_some() {
                 size
@@ -112,9 +116,13 @@ impl<T: Real> Bins<T> {
     /// Where the spectrum has one half of the matrix's row number `row`.
     #[inline(always)]
     fn row(&self, half: &Half<T>, spectrum: *const u8, row: usize) -> *mut Complex<T> {
-        // Only in a line does a row after the last follow on in the next column.
-        let is_own_image = row == 0 && self.is_plane;
-        let row = if half.is_mirrored && !is_own_image { self.rows - row } else { row };
+        let row = match row {
+            _ if !half.is_mirrored => row,
+            0 if self.shares_first_lane => self.rows / 2,
+            // Only in a line does a row after the last follow on in the next column.
+            0 if self.is_plane => 0,
+            _ => self.rows - row,
+        };
         spectrum.wrapping_offset(row as isize * self.row_stride_bytes).cast_mut().cast()
     }
 
@@ -135,9 +143,27 @@ impl<T: Real> Bins<T> {
         }
     }
 
+    /// In a shared first lane, replaces each bin and its mirror image.
+    #[inline(always)]
+    unsafe fn mix_first_lane<V: Vector<Real = T>>(
+        &self,
+        tile: *mut Cx<V>,
+        mix: impl Fn(Complex<T>, Complex<T>) -> [Complex<T>; 2],
+    ) {
+        for (&bin, &image) in self.halves[0].slots.iter().zip(&self.halves[1].slots) {
+            // SAFETY: see the type.
+            unsafe {
+                let (bin, image) = (tile.add(bin), tile.add(image));
+                let mixed = mix(Cx::read_lane(bin, 0), Cx::read_lane(image, 0));
+                Cx::write_lane(bin, 0, mixed[0]);
+                Cx::write_lane(image, 0, mixed[1]);
+            }
+        }
+    }
+
     pub unsafe fn store<V: Vector<Real = T>>(
         &self,
-        tile: *const Cx<V>,
+        tile: *mut Cx<V>,
         spectrum: *mut u8,
         (first, live): (usize, usize),
         prefetcher: &mut Prefetcher,
@@ -145,6 +171,16 @@ impl<T: Real> Bins<T> {
         let step = self.column_stride_bytes;
         // SAFETY: see the type. A plane's row is at least as long as a square is wide.
         unsafe {
+            for &[slot, spare] in &self.twins {
+                tile.add(spare).copy_from_nonoverlapping(tile.add(slot), 1);
+            }
+            if self.shares_first_lane && first == 0 {
+                // From `U + i W` to `U` and the conjugate of `W`.
+                self.mix_first_lane(tile, |bin, image| {
+                    let [p, q] = [bin, image].map(|value| value * T::round_from(0.5));
+                    [p + q.conj(), Complex::new(p.im + q.im, p.re - q.re)]
+                });
+            }
             V::enabled(
                 #[inline(always)]
                 move || {
@@ -281,6 +317,15 @@ impl<T: Real> Bins<T> {
                     {
                         let Complex { re, .. } = Cx::read_lane(tile.add(slot), row - first);
                         Cx::write_lane(tile.add(slot), row - first, Complex::from(re));
+                    }
+                    if self.shares_first_lane && first == 0 {
+                        // From `U` and the conjugate of `W` to `U + i W`.
+                        self.mix_first_lane(tile, |p, q| {
+                            [
+                                Complex::new(p.re + q.im, p.im + q.re),
+                                Complex::new(p.re - q.im, q.re - p.im),
+                            ]
+                        });
                     }
                     for &[slot, spare] in &self.twins {
                         let half = Cx { re: V::constant(0.5), im: V::constant(0.5) };

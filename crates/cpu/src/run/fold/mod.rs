@@ -7,13 +7,11 @@ mod bins;
 mod chirp;
 mod samples;
 mod steps;
-mod table;
 mod turn;
 
 use std::ops::Range;
 
-use num_complex::{Complex, Complex64};
-
+use super::table::{Table, factors};
 use super::traffic::fence;
 use super::{Executable, Places, Traffic};
 use crate::Error;
@@ -21,10 +19,9 @@ use crate::line::{Fft, Grid};
 use crate::plan;
 use crate::prefetch::Prefetcher;
 use crate::scratch::Scratch;
-use crate::simd::{Cx, Real, Vector};
+use crate::simd::{Cx, Vector};
 use crate::threads::Context;
 use steps::{Middle, Steps};
-use table::Table;
 
 /// The visits of an element that is transposed, and of one that is only moved.
 const TRANSPOSED_VISITS: usize = 2;
@@ -32,6 +29,8 @@ const MOVED_VISITS: usize = 1;
 
 pub struct Fold<V: Vector> {
     column: Fft<V>,
+    /// For full groups of the source, if the plan [`plan::Fold::parts_source`].
+    parting_column: Option<Fft<V>>,
     row: Fft<V>,
     steps: Steps<V::Real>,
 }
@@ -43,6 +42,7 @@ pub struct Shape {
     rows: usize,
     columns: usize,
     is_real: bool,
+    shares_first_lane: bool,
     group_len: usize,
     groups: usize,
     bundles: Vec<(usize, usize)>,
@@ -63,7 +63,15 @@ type Work<'a, V> = &'a (dyn Fn(Range<usize>, Tiles<V>, &mut Prefetcher) + Sync);
 impl<V: Vector> Fold<V> {
     pub fn new(plan: &plan::Fold, traffic: Traffic) -> Result<Self, Error> {
         let (column, row) = (Fft::new(&plan.recipes[0])?, Fft::new(&plan.recipes[1])?);
-        Ok(Self { column, row, steps: Steps::new(plan, traffic)? })
+        let parting_column = plan.folding.source.filter(|_| plan.parts_source()).map(|source| {
+            Fft::parting(&plan.recipes[0], factors(plan.folding.scale.before, source.end.conjugate))
+        });
+        Ok(Self {
+            column,
+            parting_column: parting_column.transpose()?,
+            row,
+            steps: Steps::new(plan, traffic)?,
+        })
     }
 
     /// Shares out the `pieces` of one pass.
@@ -96,9 +104,14 @@ impl<V: Vector> Fold<V> {
                 steps.aim_at_groups(prefetcher, [Some(steps.group_patch(matrix, group)), next]);
                 // SAFETY: the source is the planned one, and no two groups share a column.
                 unsafe {
-                    let from = samples.load(source, group, tile);
-                    self.column.run_in_tile(from, tile, None, work, prefetcher);
-                    turn.to_rows(tile, group, matrix.cast(), prefetcher);
+                    let parting =
+                        self.parting_column.as_ref().zip(samples.full_group(source, group));
+                    let (column, from) = match parting {
+                        Some((column, from)) => (column, Some(from)),
+                        None => (&self.column, samples.load(source, group, tile)),
+                    };
+                    column.run_in_tile(from, tile, None, work, prefetcher);
+                    turn.to_rows(tile, group, parting.is_some(), matrix.cast(), prefetcher);
                 }
             }
         })
@@ -225,8 +238,9 @@ impl<V: Vector> Fold<V> {
 
 impl<V: Vector> Executable for Fold<V> {
     unsafe fn run(&self, places: Places, context: &mut Context) -> Result<(), Error> {
-        let scratch = Scratch::take(self.steps.matrix_bytes)?;
-        let matrix = scratch.as_ptr();
+        let in_target = self.steps.fits_target && places.target.cast::<V>().is_aligned();
+        let scratch = Scratch::take(if in_target { 0 } else { self.steps.matrix_bytes })?;
+        let matrix = if in_target { places.target } else { scratch.as_ptr() };
         let bins = match (&self.steps.source, &self.steps.target) {
             (_, None) => places.target.cast_const(),
             (None, _) => places.source,
@@ -245,9 +259,4 @@ impl<V: Vector> Executable for Fold<V> {
         let sides = usize::from(source.is_some()) + usize::from(target.is_some());
         sides * shape.groups * group + shape.bundles.len() * bundle
     }
-}
-
-/// For the real and the imaginary parts.
-fn factors<T: Real>(factor: f64, conjugate: bool) -> Complex<T> {
-    T::round_complex(Complex64::new(factor, if conjugate { -factor } else { factor }))
 }

@@ -7,7 +7,7 @@ use super::{Shape, Table, factors};
 use crate::line::Grid;
 use crate::plan;
 use crate::prefetch::{LINE_BYTES, Patch};
-use crate::simd::{Cx, Real, Vector};
+use crate::simd::{Cx, Real, Vector, load_up_to, store_up_to};
 
 /// Its `unsafe` methods need the instruction set, the planned tensor, and a tile with its slots.
 pub struct Samples<T> {
@@ -56,7 +56,16 @@ impl<T: Real> Samples<T> {
         tensor: *const u8,
         group: usize,
     ) -> Option<Grid<V>> {
-        (self.is_plain && (group + 1) * self.group_len <= self.columns)
+        self.full_group(tensor, group).filter(|_| self.is_plain)
+    }
+
+    /// The numbers of `group` where they lie, unless the last column cuts it short.
+    pub fn full_group<V: Vector<Real = T>>(
+        &self,
+        tensor: *const u8,
+        group: usize,
+    ) -> Option<Grid<V>> {
+        ((group + 1) * self.group_len <= self.columns)
             .then(|| Grid::in_tensor(self.start(tensor, group).cast(), self.row_stride_bytes))
     }
 
@@ -182,30 +191,5 @@ impl<T: Real> Samples<T> {
     fn numbers(&self, row: usize, group: usize) -> usize {
         let in_row = self.columns.min(self.held - row * self.columns);
         in_row.saturating_sub(group * self.group_len).min(self.group_len) * self.scalars
-    }
-}
-
-#[inline(always)]
-unsafe fn load_up_to<V: Vector>(from: *const V::Real, count: usize) -> V {
-    // SAFETY: the caller has `count` numbers.
-    unsafe {
-        match count {
-            _ if count >= V::LANES => V::load(from),
-            0 => V::constant(0.0),
-            _ => V::load_first(from, count),
-        }
-    }
-}
-
-#[inline(always)]
-unsafe fn store_up_to<V: Vector>(vector: V, to: *mut V::Real, count: usize, streams: bool) {
-    // SAFETY: the caller has room for `count` numbers.
-    unsafe {
-        match count {
-            _ if count >= V::LANES && streams => vector.stream(to),
-            _ if count >= V::LANES => vector.store(to),
-            0 => {}
-            _ => vector.store_first(to, count),
-        }
     }
 }

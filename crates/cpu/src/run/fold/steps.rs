@@ -21,6 +21,7 @@ pub struct Steps<T> {
     pub tile_lens: [usize; 3],
     pub tile_bytes: usize,
     pub matrix_bytes: usize,
+    pub fits_target: bool,
     prefetches: bool,
     pub streams: bool,
     /// Of one group, and of one bundle.
@@ -42,6 +43,7 @@ impl<T: Real> Steps<T> {
             rows: plan.rows(),
             columns: plan.columns(),
             is_real: plan.folding.is_real,
+            shares_first_lane: plan.shares_first_lane(),
             group_len: plan.group_len(),
             groups: plan.groups(),
             bundles: (0..plan.bundles()).map(|number| plan.bundle(number)).collect(),
@@ -62,15 +64,23 @@ impl<T: Real> Steps<T> {
         let turn = |slots, factor| Turn::new(&shape, slots, twiddles.clone(), factor);
         let spectrum = match spectrum {
             Spectrum::Chirp { len, .. } => Middle::Table(chirp::weights(plan, &shape, len)?),
-            Spectrum::Held { conjugate, row_stride_bytes } => {
+            Spectrum::Held { conjugate, row_stride_bytes, is_twosided } => {
                 let (factor, slots) = match (source, target) {
                     (_, None) => (scale.after, &row_slots[0]),
                     (None, _) => (scale.before, &row_slots[1]),
                     _ => (1.0, &row_slots[1]),
                 };
-                let spare_slot = target.map(|_| plan.recipes[1].tile_len());
+                let has_twins = target.is_some() || shape.shares_first_lane;
+                let spare_slot = has_twins.then(|| plan.recipes[1].tile_len());
                 let factors = factors(factor, conjugate);
-                Middle::Held(Bins::new(&shape, row_stride_bytes, factors, slots, spare_slot))
+                Middle::Held(Bins::new(
+                    &shape,
+                    row_stride_bytes,
+                    is_twosided,
+                    factors,
+                    slots,
+                    spare_slot,
+                ))
             }
         };
         let transforms = 1 + usize::from(plan.is_filter());
@@ -90,7 +100,8 @@ impl<T: Real> Steps<T> {
             tile_lens: plan.tile_lens(),
             tile_bytes: plan.tile_bytes(),
             matrix_bytes: plan.matrix_bytes(),
-            prefetches: traffic.prefetches && plan.matrix_bytes() > plan.machine.caches.0[1],
+            fits_target: plan.fits_target(),
+            prefetches: traffic.prefetches && traffic.is_large,
             streams: traffic.streams,
             visits,
             cycles: [

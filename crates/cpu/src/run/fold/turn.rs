@@ -11,7 +11,7 @@ use num_traits::Zero;
 use super::{Shape, TRANSPOSED_VISITS, Table};
 use crate::plan;
 use crate::prefetch::Prefetcher;
-use crate::simd::{Cx, MAX_LANES, Real, Vector};
+use crate::simd::{Cx, MAX_LANES, Real, Vector, transpose};
 
 /// `w^(row column)`, where `w` is the first root of order `rows columns`. A plane has none.
 pub struct Twiddles<T> {
@@ -48,7 +48,8 @@ pub fn twiddles<T: Real>(plan: &plan::Fold, shape: &Shape) -> Arc<Twiddles<T>> {
 /// Its `unsafe` methods need the instruction set, the planned matrix, and a tile with its slots.
 pub struct Turn<T> {
     shape: Shape,
-    /// For each kept row, where it and its mirror image lie in the tile.
+    /// For each kept row, where it and its mirror image lie in the tile. If the first row shares
+    /// its lane, the middle row takes the place of the image.
     slots: Vec<[usize; 2]>,
     twiddles: Arc<Twiddles<T>>,
     /// On real columns, as they are joined.
@@ -93,7 +94,9 @@ impl<V: Vector> Factors<V> {
 impl<T: Real> Turn<T> {
     pub fn new(shape: &Shape, slots: Vec<usize>, twiddles: Arc<Twiddles<T>>, factor: f64) -> Self {
         let kept = shape.bundles.last().map_or(0, |(first, live)| first + live);
-        let slots = (0..kept).map(|row| [slots[row], slots[(shape.rows - row) % shape.rows]]);
+        let first_image = if shape.shares_first_lane { shape.rows / 2 } else { 0 };
+        let slots = (0..kept)
+            .map(|row| [slots[row], slots[if row == 0 { first_image } else { shape.rows - row }]]);
         Self {
             shape: shape.clone(),
             slots: slots.collect(),
@@ -103,10 +106,12 @@ impl<T: Real> Turn<T> {
     }
 
     /// With `Z = A + i B` for real columns, `2 A[k] = Z[k] + conj(Z[-k])` and `2 i B[k] = Z[k] - conj(Z[-k])`.
+    /// `A` and `B` are a vector apart, or neighbours if the group `was_parted`.
     pub unsafe fn to_rows<V: Vector<Real = T>>(
         &self,
         tile: *const Cx<V>,
         group: usize,
+        was_parted: bool,
         matrix: *mut Cx<V>,
         prefetcher: &mut Prefetcher,
     ) {
@@ -119,9 +124,13 @@ impl<T: Real> Turn<T> {
                     let staging = staging.as_mut_ptr().cast::<Cx<V>>();
                     let (halves, mut to) =
                         (self.halves::<V>(group), matrix.add(group * self.shape.group_len));
+                    let (step, half_step) =
+                        if was_parted && self.shape.is_real { (2, 1) } else { (1, V::LANES) };
                     for &(first, live) in &self.shape.bundles {
                         let (factors, slots) =
                             (self.factors::<V>(group, first), &self.slots[first..][..live]);
+                        let is_staged =
+                            self.shape.is_real || !factors.elements.is_null() || live < V::LANES;
                         if self.shape.is_real {
                             let half = V::constant(0.5);
                             for (row, &[low, high]) in slots.iter().enumerate() {
@@ -138,24 +147,45 @@ impl<T: Real> Turn<T> {
                                 [*staging.add(row), *staging.add(MAX_LANES + row)] =
                                     factors.apply(row, [a, b]);
                             }
-                        } else {
+                            if self.shape.shares_first_lane && first == 0 {
+                                let [top, middle] =
+                                    [*tile.add(slots[0][0]), *tile.add(slots[0][1])];
+                                *staging = Cx { re: top.re, im: middle.re };
+                                *staging.add(MAX_LANES) = Cx { re: top.im, im: middle.im };
+                            }
+                        } else if is_staged {
                             for (row, &[slot, _]) in slots.iter().enumerate() {
                                 [*staging.add(row)] = factors.apply(row, [*tile.add(slot)]);
                             }
                         }
                         for half in 0..halves {
                             let (from, to) =
-                                (staging.add(half * MAX_LANES), to.add(half * V::LANES));
+                                (staging.add(half * MAX_LANES), to.add(half * half_step));
                             if live == 1 {
                                 for column in 0..V::LANES {
-                                    *to.add(column) = Cx::splat(Cx::read_lane(from, column));
+                                    *to.add(column * step) = Cx::splat(Cx::read_lane(from, column));
                                 }
                                 continue;
                             }
                             if live < V::LANES {
                                 from.add(live).write_bytes(0, V::LANES - live);
                             }
-                            transpose(from, to);
+                            if is_staged {
+                                transpose(
+                                    #[inline(always)]
+                                    |row| from.add(row),
+                                    #[inline(always)]
+                                    |column| to.add(column * step),
+                                );
+                            } else {
+                                let slots = slots.as_ptr();
+                                transpose(
+                                    #[inline(always)]
+                                    |row| tile.add((*slots.add(row))[0]),
+                                    #[inline(always)]
+                                    |column| to.add(column),
+                                );
+                            }
                             prefetcher.advance(TRANSPOSED_VISITS * V::LANES);
                         }
                         to = to.wrapping_add(self.shape.pitch);
@@ -197,7 +227,12 @@ impl<T: Real> Turn<T> {
                                 }
                                 continue;
                             }
-                            transpose(from, to);
+                            transpose(
+                                #[inline(always)]
+                                |row| from.add(row),
+                                #[inline(always)]
+                                |row| to.add(row),
+                            );
                             prefetcher.advance(TRANSPOSED_VISITS * V::LANES);
                         }
                         let (factors, slots) =
@@ -218,6 +253,16 @@ impl<T: Real> Turn<T> {
                                     re: b.im.neg_mul_add(factor, re),
                                     im: a.im.mul_add(factor, im),
                                 };
+                            }
+                            if self.shape.shares_first_lane && first == 0 {
+                                let ([a, b], [top, middle]) =
+                                    ([*staging, *staging.add(MAX_LANES)], slots[0]);
+                                let (factors, zeros) =
+                                    (Cx { re: factor, im: factor }, Cx { re: zero, im: zero });
+                                *tile.add(top) =
+                                    Cx { re: a.re, im: b.re }.scale_parts_and_add(factors, zeros);
+                                *tile.add(middle) =
+                                    Cx { re: a.im, im: b.im }.scale_parts_and_add(factors, zeros);
                             }
                         } else {
                             for (row, &[slot, _]) in slots.iter().enumerate() {
@@ -250,23 +295,5 @@ impl<T: Real> Turn<T> {
         // SAFETY: see the type.
         let elements = unsafe { elements.elements::<V>() };
         Factors { elements: from(elements, element), coarse: from(coarse, row) }
-    }
-}
-
-/// Of a square of `LANES` elements.
-#[inline(always)]
-unsafe fn transpose<V: Vector>(from: *const Cx<V>, to: *mut Cx<V>) {
-    for part in 0..2 {
-        // SAFETY: the caller has both squares.
-        unsafe {
-            let (from, to) = (from.cast::<V>().add(part), to.cast::<V>().add(part));
-            let square = V::load_transposed::<V::Real>(
-                #[inline(always)]
-                |row| from.add(2 * row).cast(),
-            );
-            for row in 0..V::LANES {
-                *to.add(2 * row) = square[row];
-            }
-        }
     }
 }

@@ -1,6 +1,6 @@
-//! Factors that differ from lane to lane.
+//! Factors that differ from lane to lane, or from part to part.
 
-use num_complex::Complex64;
+use num_complex::{Complex, Complex64};
 
 use crate::prefetch::LINE_BYTES;
 use crate::simd::{Cx, MAX_LANES, Real, Vector};
@@ -49,4 +49,9 @@ impl<T: Real> Table<T> {
         // SAFETY: `start` is aligned for any vector, and any numbers make one.
         unsafe { std::slice::from_raw_parts(numbers.as_ptr().cast(), len) }
     }
+}
+
+/// For the real and the imaginary parts.
+pub fn factors<T: Real>(factor: f64, conjugate: bool) -> Complex<T> {
+    T::round_complex(Complex64::new(factor, if conjugate { -factor } else { factor }))
 }
