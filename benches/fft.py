@@ -13,6 +13,7 @@ from pathlib import Path
 
 import dftops
 import measure
+import modes
 import numpy as np
 import peers
 import report
@@ -22,8 +23,6 @@ from peers import Array, Call
 from report import OURS, TWO_THREADS, Row
 from shapes import GROUPS, Case
 
-# No contender comes near this, unless it computes something else.
-ERROR_LIMIT = 2e-6
 MIN_ROUNDS = 7
 
 
@@ -39,7 +38,7 @@ def race(
     for name, call in ways:
         source[...], target[...] = data, 0
         call()
-        measure.check(name, target, expected, ERROR_LIMIT)
+        measure.check(name, target, expected, peers.ERROR_LIMIT)
 
     best = dict.fromkeys((name for name, _ in ways), math.inf)
     deadline, rounds = time.perf_counter() + seconds, 0
@@ -133,18 +132,23 @@ def overheads() -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", help=f"of {', '.join(GROUPS)}; by default all")
+    groups = [*GROUPS, "modes"]
+    parser.add_argument("groups", nargs="*", help=f"of {', '.join(groups)}; by default all")
     parser.add_argument("--only", default="", help="only the cases with this in their name")
     parser.add_argument("--seconds", type=float, default=1.5, help="for each case and direction")
     parser.add_argument("--planning", type=float, help="seconds for each of FFTW's plans")
     parser.add_argument("--chart", type=Path, help="where to draw the models' ratios, as SVG")
     args = parser.parse_args()
-    if unknown := set(args.groups) - set(GROUPS):
+    if unknown := set(args.groups) - set(groups):
         parser.error(f"there is no group {unknown.pop()}")
 
     print(f"{report.processor()}, {dftops.fft.simd()}; {peers.versions()}")
-    for group in args.groups or GROUPS:
-        print(f"\n{group}\n\n{report.header(peers.NAMES)}")
+    for group in args.groups or groups:
+        print(f"\n{group}\n")
+        if group == "modes":
+            modes.main(args.only, args.seconds)
+            continue
+        print(report.header(peers.NAMES))
         peers.planning_seconds = args.planning or (1 if group in ("thin", "random") else 10)
         rows = []
         for case in (case for case in GROUPS[group] if args.only in case.name):

@@ -49,6 +49,8 @@ def _fftw_library(is_double: bool) -> _Fftw:
 
 
 planning_seconds = 10.0
+# No contender comes near this, unless it computes something else.
+ERROR_LIMIT = 2e-6
 
 _MKL = ctypes.CDLL(str(next(Path(sys.prefix, "lib").glob("libmkl_rt.so*"))))
 

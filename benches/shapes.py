@@ -95,6 +95,33 @@ GROUPS = {
         for dtype in ["complex64", "float64", "complex128"]
         for batch, lengths in [(192, (64, 64)), (1, (320, 320)), (1000, (400,)), (4, (32768,))]
     ],
+    "complex": [
+        Case(batch, lengths, origin, dtype="complex64")
+        for batch, lengths, origin in [
+            (1, (256, 256), "MRI"),
+            (24, (256, 256), "MRI"),
+            (24, (320, 320), "fastMRI"),
+            (1, (640, 368), "fastMRI"),
+            (15, (640, 368), "fastMRI"),
+            (2000, (16, 16), "FreeU"),
+            (500, (32, 32), "FreeU"),
+        ]
+    ],
     "thin": [_thin(seed) for seed in range(20)],
     "random": [_drawn(seed) for seed in range(12)],
 }
+
+# Fourier neural operators, and the modes that they keep.
+KEPT_MODES = [
+    (Case(batch, lengths), modes)
+    for batch, lengths, counts in [
+        (640, (64, 64), [12, 16]),
+        (640, (85, 85), [12]),
+        (160, (128, 128), [16, 32]),
+        (64, (256, 256), [12, 32]),
+        (1280, (1024,), [16, 32]),
+        (640, (8192,), [16, 32]),
+        (20, (64, 64, 64), [12]),
+    ]
+    for modes in counts
+]

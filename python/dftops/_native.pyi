@@ -42,7 +42,12 @@ class Tensor:
 class Operation:
     @staticmethod
     def transform(
-        kind: str, inverse: bool, axes: Sequence[int], lengths: Sequence[int] | None, norm: object
+        kind: str,
+        inverse: bool,
+        axes: Sequence[int],
+        lengths: Sequence[int] | None,
+        norm: object,
+        modes: Sequence[tuple[int, int]] | None = None,
     ) -> Operation: ...
     @staticmethod
     def filter(axes: Sequence[int], lengths: Sequence[int]) -> Operation: ...

@@ -3,8 +3,8 @@
 use std::sync::OnceLock;
 
 use dftops_core::{
-    Call, Cosine, CosineType, Direction, Kind, Padding, Request, Scaling, SpectralFilter, Stft,
-    Transform,
+    Call, Cosine, CosineType, Direction, Kind, Modes, Padding, Request, Scaling, SpectralFilter,
+    Stft, Transform,
 };
 use dftops_cpu::Cpu;
 use pyo3::exceptions::PyValueError;
@@ -39,13 +39,16 @@ pub struct Arguments {
 
 #[pymethods]
 impl Operation {
+    /// `modes` has the low and the high modes that are kept along each axis.
     #[staticmethod]
+    #[pyo3(signature = (kind, inverse, axes, lengths, norm, modes = None))]
     fn transform(
         kind: &str,
         inverse: bool,
         axes: Vec<isize>,
         lengths: Option<Vec<usize>>,
         norm: &Bound<'_, PyAny>,
+        modes: Option<Vec<(usize, usize)>>,
     ) -> PyResult<Self> {
         let kind = match kind {
             "r2c" => Kind::RealToComplex,
@@ -53,7 +56,11 @@ impl Operation {
             _ => Kind::ComplexToComplex,
         };
         let direction = if inverse { Direction::Inverse } else { Direction::Forward };
-        let transform = Transform::new(kind, direction, axes).with_scaling(scaling(norm)?);
+        let mut transform = Transform::new(kind, direction, axes).with_scaling(scaling(norm)?);
+        if let Some(modes) = modes {
+            transform =
+                transform.with_modes(modes.into_iter().map(|(low, high)| Modes { low, high }));
+        }
         Ok(Self::new(Description::Transform(match lengths {
             Some(lengths) => transform.with_lengths(lengths),
             None => transform,

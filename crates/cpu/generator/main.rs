@@ -12,6 +12,8 @@ use std::{env, fs, io};
 use code::{Code, Term};
 
 const RADICES: [usize; 17] = [2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 20, 32];
+/// Primes that have a codelet, but none with twiddles. Rader's method takes twice as long.
+const PRIMES: [usize; 3] = [17, 19, 23];
 /// Those that can also read interleaved complex numbers: the usual first steps of a transform.
 const PARTING_RADICES: [usize; 7] = [8, 10, 12, 15, 16, 20, 32];
 const REAL_LENGTHS: [usize; 20] =
@@ -19,8 +21,9 @@ const REAL_LENGTHS: [usize; 20] =
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=generator");
-    let mut source = format!("tables!({RADICES:?}, {PARTING_RADICES:?}, {REAL_LENGTHS:?});\n");
-    source.extend(RADICES.map(complex));
+    let mut source =
+        format!("tables!({RADICES:?}, {PRIMES:?}, {PARTING_RADICES:?}, {REAL_LENGTHS:?});\n");
+    source.extend(RADICES.into_iter().chain(PRIMES).map(complex));
     source.extend(REAL_LENGTHS.map(from_real));
     source.extend(REAL_LENGTHS.map(to_real));
     let folder = PathBuf::from(env::var_os("OUT_DIR").ok_or(io::ErrorKind::NotFound)?);

@@ -1,17 +1,39 @@
 //! The engine's own threads, for callers that bring none.
 
+use std::cell::Cell;
 use std::num::NonZero;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rayon_core::{ThreadPool, ThreadPoolBuilder};
+use rayon_core::{ThreadPool, ThreadPoolBuilder, Yield};
 
 use crate::{Threads, process};
 
 /// How long the calling thread stays awake for the last tasks. Waking it would take about as long.
 const PATIENCE: Duration = Duration::from_micros(200);
+/// How long a helper stays awake for the next call, or for the next pass of this one.
+const LINGERING: Duration = Duration::from_micros(300);
+
+thread_local! {
+    /// When this helper last finished a task, unless it has since stopped waiting for more.
+    static LAST_TASK: Cell<Option<Instant>> = const { Cell::new(None) };
+}
+
+/// Keeps the helper that calls it awake, but lets any other thread have its core.
+fn linger() {
+    if LAST_TASK.replace(Some(Instant::now())).is_none() {
+        rayon_core::spawn(|| {
+            while LAST_TASK.get().is_some_and(|last| last.elapsed() < LINGERING) {
+                if rayon_core::yield_now() != Some(Yield::Executed) {
+                    thread::yield_now();
+                }
+            }
+            LAST_TASK.set(None);
+        });
+    }
+}
 
 /// It starts when work is first shared out. If the system refuses threads, there are no helpers.
 #[derive(Default)]
@@ -50,6 +72,7 @@ impl Threads for AtMost {
                 scope.spawn(|_| {
                     work();
                     busy.fetch_sub(1, Ordering::Relaxed);
+                    linger();
                 });
             }
             work();

@@ -51,9 +51,11 @@ struct FromReal<const N: usize>;
 struct ToReal<const N: usize>;
 
 macro_rules! tables {
-    ([$($radix:literal),*], [$($parting:literal),*], [$($len:literal),*]) => {
+    ([$($radix:literal),*], [$($prime:literal),*], [$($parting:literal),*], [$($len:literal),*]) => {
         /// The length of each complex codelet, and its number of arithmetic instructions.
         pub const RADICES: &[(usize, usize)] = &[$(($radix, Radix::<$radix>::INSTRUCTIONS)),*];
+        /// The same for those that take no twiddles.
+        pub const PRIMES: &[(usize, usize)] = &[$(($prime, Radix::<$prime>::INSTRUCTIONS)),*];
         /// The same for the real ones.
         pub const REAL_LENGTHS: &[(usize, usize)] = &[$(($len, FromReal::<$len>::INSTRUCTIONS)),*];
 
@@ -62,6 +64,7 @@ macro_rules! tables {
         pub fn plain<V: Vector>(kind: Kind, len: usize) -> Plain<V> {
             match (kind, len) {
                 $((Kind::ComplexToComplex, $radix) => untwiddled::<V, Radix<$radix>>,)*
+                $((Kind::ComplexToComplex, $prime) => untwiddled::<V, Radix<$prime>>,)*
                 $((Kind::RealToComplex, $len) => untwiddled::<V, FromReal<$len>>,)*
                 $((Kind::ComplexToReal, $len) => untwiddled::<V, ToReal<$len>>,)*
                 _ => unreachable!("there is no codelet of length {len}"),
@@ -91,7 +94,7 @@ mod generated {
 
     include!(concat!(env!("OUT_DIR"), "/codelets.rs"));
 }
-pub use generated::{PARTING_RADICES, RADICES, REAL_LENGTHS, parting, plain, twiddled};
+pub use generated::{PARTING_RADICES, PRIMES, RADICES, REAL_LENGTHS, parting, plain, twiddled};
 
 /// Its methods need a line of the codelet's length, and its twiddles.
 struct Line<V: Vector, const TWIDDLES: usize, const PARTS: bool> {

@@ -112,7 +112,7 @@ struct Split<V: Vector> {
 
 enum Outer<V: Vector> {
     Codelet(Twiddled<V>),
-    /// A prime that is too large for a codelet.
+    /// A prime that has no codelet with twiddles.
     General(Fft<V>),
 }
 
@@ -121,7 +121,7 @@ impl<V: Vector> Fft<V> {
         let len = recipe.len();
         let method = match recipe {
             Recipe::Codelet(1) => Method::Identity,
-            Recipe::Codelet(radix) => {
+            Recipe::Codelet(radix) | Recipe::Prime(radix) => {
                 Method::Codelet(codelets::plain(Kind::ComplexToComplex, *radix))
             }
             Recipe::RealCodelet(_) => unreachable!("a complex transform has a complex recipe"),

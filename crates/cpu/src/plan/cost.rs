@@ -7,7 +7,7 @@ use dftops_core::DType;
 
 use super::{Access, Recipe};
 use crate::caches::Caches;
-use crate::line::codelets::{RADICES, REAL_LENGTHS};
+use crate::line::codelets::{PRIMES, RADICES, REAL_LENGTHS};
 use crate::prefetch::LINE_BYTES;
 use crate::simd::{Real, Vector};
 
@@ -59,6 +59,8 @@ impl Machine {
         let len = recipe.len() as f64;
         match recipe {
             Recipe::Codelet(radix) => self.codelet(instructions(RADICES, *radix), 2 * radix),
+            // Most of its operands come from memory.
+            Recipe::Prime(prime) => 1.5 * self.codelet(instructions(PRIMES, *prime), 2 * prime),
             Recipe::RealCodelet(len) => self.codelet(instructions(REAL_LENGTHS, *len), *len),
             Recipe::Split { inner, outer } => {
                 let across = match **outer {

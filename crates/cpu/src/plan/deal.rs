@@ -25,7 +25,7 @@ impl Planner {
         let unit = machine.lanes << usize::from(folding.is_real);
         let is_alike = |side: &Samples| side.end.element.is_complex() != folding.is_real;
         let columns = len / unit;
-        let most_columns = machine.caches.0[1] / 4 / (2 * machine.vector_bytes());
+        let most_columns = machine.caches.0[1] / 2 / (2 * machine.vector_bytes());
         let suits = len.is_multiple_of(unit)
             && (machine.lanes..=most_columns).contains(&columns)
             && [folding.source, folding.target].iter().flatten().all(is_alike);
@@ -55,11 +55,12 @@ impl Deal {
         let (columns, lanes) = (recipe.len(), machine.lanes);
         let first =
             machine.line(&Recipe::Codelet(lanes)) / lanes as f64 + 1.6 * machine.transposed() + 2.0;
+        // The tables and the tensors pass through the caches too.
         let misses =
-            machine.cache_misses(self.scratch_bytes()) * (recipe.visits() + columns) as f64;
+            machine.cache_misses(3 * self.scratch_bytes()) * (recipe.visits() + columns) as f64;
         let transform =
             first * columns.next_multiple_of(lanes) as f64 + machine.line(recipe) + misses;
-        let bins = if self.folding.is_real { 7.0 } else { 5.0 };
+        let bins = if self.folding.is_real { 9.0 } else { 6.0 };
         self.transforms() as f64 * (transform + bins * columns as f64) + 4.0 * cost::CALL
     }
 }

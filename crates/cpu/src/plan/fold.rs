@@ -270,8 +270,11 @@ impl Fold {
         let matrix_misses = 3.2 * machine.cache_misses(self.matrix_bytes().saturating_mul(2));
 
         // The turn takes this for each element of the matrix.
-        let mut turn = 1.6 * transposed + 3.2;
-        turn += if self.is_plane() { 0.0 } else { 1.9 };
+        let turn = match (self.is_plane(), self.folding.is_real) {
+            (true, false) => 1.1 * transposed,
+            (true, true) => 1.6 * transposed + 3.2,
+            (false, _) => 1.6 * transposed + 5.1,
+        };
         let lone_turn = if last_rows == 1 { 2.6 } else { turn };
         let turns = full * turn + if is_last_full { 0.0 } else { lone_turn };
         let moved = if self.folding.is_real || self.parts_source() {

@@ -57,7 +57,7 @@ impl Sums {
     /// Of one strip.
     fn cycles(self) -> f64 {
         let products = self.products() as f64;
-        1.2 * products + 22.0 * self.sample_quads() as f64 + 10.0 * cost::CALL
+        1.35 * products + 22.0 * self.sample_quads() as f64 + 10.0 * cost::CALL
     }
 }
 

@@ -5,12 +5,14 @@ use std::fmt;
 use std::rc::Rc;
 
 use super::Machine;
-use crate::line::codelets::{PARTING_RADICES, RADICES, REAL_LENGTHS};
+use crate::line::codelets::{PARTING_RADICES, PRIMES, RADICES, REAL_LENGTHS};
 
 /// A way to do a transform of one length.
 #[derive(Debug, PartialEq)]
 pub enum Recipe {
     Codelet(usize),
+    /// A codelet that takes no twiddles.
+    Prime(usize),
     /// The whole of a real transform, in either direction.
     RealCodelet(usize),
     /// `outer` is a codelet or a prime.
@@ -27,7 +29,10 @@ pub enum Recipe {
 impl Recipe {
     pub fn len(&self) -> usize {
         match self {
-            Self::Codelet(len) | Self::RealCodelet(len) | Self::Rader { prime: len, .. } => *len,
+            Self::Codelet(len)
+            | Self::Prime(len)
+            | Self::RealCodelet(len)
+            | Self::Rader { prime: len, .. } => *len,
             Self::Split { inner, outer } => inner.len() * outer.len(),
         }
     }
@@ -76,7 +81,7 @@ impl Recipe {
     /// The elements of scratch memory that it needs beside such a tile.
     pub fn spare_len(&self) -> usize {
         match self {
-            Self::Codelet(_) | Self::RealCodelet(_) => 0,
+            Self::Codelet(_) | Self::Prime(_) | Self::RealCodelet(_) => 0,
             Self::Split { inner, outer } => inner.work_len().max(outer.work_len()),
             Self::Rader { convolution, .. } => convolution.len() + convolution.work_len(),
         }
@@ -90,7 +95,7 @@ impl Recipe {
     /// The elements that pass through a codelet, each counted every time.
     pub fn visits(&self) -> usize {
         match self {
-            Self::Codelet(len) => *len,
+            Self::Codelet(len) | Self::Prime(len) => *len,
             Self::RealCodelet(len) => len / 2 + 1,
             Self::Split { inner, outer } => {
                 outer.len() * inner.visits() + inner.len() * outer.visits()
@@ -103,7 +108,7 @@ impl Recipe {
 impl fmt::Display for Recipe {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Codelet(len) | Self::RealCodelet(len) => write!(f, "{len}"),
+            Self::Codelet(len) | Self::Prime(len) | Self::RealCodelet(len) => write!(f, "{len}"),
             Self::Split { inner, outer } => write!(f, "{inner}*{outer}"),
             Self::Rader { prime, convolution } => write!(f, "{prime}(Rader {convolution})"),
         }
@@ -139,8 +144,10 @@ impl Book {
         let mut candidates = Vec::new();
         match rough_factors(len)[..] {
             [] if len == 1 => candidates.push(Recipe::Codelet(1)),
+            [_] if has_codelet(len) => candidates.push(Recipe::Prime(len)),
             [prime] if prime == len => {
-                let exact = Some(prime - 1).filter(|&len| is_smooth(len));
+                let exact = Some(prime - 1)
+                    .filter(|&len| rough_factors(len).iter().all(|&factor| has_codelet(factor)));
                 for len in exact.into_iter().chain(smooth_lengths_from(2 * prime - 3)) {
                     candidates.push(Recipe::Rader { prime, convolution: self.best(len) });
                 }
@@ -167,8 +174,12 @@ impl Book {
     }
 }
 
-/// The largest prime that has a codelet.
+/// The largest prime that has a codelet with twiddles.
 const LARGEST_SMOOTH_PRIME: usize = 13;
+
+fn has_codelet(rough_prime: usize) -> bool {
+    PRIMES.iter().any(|&(prime, _)| prime == rough_prime)
+}
 
 pub fn is_smooth(len: usize) -> bool {
     rough_part(len) == 1
@@ -183,7 +194,7 @@ fn rough_part(mut len: usize) -> usize {
     len
 }
 
-/// The prime factors that have no codelet, smallest first.
+/// The prime factors that have no such codelet, smallest first.
 fn rough_factors(len: usize) -> Vec<usize> {
     let (mut rest, mut factors) = (rough_part(len), Vec::new());
     let mut divisor = LARGEST_SMOOTH_PRIME;

@@ -1,12 +1,10 @@
 //! AVX2 with FMA and F16C. Its shuffles mostly stay within each half of a register.
 
 use std::arch::x86_64::*;
-use std::mem::transmute;
 
 use half::f16;
 
-use super::stored::load_then_transpose;
-use super::{Stored, Vector, intrinsics, pin};
+use super::{Vector, intrinsics, pin};
 
 pub fn is_available() -> bool {
     is_x86_feature_detected!("avx2")
@@ -70,23 +68,6 @@ impl Vector for F32 {
         unsafe {
             let lanes = _mm256_blend_ps::<1>(self.0, first.0);
             Self(_mm256_permutevar8x32_ps(lanes, _mm256_setr_epi32(0, 7, 6, 5, 4, 3, 2, 1)))
-        }
-    }
-
-    /// Loads bring the halves together, which takes no shuffle.
-    #[inline(always)]
-    unsafe fn load_transposed<S: Stored<f32>>(row: impl Fn(usize) -> *const S) -> [Self; 8] {
-        // SAFETY: the caller's rows are readable, and the arrays hold the same registers.
-        unsafe {
-            if size_of::<S>() != size_of::<f32>() {
-                return load_then_transpose::<Self, S>(row);
-            }
-            let [a, b] = [load_halves(row(0), row(4)), load_halves(row(1), row(5))];
-            let [c, d] = [load_halves(row(2), row(6)), load_halves(row(3), row(7))];
-            transmute::<[[__m256; 4]; 2], [Self; 8]>([
-                transpose_halves([a[0], b[0], c[0], d[0]]),
-                transpose_halves([a[1], b[1], c[1], d[1]]),
-            ])
         }
     }
 
@@ -166,14 +147,6 @@ fn halves(a: __m256, b: __m256) -> [F32; 2] {
         F32(_mm256_permute2f128_ps::<LOW_HALVES>(a, b)),
         F32(_mm256_permute2f128_ps::<HIGH_HALVES>(a, b)),
     ]
-}
-
-/// As [`halves`], of the vectors at `a` and `b`.
-#[inline(always)]
-unsafe fn load_halves<S>(a: *const S, b: *const S) -> [__m256; 2] {
-    let (a, b) = (a.cast::<f32>(), b.cast::<f32>());
-    // SAFETY: the caller's vectors are readable.
-    unsafe { [pin_ps(_mm256_loadu2_m128(b, a)), pin_ps(_mm256_loadu2_m128(b.add(4), a.add(4)))] }
 }
 
 /// Transposes the 4 by 4 matrix in each half.

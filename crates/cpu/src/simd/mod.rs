@@ -3,6 +3,7 @@
 //! A [`Vector`] holds the same sample of several lines, so arithmetic never crosses lanes.
 
 mod level;
+#[cfg_attr(target_arch = "x86_64", path = "sse2.rs")]
 mod portable;
 mod stored;
 
