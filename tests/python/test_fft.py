@@ -243,3 +243,12 @@ def test_the_example_runs():
 def test_any_number_of_axes(name, shape):
     x = signal(name, shape)
     assert_same(getattr(dftops.fft, name)(x), getattr(scipy.fft, name)(x))
+
+
+@pytest.mark.parametrize("lengths", [None, (300, 256)])
+def test_a_large_result_starts_on_a_cache_line(lengths):
+    signal = np.random.default_rng(0).standard_normal((3, 256, 256), np.float32)
+    result = dftops.fft.rfft2(signal, lengths)
+    assert result.ctypes.data % 64 == 0
+    assert result.flags.c_contiguous and result.flags.writeable
+    np.testing.assert_allclose(result, np.fft.rfft2(signal, lengths, (1, 2)), atol=1e-3)

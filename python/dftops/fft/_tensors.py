@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from dftops._native import Operation, Tensor
 from dftops._torch_tensors import host_capsule, readable, write
+from dftops.fft._results import allocator
 from dftops.runtime import from_dlpack
 
 Memory: TypeAlias = NDArray[Any] | Tensor
@@ -79,7 +80,7 @@ class Input:
         operation.run(_apart(self.memory, target), _apart(operand, target), target, threads)
 
     def empty(self, shape: Sequence[int], dtype: str) -> Any:
-        return np.empty(shape, dtype)
+        return allocator(shape)(shape, dtype)
 
     def wrap(self, result: NDArray[Any]) -> Any:
         return result

@@ -5,6 +5,7 @@ Reading the arguments takes several times as long as a small transform, so it is
 
 import functools
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from dftops._native import Operation, Tensor
 from dftops._torch_tensors import host_capsule
 from dftops.fft._arguments import axes_and_lengths
+from dftops.fft._results import allocator
 
 _MAX_OPERATIONS = 256
 
@@ -26,10 +28,10 @@ def transform(x: Any, kind: str, inverse: bool, axes: Any, norm: Any, threads: i
     else:
         return None
     try:
-        operation, shape, dtype = _prepared(x.shape, x.dtype, kind, inverse, axes, norm)
+        operation, allocate, shape, dtype = _prepared(x.shape, x.dtype, kind, inverse, axes, norm)
     except (TypeError, ValueError):
         return None
-    result = np.empty(shape, dtype)
+    result = allocate(shape, dtype)
     operation.run(memory, None, result, threads)
     return result if is_array else sys.modules["torch"].from_numpy(result)
 
@@ -37,7 +39,7 @@ def transform(x: Any, kind: str, inverse: bool, axes: Any, norm: Any, threads: i
 @functools.lru_cache(_MAX_OPERATIONS)
 def _prepared(
     shape: tuple[int, ...], dtype: Any, kind: str, inverse: bool, axes: Any, norm: Any
-) -> tuple[Operation, tuple[int, ...], np.dtype[Any]]:
+) -> tuple[Operation, Callable[..., Any], tuple[int, ...], np.dtype[Any]]:
     listed = () if axes is None else axes if type(axes) is tuple else (axes,)
     if any(type(axis) is not int for axis in listed):
         raise TypeError("other kinds of axes may change, so they are no key for a cache")
@@ -55,5 +57,6 @@ def _prepared(
     if not lengths[-1]:
         raise ValueError("a lone bin has a rule of its own")
     operation = Operation.transform(kind, inverse, axes, lengths, norm)
-    code = ("fd" if kind == "c2r" else "FD")[is_double]
-    return operation, tuple(operation.output_shape(shape)), np.dtype(code)
+    shape = tuple(operation.output_shape(shape))
+    dtype = np.dtype(("fd" if kind == "c2r" else "FD")[is_double])
+    return operation, allocator(shape), shape, dtype

@@ -189,11 +189,13 @@ impl Fold {
             && matches!(self.folding.spectrum, Spectrum::Held { .. })
     }
 
-    /// Whether each bundle of the matrix would take just the room of its rows in the target.
+    /// Whether each bundle of the matrix can wait in the room of its rows in the target. A matrix
+    /// that fits half the first-level cache is better off in scratch memory.
     pub fn fits_target(&self) -> bool {
         let row_bytes = self.columns() * self.element_bytes() / self.machine.lanes;
         matches!(self.folding.spectrum, Spectrum::Held { row_stride_bytes, .. } if row_stride_bytes == Some(row_bytes as isize))
             && !(self.folding.is_real || self.is_filter())
+            && self.rows() * row_bytes > self.machine.caches.0[0] / 2
             && (self.rows() | self.columns()).is_multiple_of(self.machine.lanes)
     }
 
@@ -293,8 +295,13 @@ impl Fold {
             _ => {
                 let columns_len = if self.is_twosided() { 2.0 * columns_len } else { columns_len };
                 let each = if self.is_plane() {
-                    let own_images = if self.folding.is_real { 2.0 } else { 0.0 };
-                    transposed * ((columns_len + own_images) / lanes).ceil() * lanes
+                    // A real plane's rows do not start on cache lines.
+                    let (own_images, rate) = if self.folding.is_real && !self.is_twosided() {
+                        (2.0, 1.0)
+                    } else {
+                        (0.0, 0.7)
+                    };
+                    rate * transposed * ((columns_len + own_images) / lanes).ceil() * lanes
                 } else {
                     6.4 * columns_len
                 };

@@ -3,7 +3,7 @@
 use super::traffic::Pace;
 use super::{Builder, Executable, Places, Traffic};
 use crate::Error;
-use crate::plan::{self, Buffer, Loop};
+use crate::plan::{self, Buffer, Loop, Plan};
 use crate::scratch::Scratch;
 use crate::threads::Context;
 
@@ -28,9 +28,13 @@ impl Chain {
             Ok((build(link, Traffic { streams, ..inner })?, *buffer))
         });
         let links: Vec<_> = links.collect::<Result<_, Error>>()?;
+        let mut pace = pace(links.iter().map(|(link, _)| link.visits()).sum());
+        if let (Some(pace), [(Plan::Fold(fold), _)]) = (&mut pace, &plan.links[..]) {
+            pace.writes_early |= fold.fits_target();
+        }
         Ok(Self {
             blocks: plan.blocks.clone(),
-            pace: pace(links.iter().map(|(link, _)| link.visits()).sum()),
+            pace,
             links,
             temp_bytes: plan.temp_bytes,
 

@@ -46,6 +46,8 @@ pub struct Pace {
     /// Of a block's source, target and weights.
     patches: [Patch; 3],
     visits: usize,
+    /// Whether the writing starts too soon to wait for the block's own target.
+    pub writes_early: bool,
 }
 
 impl Pace {
@@ -56,14 +58,18 @@ impl Pace {
         blocks: usize,
         visits: usize,
     ) -> Option<Self> {
-        (traffic.prefetches && pays(&patches, blocks)).then_some(Self { patches, visits })
+        let writes_early = patches[1].bytes() / 2 > patches[0].bytes();
+        (traffic.prefetches && pays(&patches, blocks)).then_some(Self {
+            patches,
+            visits,
+            writes_early,
+        })
     }
 
     /// The patches are fetched in the order that they are needed.
     pub fn aim(&self, prefetcher: &mut Prefetcher, block: Places, next: Option<Places>) {
         let [source, target, weights] = self.patches;
-        // With little to read, the writing starts too soon to wait for the block's own target.
-        let written = if target.bytes() > 2 * source.bytes() { next } else { Some(block) };
+        let written = if self.writes_early { next } else { Some(block) };
         let target = written.map(|block| (block.target.cast_const(), target)).unwrap_or_default();
         let source = next.map(|next| (next.source, source)).unwrap_or_default();
         prefetcher.aim(&[(block.weights, weights), target, source], self.visits);

@@ -37,6 +37,7 @@ fn every_plan_is_right_with_rows_and_columns_left_over() {
         [48, 16],
         [64, 14],
         [64, 45],
+        [80, 48],
     ];
     let shapes = lines.into_iter().chain(planes.map(|[rows, columns]| vec![2, rows, columns]));
     for shape in sample(shapes) {
@@ -181,6 +182,7 @@ fn streaming_the_target_changes_no_bit() {
         usual(Kind::RealToComplex, &[67, 45, 75], &[1, 2]),
         usual(Kind::RealToComplex, &[18, 20, 640], &[0, 1]),
         usual(Kind::ComplexToReal, &[1, 500, 528], &[1, 2]),
+        usual(Kind::ComplexToComplex, &[3, 80, 96], &[1, 2]),
         filter(&[61, 4096], &[4096]),
     ];
     for case in sample(cases).map(|request| Case::dense(request, DType::F32)) {
