@@ -152,7 +152,7 @@ impl Planner {
             .cache_misses(between_bytes.saturating_add(temp_bytes[1]).saturating_mul(2));
         let vectors =
             (between_bytes / self.machine.vector_bytes()) as f64 * (links.len() - 1) as f64;
-        let own = 16.0 * cost::CALL * links.len() as f64 + 4.0 * vectors * misses;
+        let own = 16.0 * cost::CALL * links.len() as f64 + 4.4 * vectors * misses;
         let each = own + links.iter().map(|(link, _)| link.cycles()).sum::<f64>();
         let cycles = each * Loop::turns(&blocks) as f64;
         Plan::Chain(Chain { blocks, links, temp_bytes, patches: block.patches(), cycles })
