@@ -63,6 +63,15 @@ impl Vector for F32 {
     }
 
     #[inline(always)]
+    fn mirror(self, first: Self) -> Self {
+        // SAFETY: `self` is proof of the instruction set.
+        unsafe {
+            let lanes = _mm256_blend_ps::<1>(self.0, first.0);
+            Self(_mm256_permutevar8x32_ps(lanes, _mm256_setr_epi32(0, 7, 6, 5, 4, 3, 2, 1)))
+        }
+    }
+
+    #[inline(always)]
     fn transpose(rows: [Self; 8]) -> [Self; 8] {
         let mut columns = rows;
         // SAFETY: the rows are proof of the instruction set.
@@ -190,6 +199,14 @@ impl Vector for F64 {
                 Self(_mm256_permute4x64_pd::<SWAP_MIDDLE>(_mm256_unpackhi_pd(self.0, other.0))),
             ]
         }
+    }
+
+    #[inline(always)]
+    fn mirror(self, first: Self) -> Self {
+        // SAFETY: `self` is proof of the instruction set.
+        Self(unsafe {
+            _mm256_permute4x64_pd::<0b01_10_11_00>(_mm256_blend_pd::<1>(self.0, first.0))
+        })
     }
 
     #[inline(always)]
