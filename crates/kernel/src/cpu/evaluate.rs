@@ -9,7 +9,7 @@ use super::lanes::{self, Lane};
 use super::tile::{Move, Tile};
 use crate::body::Class;
 use crate::expr::Node;
-use crate::{DataType, Unary};
+use crate::{DataType, MAX_INPUTS, Unary};
 
 /// Registers start on cache lines.
 const LINE_WORDS: usize = 8;
@@ -44,12 +44,19 @@ pub(super) struct Evaluator<'a> {
     registers: Vec<*mut u64>,
     /// Where each step's values are: in its register, or still in an input.
     values: Vec<*const u8>,
+    /// Which inputs have a register to themselves, and the place and the shape of the tile in that.
+    is_kept: [bool; MAX_INPUTS],
+    held: [Option<(isize, [usize; 2])>; MAX_INPUTS],
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(bound: &'a BoundLaunch, tile_elems: usize) -> Self {
         let steps = &bound.launch.routine.body.0;
-        let (numbers, count) = assign_registers(steps);
+        let is_kept = std::array::from_fn(|at| at < bound.output() && is_repeated(bound, at));
+        let (numbers, count) = assign_registers(steps, |node| match node {
+            Node::Input(tensor) => is_kept[tensor],
+            _ => matches!(node, Node::Constant(_)),
+        });
         let register_words = tile_elems.next_multiple_of(LINE_WORDS);
         let mut memory = vec![0; count * register_words + LINE_WORDS];
         let first = memory.as_mut_ptr().map_addr(|start| start.next_multiple_of(8 * LINE_WORDS));
@@ -65,17 +72,40 @@ impl<'a> Evaluator<'a> {
             }
         }
         let values = registers.iter().map(|register| register.cast_const().cast()).collect();
-        Self { bound, _memory: memory, register_words, registers, values }
+        Self { bound, _memory: memory, register_words, registers, values, is_kept, held: [None; _] }
     }
 
     /// Where the body's values for `tile` are, until the next call. The tile is of the bound launch's nests.
     pub fn evaluate(&mut self, tile: &Tile) -> *const u8 {
+        self.evaluate_with(tile, self.registers[self.registers.len() - 1])
+    }
+
+    /// As [`Self::evaluate`], for a map whose output is no input. It gives `None` if the last step
+    /// could write the tile of the output itself.
+    pub fn evaluate_to_output(&mut self, tile: &Tile) -> Option<*const u8> {
+        let (routine, output) = (&self.bound.launch.routine, self.bound.output());
+        let (last, dtype) = routine.body.0[routine.body.0.len() - 1];
+        let is_computed = last.operands().next().is_some() && dtype == routine.dtypes[output];
+        // A register is whole words.
+        let is_words = |to: &*const u8| to.addr().is_multiple_of(8) && tile.len().is_multiple_of(2);
+        let Some(to) = self.bound.in_place(output, tile).filter(|to| is_computed && is_words(to))
+        else {
+            return Some(self.evaluate(tile));
+        };
+        self.evaluate_with(tile, to.cast_mut().cast());
+        None
+    }
+
+    /// `last` takes the place of the last step's register.
+    fn evaluate_with(&mut self, tile: &Tile, last: *mut u64) -> *const u8 {
         let (isa, steps, len) = (self.bound.isa, &self.bound.launch.routine.body.0, tile.len());
         assert!(len <= self.register_words);
         let class = |step: usize| Class::of(steps[step].1);
         for (step, &(node, dtype)) in steps.iter().enumerate() {
-            // SAFETY: the register lies in our memory, and is apart from those of the operands.
-            let out = unsafe { slice::from_raw_parts_mut(self.registers[step], len) };
+            let register = if step + 1 == steps.len() { last } else { self.registers[step] };
+            let words = if class(step) == Class::F32 { len.div_ceil(2) } else { len };
+            // SAFETY: the register holds the tile, and is apart from those of the operands.
+            let out = unsafe { slice::from_raw_parts_mut(register, words) };
             match node {
                 Node::Constant(_) => {}
                 Node::Integer(_) => unreachable!("a body has only constants"),
@@ -106,32 +136,43 @@ impl<'a> Evaluator<'a> {
         unsafe { slice::from_raw_parts(self.values[step].cast(), len) }
     }
 
-    fn load(&self, tensor: usize, dtype: DataType, tile: &Tile, register: &mut [u64]) -> *const u8 {
+    fn load(&mut self, tensor: usize, dtype: DataType, tile: &Tile, register: &mut [u64]) -> *const u8 {
         if let Some(first) = self.bound.in_place(tensor, tile) {
             return first;
         }
         let to = (register.as_mut_ptr().cast(), [tile.columns.len as isize, 1]);
+        let wanted = (tile.places[tensor], tile.shape());
+        if self.is_kept[tensor] && self.held[tensor].replace(wanted) == Some(wanted) {
+            return to.0;
+        }
         let from = (self.bound.address(tensor, &tile.places).cast_const(), tile.strides(tensor));
-        // SAFETY: the bound launch vouches for the tile, and the register has a word for each of its elements.
+        // SAFETY: the bound launch vouches for the tile, and the register has room for it.
         unsafe { Move { isa: self.bound.isa, shape: tile.shape(), from, to }.widen(dtype) };
         to.0
     }
 }
 
-/// A register for each step, and how many there are. One is free after its last reader, but a
-/// constant's is its own for good.
-fn assign_registers(steps: &[(Node, DataType)]) -> (Vec<usize>, usize) {
-    let is_constant = |step: usize| matches!(steps[step].0, Node::Constant(_));
+/// Whether the next tile may read the same elements of this input, since that is broadcast.
+fn is_repeated(bound: &BoundLaunch, tensor: usize) -> bool {
+    let mut loops = bound.launch.nests.iter().flat_map(|nest| &nest.0);
+    let reads = bound.launch.routine.body.0.iter().filter(|step| step.0 == Node::Input(tensor));
+    loops.any(|each| each.len > 1 && each.strides[tensor] == 0) && reads.count() == 1
+}
+
+/// A register for each step, and how many there are. One is free after its last reader, unless
+/// its step keeps it for good.
+fn assign_registers(steps: &[(Node, DataType)], keeps: impl Fn(Node) -> bool) -> (Vec<usize>, usize) {
+    let is_kept = |step: usize| keeps(steps[step].0);
     let mut last_readers = vec![None; steps.len()];
     for (step, (node, _)) in steps.iter().enumerate() {
         node.operands().for_each(|operand| last_readers[operand] = Some(step));
     }
     let (mut numbers, mut free, mut count) = (Vec::new(), Vec::new(), 0);
     for (step, (node, _)) in steps.iter().enumerate() {
-        let reused = if is_constant(step) { None } else { free.pop() };
+        let reused = if is_kept(step) { None } else { free.pop() };
         numbers.push(reused.unwrap_or(count));
         count += usize::from(reused.is_none());
-        for operand in node.operands().filter(|&operand| !is_constant(operand)) {
+        for operand in node.operands().filter(|&operand| !is_kept(operand)) {
             if last_readers[operand].take_if(|reader| *reader == step).is_some() {
                 free.push(numbers[operand]);
             }

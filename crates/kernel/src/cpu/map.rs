@@ -1,7 +1,10 @@
 //! Elementwise kernels, and copies.
 
+use dftops_cpu::Simd;
+
 use super::BoundLaunch;
 use super::evaluate::Evaluator;
+use super::product::CurveLoop;
 use super::tile::{Chunks, Move, TILE_ELEMS, Tile};
 use crate::expr::Node;
 use crate::nest::Loop;
@@ -9,13 +12,14 @@ use crate::nest::Loop;
 /// The width of a tile that is read along its columns and written along its rows.
 const TRANSPOSING_COLUMNS: usize = 32;
 
-pub(super) fn run(bound: &BoundLaunch) {
+pub(super) fn run(bound: &BoundLaunch, simd: Simd) {
     let (steps, output) = (&bound.launch.routine.body.0, bound.output());
     let dtype = bound.launch.routine.dtypes[output];
     let (rows, columns) = tiling(&bound.launch.nests[0].0, output);
     let (across, work) =
         (columns.count(), bound.launch.nests[0].count().saturating_mul(steps.len()));
     let copied = if let [(Node::Input(tensor), _)] = steps[..] { Some(tensor) } else { None };
+    let curve = CurveLoop::of(bound.launch, simd);
 
     bound.share(rows.count() * across, work, &|tiles| {
         let mut evaluator = None;
@@ -32,9 +36,16 @@ pub(super) fn run(bound: &BoundLaunch) {
                 let from = (bound.address(tensor, &places).cast_const(), tile.strides(tensor));
                 // SAFETY: the bound launch vouches for the tile in both tensors, which have one type.
                 unsafe { moving(from).copy(dtype.size_bytes()) };
+            } else if let Some(curve) = &curve
+                && let (Some(from), Some(_)) = (bound.in_place(0, &tile), bound.in_place(1, &tile))
+            {
+                // SAFETY: the bound launch vouches for the tile, which is dense in both tensors.
+                unsafe { curve.run(from.cast(), to.0.cast(), tile.len()) };
             } else {
                 let new = || Evaluator::new(bound, rows.step * columns.step);
-                let values = evaluator.get_or_insert_with(new).evaluate(&tile);
+                let Some(values) = evaluator.get_or_insert_with(new).evaluate_to_output(&tile) else {
+                    continue;
+                };
                 // SAFETY: the bound launch vouches for the tile, and there is a value for each element.
                 unsafe { moving((values, [along.len as isize, 1])).narrow(dtype) };
             }

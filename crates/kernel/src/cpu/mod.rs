@@ -13,12 +13,14 @@ mod product;
 mod recurrent;
 mod reduce;
 mod tile;
+#[cfg(target_arch = "x86_64")]
+mod transpose;
 
 use std::ops::Range;
 
 use dftops_cpu::{Engine, Threads};
 pub use product::{
-    Convolution, Fill, Finish, Floats, Taps, curve_before_addition, multiply_packed, pack_matrix,
+    Convolution, Fill, Finish, Floats, HAS_DIRECT_PRODUCTS, Taps, curve_before_addition, multiply_packed, pack_matrix,
     packed_matrix_len,
 };
 pub use recurrent::{Cell, Recurrence};
@@ -44,7 +46,7 @@ pub unsafe fn run(launch: &Launch, storages: &[*mut u8], engine: Engine) {
     let (isa, threads) = (Isa::named(engine.simd.name()), engine.threads);
     let bound = BoundLaunch { launch, storages, isa, threads };
     match (launch.routine.form, Class::of(launch.routine.body.dtype())) {
-        (Form::Map, _) => map::run(&bound),
+        (Form::Map, _) => map::run(&bound, engine.simd),
         (Form::Indexed, _) => indexed::run(&bound),
         (Form::Reduce(op), Class::Int) => reduce::run::<i64>(&bound, op),
         (Form::Reduce(op), Class::F32) => reduce::run::<f32>(&bound, op),

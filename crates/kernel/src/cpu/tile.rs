@@ -92,6 +92,8 @@ impl Move {
             match size_bytes {
                 1 => self.converting(|bits: u8| bits),
                 2 => self.converting(|bits: u16| bits),
+                #[cfg(target_arch = "x86_64")]
+                4 if super::transpose::copy(self) => {}
                 4 => self.converting(|bits: u32| bits),
                 _ => self.converting(|bits: u64| bits),
             }

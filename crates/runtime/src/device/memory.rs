@@ -4,7 +4,9 @@ use std::any::Any;
 use std::sync::Mutex;
 
 use super::Backend;
-use crate::{Device, Error, lock};
+#[cfg(unix)]
+use super::arena::{Arena, MIN_ARENA_BYTES};
+use crate::{Device, DeviceKind, Error, lock};
 
 /// Sizes are rounded up to this, which is also how the host's buffers are aligned.
 pub(super) const GRAIN_BYTES: usize = 64;
@@ -16,7 +18,7 @@ pub(crate) struct Memory {
     /// Null on a device whose memory has no addresses.
     pub address: *mut u8,
     pub size_bytes: usize,
-    /// Frees it when dropped.
+    /// Frees it when dropped, unless it is the arena's.
     #[allow(dead_code, reason = "only WebGPU looks at it")]
     pub owner: Box<dyn Any + Send + Sync>,
 }
@@ -41,17 +43,27 @@ pub struct MemoryUse {
 }
 
 /// It grows to at most 1.4 times the most that tensors have needed at once.
-#[derive(Default)]
 pub(super) struct Pool(Mutex<Buffers>);
 
 #[derive(Default)]
 struct Buffers {
     /// The one that has waited longest is first.
     idle: Vec<Memory>,
+    /// On the CPU, it has the large buffers.
+    #[cfg(unix)]
+    arena: Option<Arena>,
     usage: MemoryUse,
 }
 
 impl Pool {
+    pub fn new(_kind: DeviceKind) -> Self {
+        Self(Mutex::new(Buffers {
+            #[cfg(unix)]
+            arena: (_kind == DeviceKind::Cpu).then(Arena::default),
+            ..Buffers::default()
+        }))
+    }
+
     pub fn usage(&self) -> MemoryUse {
         lock(&self.0).usage
     }
@@ -66,18 +78,10 @@ impl Pool {
     fn take(&self, backend: &dyn Backend, size_bytes: usize) -> Result<Memory, Error> {
         let size_bytes = size_bytes.max(1).next_multiple_of(GRAIN_BYTES);
         let mut buffers = lock(&self.0);
-        let memory = match buffers.best_fit(size_bytes) {
-            Some(memory) => memory,
-            None => {
-                let needed_bytes = buffers.usage.live_bytes.saturating_add(size_bytes);
-                let peak_bytes = buffers.usage.peak_live_bytes.max(needed_bytes);
-                buffers.shrink_to((peak_bytes - needed_bytes).saturating_add(peak_bytes / 5 * 2));
-                backend.allocate(size_bytes).or_else(|_| {
-                    buffers.shrink_to(0);
-                    backend.allocate(size_bytes)
-                })?
-            }
-        };
+        let memory = buffers.take(backend, size_bytes).or_else(|_| {
+            buffers.shrink_to(0);
+            buffers.take(backend, size_bytes)
+        })?;
         let usage = &mut buffers.usage;
         usage.live_bytes += memory.size_bytes;
         usage.peak_live_bytes = usage.peak_live_bytes.max(usage.live_bytes);
@@ -89,6 +93,10 @@ impl Pool {
         let mut buffers = lock(&self.0);
         buffers.usage.live_bytes -= memory.size_bytes;
         buffers.usage.pooled_bytes += memory.size_bytes;
+        #[cfg(unix)]
+        if let Some(arena) = buffers.arena.as_mut().filter(|_| memory.size_bytes >= MIN_ARENA_BYTES) {
+            return arena.give_back(memory.address, memory.size_bytes);
+        }
         buffers.idle.push(memory);
         if buffers.idle.len() > MAX_IDLE_BUFFERS {
             buffers.remove(0);
@@ -97,6 +105,31 @@ impl Pool {
 }
 
 impl Buffers {
+    fn take(&mut self, backend: &dyn Backend, size_bytes: usize) -> Result<Memory, Error> {
+        #[cfg(unix)]
+        if let Some(arena) = self.arena.as_mut().filter(|_| size_bytes >= MIN_ARENA_BYTES) {
+            let lacking = || Error::OutOfMemory { size_bytes };
+            let (size_bytes, idle_bytes) =
+                (Arena::whole_pages(size_bytes).ok_or_else(lacking)?, arena.idle_bytes());
+            let address = arena.take(size_bytes).ok_or_else(lacking)?;
+            self.usage.pooled_bytes -= idle_bytes - arena.idle_bytes();
+            // New pages take no memory until they are written.
+            self.make_room(size_bytes);
+            return Ok(Memory { address, size_bytes, owner: Box::new(()) });
+        }
+        self.best_fit(size_bytes).map(Ok).unwrap_or_else(|| {
+            self.make_room(size_bytes);
+            backend.allocate(size_bytes)
+        })
+    }
+
+    /// Keeps the pool within its limit, when a buffer of this size is about to be in use.
+    fn make_room(&mut self, size_bytes: usize) {
+        let needed_bytes = self.usage.live_bytes.saturating_add(size_bytes);
+        let peak_bytes = self.usage.peak_live_bytes.max(needed_bytes);
+        self.shrink_to((peak_bytes - needed_bytes).saturating_add(peak_bytes / 5 * 2));
+    }
+
     /// Of equal ones the last to come back, which may still be in the cache.
     fn best_fit(&mut self, size_bytes: usize) -> Option<Memory> {
         let sizes = self.idle.iter().map(|memory| memory.size_bytes).enumerate().rev();
@@ -107,8 +140,13 @@ impl Buffers {
     }
 
     fn shrink_to(&mut self, pooled_bytes: usize) {
-        while self.usage.pooled_bytes > pooled_bytes {
+        while self.usage.pooled_bytes > pooled_bytes && !self.idle.is_empty() {
             self.remove(0);
+        }
+        #[cfg(unix)]
+        if let Some(arena) = self.arena.as_mut().filter(|_| self.usage.pooled_bytes > pooled_bytes) {
+            arena.shrink_to(pooled_bytes);
+            self.usage.pooled_bytes = arena.idle_bytes();
         }
     }
 

@@ -1,5 +1,7 @@
 //! Where tensors lie and kernels run.
 
+#[cfg(unix)]
+mod arena;
 mod cpu;
 #[cfg(unix)]
 mod cuda;
@@ -219,7 +221,7 @@ impl Device {
     }
 
     pub(crate) fn new(kind: DeviceKind, ordinal: usize, backend: impl Backend + 'static) -> Self {
-        let (backend, pool) = (Box::new(backend), memory::Pool::default());
+        let (backend, pool) = (Box::new(backend), memory::Pool::new(kind));
         Self(Arc::new(Shared { kind, ordinal, backend, pool }))
     }
 

@@ -8,7 +8,7 @@ use super::{Arguments, Attributes, Body, Operator, Outputs, one, onnx};
 use crate::{Error, Tensor, ops};
 
 pub(super) fn operators() -> Vec<Operator> {
-    let concat = |it: &Arguments| one(ops::concat(&it.tensors()?, it.axis(0)? as isize));
+    let concat = |it: &Arguments| one(ops::concat_in_order(&it.tensors()?, it.axis(0)?));
     let cast_like = |it: &Arguments| one(it.tensor(0)?.converted(it.tensor(1)?.dtype()));
     vec![
         onnx("CastLike", 2..=2, "saturate round_mode", Body::Like(cast_like)),

@@ -144,7 +144,7 @@ fn precision(it: &Arguments, variance: &Tensor) -> Result<Tensor, Error> {
 /// Of a tensor, its mean, its precision, a scale and perhaps a bias.
 fn normalise(inputs: &[&Tensor]) -> Result<Tensor, Error> {
     let scaled = (x() - Expr::input(1)) * Expr::input(2) * Expr::input(3);
-    ops::map("normalise", if inputs.len() > 4 { scaled + Expr::input(4) } else { scaled }, inputs)
+    ops::map_in_order("normalise", if inputs.len() > 4 { scaled + Expr::input(4) } else { scaled }, inputs)
 }
 
 fn layer_norm(it: &Arguments) -> Outputs {
@@ -185,18 +185,30 @@ fn group_norm(it: &Arguments) -> Outputs {
         vector.reshaped(&[groups, if vector.len() == groups { 1 } else { each }, 1])
     };
     let (precision, scale, bias) = (precision(it, &variance)?, parameter(1)?, parameter(2)?);
-    one(normalise(&[&grouped, &mean, &precision, &scale, &bias])?.reshaped(tensor.shape()))
+    let inputs = [&grouped, &mean, &precision, &scale, &bias];
+    if !tensor.has_channels_last() {
+        return one(normalise(&inputs)?.reshaped(tensor.shape()));
+    }
+    let by_channel = inputs[1..].iter().map(|numbers| {
+        let all = numbers.broadcast_to(&[batch, groups, each, 1])?;
+        all.reshaped(&[&[batch, channels], &vec![1; tensor.shape().len() - 2][..]].concat())
+    });
+    let by_channel = by_channel.collect::<Result<Vec<_>, _>>()?;
+    one(normalise(&[tensor].into_iter().chain(&by_channel).collect::<Vec<_>>()))
 }
 
 fn batch_norm(it: &Arguments) -> Outputs {
     let (shape, rows) = (it.tensor(0)?.shape(), by_channel(it.tensor(0)?)?);
-    let tensor = it.tensor(0)?.reshaped(&rows)?;
+    let is_last = it.tensor(0)?.has_channels_last();
+    let tensor = it.tensor(0)?.reshaped(if is_last { shape } else { &rows })?;
+    let mut each = vec![1; tensor.shape().len() - 1];
+    each[0] = rows[1];
     let parameter = |position| {
-        it.optional(position).ok_or_else(|| missing("a parameter"))?.reshaped(&[rows[1], 1])
+        it.optional(position).ok_or_else(|| missing("a parameter"))?.reshaped(&each)
     };
     let (scale, bias, running) = (parameter(1)?, parameter(2)?, [parameter(3)?, parameter(4)?]);
     let is_training = it.attributes.flag("training_mode", false)?;
-    let over_batch = Over { tensor: &tensor, axes: vec![0, 2], keepdims: true };
+    let over_batch = Over { tensor: &tensor, axes: (0..=each.len()).filter(|&axis| axis != 1).collect(), keepdims: true };
     let moments = if is_training { over_batch.moments()? } else { running.clone() };
     let normalised =
         normalise(&[&tensor, &moments[0], &precision(it, &moments[1])?, &scale, &bias])?;

@@ -60,6 +60,11 @@ fn resize(it: &Arguments) -> Outputs {
     drop(unwritten);
     stretches
         .retain(|each| (each.old_len, each.scale, each.region) != (each.new_len, 1.0, [0.0, 1.0]));
+    let is_last = input.has_channels_last();
+    let input = &if is_last { input.channels_moved_last()? } else { input.clone() };
+    for each in stretches.iter_mut().filter(|each| is_last && each.axis > 0) {
+        each.axis = if each.axis == 1 { shape.len() - 1 } else { each.axis - 1 };
+    }
     // Inner axes are gathered element by element, so they go when the tensor is smallest.
     stretches.sort_by_key(|each| match each.new_len < each.old_len {
         true => (0, each.axis),
@@ -89,8 +94,9 @@ fn resize(it: &Arguments) -> Outputs {
     }
     let outside = it.attributes.float("extrapolation_value")?.unwrap_or(0.0);
     let mut crops = stretches.iter().filter(|each| each.transformation == "tf_crop_and_resize");
-    one(crops
-        .try_fold(tensor.converted(dtype)?, |tensor, crop| crop.extrapolated(&tensor, outside)))
+    let tensor = crops
+        .try_fold(tensor.converted(dtype)?, |tensor, crop| crop.extrapolated(&tensor, outside))?;
+    one(if is_last { tensor.channels_moved_back() } else { Ok(tensor) })
 }
 
 fn stretches(it: &Arguments) -> Result<Vec<Stretch>, Error> {

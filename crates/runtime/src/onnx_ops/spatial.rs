@@ -232,7 +232,7 @@ fn average_pool(it: &Arguments) -> Outputs {
     }
     let ones = ops::scalar(images.dtype(), 1.0)?.to(images.device())?.broadcast_to(&shape)?;
     let counts = ops::pool(&ones, Reduction::Sum, &slides)?;
-    one(ops::map("divide", Expr::input(0) / Expr::input(1), &[&sums, &counts]))
+    one(ops::map_in_order("divide", Expr::input(0) / Expr::input(1), &[&sums, &counts]))
 }
 
 fn max_pool(it: &Arguments) -> Outputs {

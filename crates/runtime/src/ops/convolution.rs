@@ -102,7 +102,9 @@ impl Geometry {
             (self.group_channels(weights)?, self.slides.iter().map(taps).collect());
         let (groups, fill, is_transposed) =
             (self.groups, self.fill, self.transposed_lens.is_some());
-        let convolution = Convolution { groups, inputs, outputs, taps, fill, is_transposed };
+        let is_channels_last = false;
+        let convolution =
+            Convolution { groups, inputs, outputs, taps, fill, is_transposed, is_channels_last };
         convolution.is_supported().then_some(Product::Convolution(convolution))
     }
 
@@ -131,14 +133,15 @@ pub(crate) fn pool(images: &Tensor, op: Reduction, slides: &[Slide]) -> Result<T
     let (geometry, rank) = (Geometry::new(images.shape()[1], slides.into()), slides.len());
     let lens = slides.iter().map(|slide| slide.len);
     let shape: Vec<_> = [geometry.groups, 1].into_iter().chain(lens).collect();
-    match geometry.packed_product(&shape).filter(|_| suits_packing(images)) {
-        Some(_) if op == Reduction::Sum => {
-            geometry.convolve(images, &scalar(DataType::F32, 1.0)?.broadcast_to(&shape)?)
+    let product = geometry.packed_product(&shape).filter(|_| suits_packing(images));
+    let output = || geometry.output_shape(images.layout(), &Strided::dense(DataType::F32, &shape)?);
+    match product.map(|it| it.with_channels_last(images.has_channels_last())) {
+        Some(product) if op == Reduction::Sum => {
+            let ones = scalar(DataType::F32, 1.0)?.broadcast_to(&shape)?;
+            product.run(images, &product.pack(&ones)?, Finish::default(), &output()?)
         }
         Some(Product::Convolution(windows)) if op == Reduction::Max => {
-            let shape =
-                geometry.output_shape(images.layout(), &Strided::dense(DataType::F32, &shape)?)?;
-            max_pool(&windows, images, &shape[2..])
+            max_pool(&windows, images, &output()?)
         }
         _ => {
             let windows = windows(images, 2, slides, op.identity(images.dtype()))?;

@@ -1,5 +1,6 @@
 //! A product with constant weights and the steps around it, as one instruction on the CPU.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use dftops_kernel::cpu::{Fill, Finish};
@@ -37,6 +38,8 @@ pub(super) enum Form {
 /// forms of all the weights are never in memory together.
 pub(super) struct Weights {
     pub layout: Strided,
+    /// Whether they are for images with their channels last, where that suits them.
+    pub wants_channels_last: AtomicBool,
     held: Mutex<Held>,
 }
 
@@ -48,7 +51,8 @@ enum Held {
 
 impl Weights {
     pub fn new(tensor: Tensor) -> Self {
-        Self { layout: tensor.layout().clone(), held: Mutex::new(Held::Plain(tensor)) }
+        let (layout, wants_channels_last) = (tensor.layout().clone(), AtomicBool::new(true));
+        Self { layout, wants_channels_last, held: Mutex::new(Held::Plain(tensor)) }
     }
 
     /// Threads that come at once may each pack them, so that no lock is held for long.
@@ -75,9 +79,16 @@ impl Layer {
         let packed = self.weights.packed(&product)?;
         let input = input.converted(DataType::F32)?;
         let addend = addend.map(|addend| addend.converted(DataType::F32)).transpose()?;
+        let in_order = addend.as_ref().filter(|it| it.shape() == shape).map(|addend| {
+            match product.is_channels_last() {
+                true => addend.channels_moved_last()?.contiguous(),
+                false => addend.contiguous(),
+            }
+        });
+        let in_order = in_order.transpose()?;
 
         // What cannot be done inside the product follows it, and so does all that comes after that.
-        let late_addend = addend.as_ref().filter(|it| it.shape() != shape || !it.is_contiguous());
+        let late_addend = addend.as_ref().filter(|it| it.shape() != shape);
         let is_cut_short = late_addend.is_some() && !self.adds_last;
         let dense = Strided::dense(dtype, &shape)?;
         let launch = self.activation.as_ref().map(|it| Launch::new(it, &[&dense], Target::Cpu));
@@ -87,7 +98,7 @@ impl Layer {
         let finish = Finish {
             scale: self.scale.as_deref(),
             shift: self.shift.as_deref(),
-            addend: addend.as_ref().filter(|_| late_addend.is_none()).map(ops::span),
+            addend: in_order.as_ref().map(ops::span),
             adds_last: self.adds_last,
             bounds: self.bounds.filter(|_| !is_cut_short),
             activation: launch.as_ref(),
@@ -98,11 +109,11 @@ impl Layer {
             if let Some([low, high]) = self.bounds.filter(|_| is_cut_short) {
                 sum = sum.binary(Binary::Max, f64::from(low)).binary(Binary::Min, f64::from(high));
             }
-            output = ops::map("add", sum, &[&output, addend])?;
+            output = ops::map_in_order("add", sum, &[&output, addend])?;
         }
         let output = output.converted(dtype)?;
         match self.activation.as_ref().filter(|_| launch.is_none()) {
-            Some(activation) => ops::run(activation, &[&output]),
+            Some(activation) => ops::run_in_order(activation, &[&output]),
             None => Ok(output),
         }
     }
@@ -130,6 +141,8 @@ impl Layer {
         }
         let shape = geometry.output_shape(input.layout(), weights)?;
         let product = geometry.packed_product(weights.shape());
-        Ok((product.ok_or_else(|| invalid!("the padding of {input} is too large"))?, shape))
+        let product = product.ok_or_else(|| invalid!("the padding of {input} is too large"))?;
+        let is_wanted = self.weights.wants_channels_last.load(Ordering::Relaxed);
+        Ok((product.with_channels_last(is_wanted), shape))
     }
 }

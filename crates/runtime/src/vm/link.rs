@@ -6,11 +6,11 @@ use std::sync::{Arc, OnceLock};
 
 use dftops_kernel::Kernel;
 
-use super::absorb;
 use super::block::{Nested, link_blocks};
 use super::control::Flow;
 use super::fuse::fuse;
 use super::layer::Layer;
+use super::{absorb, order};
 use crate::onnx_ops::{self, Attributes, Body, Operator, Place};
 use crate::program::Step;
 use crate::{Device, Error, Function, Program, Tensor, registry};
@@ -134,6 +134,7 @@ impl Code {
         code.drop_unread(inputs);
         absorb::take_in_activations(&mut code);
         code.drop_unread(inputs);
+        order::keep_channels_first(&code, inputs);
         code.uploads.resize_with(code.slots.len(), OnceLock::new);
         Ok(code)
     }

@@ -249,7 +249,7 @@ impl Instruction {
             }
             Action::Nested(_) => unreachable!("the VM itself runs blocks"),
             Action::Kernel(kernel) => {
-                Ok(vec![ops::run(kernel, &inputs.iter().flatten().collect::<Vec<_>>())?])
+                Ok(vec![ops::run_in_order(kernel, &inputs.iter().flatten().collect::<Vec<_>>())?])
             }
             Action::Layer(layer) => {
                 let mut inputs = inputs.iter().flatten();

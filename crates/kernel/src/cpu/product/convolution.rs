@@ -1,11 +1,12 @@
-//! Convolutions of `f32` over up to three axes, with the channels first.
+//! Convolutions of `f32` over up to three axes, whose channels are their second axis.
 //!
 //! A thread takes a box of places, gathers the patch of the image that it reads, and multiplies that
-//! by the packed weights.
+//! by the packed weights. Where the channels come last in memory, [`Windows`] needs no patch.
 
 use dftops_cpu::{Engine, Simd};
 
 use super::boxes::Job;
+use super::direct::{HAS_DIRECT_PRODUCTS, Windows};
 use super::finish::Finish;
 use super::panels::{Packing, Panel, Panels};
 use super::plan::{Plan, depth_table, phases};
@@ -17,6 +18,7 @@ use crate::cpu::Isa;
 /// These bound the tables and the patch.
 const MAX_DEPTH: usize = 1 << 18;
 const MAX_PHASES: usize = 1 << 12;
+const MAX_DIRECT_TAPS: usize = 1 << 10;
 
 /// A convolution, without the lengths of its images.
 #[derive(Clone, Debug)]
@@ -30,6 +32,9 @@ pub struct Convolution {
     pub fill: Fill,
     /// The weights' first two axes are then the inputs and the outputs, and else the reverse.
     pub is_transposed: bool,
+    /// Whether the channels are the innermost axis in the memory of the images, the output and any
+    /// addend. It must [suit](Self::suits_channels_last) that.
+    pub is_channels_last: bool,
 }
 
 impl Convolution {
@@ -45,6 +50,31 @@ impl Convolution {
             && (!self.is_transposed || product(1, |taps| taps.stride) <= MAX_PHASES)
     }
 
+    /// Whether a pixel's channels fill enough of the lanes of a vector.
+    pub fn suits_channels_last(&self, simd: Simd) -> bool {
+        let columns = if self.is_depthwise() { self.groups } else { self.outputs };
+        HAS_DIRECT_PRODUCTS
+            && 2 * columns >= Loops::<f32>::new(simd).tiles.lanes
+            && self.depth() / self.inputs <= MAX_DIRECT_TAPS
+    }
+
+    pub(super) fn is_depthwise(&self) -> bool {
+        (self.inputs, self.outputs) == (1, 1)
+    }
+
+    /// How many matrices the weights of a phase are, and the columns of each.
+    pub(super) fn packed_groups(&self) -> [usize; 2] {
+        match self.is_channels_last && self.is_depthwise() {
+            true => [1, self.groups],
+            false => [self.groups, self.outputs],
+        }
+    }
+
+    fn panels(&self, loops: &Loops<f32>) -> Panels {
+        let cut = if self.is_channels_last { Panels::new } else { Panels::snug };
+        cut(&loops.tiles, self.packed_groups()[1])
+    }
+
     /// The terms of a sum, in all the phases together.
     pub(super) fn depth(&self) -> usize {
         self.inputs * self.taps.iter().map(|taps| taps.len).product::<usize>()
@@ -52,9 +82,9 @@ impl Convolution {
 
     /// The elements of its packed weights.
     pub fn packed_len(&self, simd: Simd) -> usize {
-        let width = Panels::snug(&Loops::<f32>::new(simd).tiles, self.outputs).width();
+        let width = self.panels(&Loops::new(simd)).width();
         // A tile may read past the last row.
-        (self.groups * width).saturating_mul(self.depth()).saturating_add(MAX_HEIGHT)
+        (self.packed_groups()[0] * width).saturating_mul(self.depth()).saturating_add(MAX_HEIGHT)
     }
 
     /// Packs the panels of each group of each phase. They do not depend on the padding.
@@ -69,15 +99,22 @@ impl Convolution {
         assert!(shape[2..].iter().eq(self.taps.iter().map(|taps| &taps.len)));
 
         let loops = Loops::<f32>::new(simd);
-        let panels = Panels::snug(&loops.tiles, self.outputs);
-        let outputs: Vec<_> = (0..self.outputs as isize).map(|at| at * output_step).collect();
+        let (panels, [groups, columns]) = (self.panels(&loops), self.packed_groups());
+        let column_step = if groups == self.groups { output_step } else { strides[0] };
+        let outputs: Vec<_> = (0..columns as isize).map(|at| at * column_step).collect();
         let (steps, mut rest) = (in_three(strides[2..].iter().copied(), 0), packed);
         for (_, taps) in phases(in_three(self.taps.iter().copied(), Taps::ONE), self.is_transposed)
         {
             let offset =
                 |tap: [usize; 3]| (0..3).map(|axis| tap[axis] as isize * steps[axis]).sum();
-            let rows = &depth_table(self.inputs, input_step, taps.into_iter().map(offset));
-            for group in 0..self.groups {
+            let taps = taps.into_iter().map(offset);
+            let rows = &if self.is_channels_last {
+                let inputs = |tap| (0..self.inputs as isize).map(move |at| tap + at * input_step);
+                taps.flat_map(inputs).collect()
+            } else {
+                depth_table(self.inputs, input_step, taps)
+            };
+            for group in 0..groups {
                 let from =
                     weights.first().wrapping_offset((group * channels[0]) as isize * strides[0]);
                 for Panel { columns, width } in (0..panels.count).map(|number| panels.get(number)) {
@@ -140,16 +177,23 @@ impl Convolution {
         // A term of a single channel waits for its own load, and takes as long as 8 others.
         let terms = self.depth() / phase_count * if self.outputs == 1 { 8 } else { 1 };
         let team = Team::new(engine.threads, output.len(), terms);
+        let (curve, isa) = (finish.take_curve(), Isa::named(engine.simd.name()));
+        if HAS_DIRECT_PRODUCTS && self.is_channels_last {
+            assert!(strides[1] == 1 || shape[1] == 1);
+            let (convolution, output) = (self, output.as_mut_ptr());
+            return Windows { convolution, walks, images, packed, finish, curve, output, isa, loops }
+                .run(team);
+        }
         let job = Job {
             plan: Plan::new(self, walks, shape[0], &loops, team),
             convolution: self,
             images,
             packed,
-            curve: finish.take_curve(),
+            curve,
             finish,
             output: output.as_mut_ptr(),
             output_steps: [area, walks[1].output_len * walks[2].output_len, walks[2].output_len],
-            isa: Isa::named(engine.simd.name()),
+            isa,
             loops,
         };
         team.share(job.plan.boxes * job.plan.blocks * shape[0] * job.plan.cuts, &|pieces| {

@@ -2,8 +2,10 @@
 
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, SQRT_2};
 
+use dftops_cpu::Simd;
 use dftops_cpu::simd::Vector;
 
+use super::{HAS_DIRECT_PRODUCTS, Loops, load_some};
 use crate::expr::Node;
 use crate::{Binary, DataType, Expr, Kernel, Launch, Strided, Target, Unary};
 
@@ -32,6 +34,8 @@ pub(super) enum Curve {
     /// x sigmoid(x)
     Swish,
     Gelu,
+    /// x clamp(x / 6 + 1 / 2, 0, 1)
+    HardSwish,
 }
 
 impl Curve {
@@ -52,7 +56,11 @@ impl Curve {
         }
         let Factors { gain, inputs, others } = steps.factors(last);
         let (1, &[other]) = (inputs, &others[..]) else { return None };
-        if let Node::Binary(Binary::Div, one, sum) = steps.0[other].0 {
+        if let Some(x) = steps.beside(other, Binary::Max, 0.0) {
+            let x = steps.beside(steps.beside(x, Binary::Min, 1.0)?, Binary::Add, 0.5)?;
+            let is_hard_swish = gain == 1.0 && steps.multiple_of_input(x) == Some(1.0 / 6.0);
+            return is_hard_swish.then_some(Self::HardSwish);
+        } else if let Node::Binary(Binary::Div, one, sum) = steps.0[other].0 {
             let Node::Unary(Unary::Exp, power) = steps.after_one_plus(sum)? else { return None };
             let Node::Unary(Unary::Neg, x) = steps.0[power].0 else { return None };
             let is_swish = gain == 1.0
@@ -82,11 +90,88 @@ impl Curve {
                 let power = lesser(like(x, 128.0), greater(like(x, -126.0), power));
                 zip(x, two_to(power).add(like(x, 1.0)), |x, divisor| x / divisor)
             }
+            Self::HardSwish => {
+                let gate = x.mul_add(like(x, 1.0 / 6.0), like(x, 0.5));
+                x.mul(greater(like(x, 0.0), lesser(like(x, 1.0), gate)))
+            }
             Self::Gelu => {
                 let size = lesser(like(x, MAX_TAIL_START), zip(x, x, |x, _| x.abs()));
                 size.neg_mul_add(two_to(polynomial(LOG_TAIL, size)), greater(like(x, 0.0), x))
             }
         }
+    }
+}
+
+/// A curve of rows of `len` elements, and then any addend. Each row has one offset in all three.
+pub(super) struct Bending<'a, T> {
+    pub curve: Curve,
+    pub from: *const T,
+    pub to: *mut T,
+    pub addend: Option<*const T>,
+    pub rows: &'a [usize],
+    pub len: usize,
+}
+
+/// # Safety
+/// The rows can be read and written, and the processor has the instruction set.
+pub(super) unsafe fn bend<V: Vector>(bending: &Bending<V::Real>) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        V::enabled(
+            #[inline(always)]
+            || match bending.curve {
+                Curve::Leaky(slope) => bend_rows::<V>(bending, Curve::Leaky(slope)),
+                Curve::Swish => bend_rows::<V>(bending, Curve::Swish),
+                Curve::Gelu => bend_rows::<V>(bending, Curve::Gelu),
+                Curve::HardSwish => bend_rows::<V>(bending, Curve::HardSwish),
+            },
+        );
+    }
+}
+
+#[inline(always)]
+unsafe fn bend_rows<V: Vector>(bending: &Bending<V::Real>, curve: Curve) {
+    let &Bending { from, to, addend, rows, len, .. } = bending;
+    // SAFETY: the promise of `bend`.
+    unsafe {
+        macro_rules! result {
+            ($at:expr, $count:expr) => {{
+                let value = curve.apply(load_some::<V>(from.add($at), $count));
+                match addend {
+                    Some(addend) => value.add(load_some(addend.add($at), $count)),
+                    None => value,
+                }
+            }};
+        }
+        for &row in rows {
+            let (mut at, rest) = (row, len % V::LANES);
+            while at < row + len - rest {
+                result!(at, V::LANES).store(to.add(at));
+                at += V::LANES;
+            }
+            if rest > 0 {
+                result!(at, rest).store_first(to.add(at), rest);
+            }
+        }
+    }
+}
+
+/// An elementwise kernel that is a curve, and so needs no interpreter.
+pub(in crate::cpu) struct CurveLoop(Curve, unsafe fn(&Bending<f32>));
+
+impl CurveLoop {
+    pub fn of(launch: &Launch, simd: Simd) -> Option<Self> {
+        if !HAS_DIRECT_PRODUCTS || launch.routine.dtypes != [DataType::F32; 2] {
+            return None;
+        }
+        Some(Self(Curve::of(launch)?, Loops::new(simd).direct?.bend))
+    }
+
+    /// # Safety
+    /// So many elements can be read, and written.
+    pub unsafe fn run(&self, from: *const f32, to: *mut f32, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { self.1(&Bending { curve: self.0, from, to, addend: None, rows: &[0], len }) }
     }
 }
 
@@ -156,10 +241,14 @@ impl Steps<'_> {
 
     /// What this step adds to 1.
     fn after_one_plus(&self, step: usize) -> Option<Node> {
-        let Node::Binary(Binary::Add, a, b) = self.0[step].0 else { return None };
-        let (_, other) =
-            [(a, b), (b, a)].into_iter().find(|pair| self.number(pair.0) == Some(1.0))?;
-        Some(self.0[other].0)
+        Some(self.0[self.beside(step, Binary::Add, 1.0)?].0)
+    }
+
+    /// The other operand, if this step joins one to `number` by `op`, which commutes.
+    fn beside(&self, step: usize, op: Binary, number: f32) -> Option<usize> {
+        let Node::Binary(found, a, b) = self.0[step].0 else { return None };
+        let is_number = |pair: &(usize, usize)| found == op && self.number(pair.0) == Some(number);
+        [(a, b), (b, a)].into_iter().find(is_number).map(|pair| pair.1)
     }
 }
 
@@ -190,6 +279,12 @@ pub(super) fn greater<V: Vector>(bound: V, x: V) -> V {
 #[inline(always)]
 pub(super) fn lesser<V: Vector>(bound: V, x: V) -> V {
     zip(bound, x, |bound, x| if bound < x { bound } else { x })
+}
+
+/// NaN if either is.
+#[inline(always)]
+pub(super) fn greatest<V: Vector>(a: V, b: V) -> V {
+    zip(a, b, crate::cpu::lanes::Lane::greatest)
 }
 
 #[inline(always)]

@@ -7,6 +7,7 @@ use dftops_cpu::{Engine, Simd};
 
 use super::ahead::{Ahead, Stream};
 use super::curve::Curve;
+use super::direct::{Direct, HAS_DIRECT_PRODUCTS, Kind, MIN_PREFETCHED_LEN, Part, Rows, Wishes, tune};
 use super::finish::{Activation, Block, Finish};
 use super::panels::{Packing, Panel, Panels, are_neighbours};
 use super::tiles::{MAX_HEIGHT, Sums};
@@ -30,6 +31,8 @@ const MAX_HELD_COLUMNS: usize = 1024;
 const MIN_PIECE_ROWS: usize = 64;
 /// A left factor whose terms are further apart is copied, since each would take a cache line.
 const MAX_TERM_GAP: usize = 8;
+/// Direct products read the right factor where it lies, if it meets no more rows than this.
+const MAX_UNPACKED_ROWS: usize = 32;
 
 /// Runs a launch of the form `Product`.
 pub(in crate::cpu) fn run<T: Real>(bound: &BoundLaunch, engine: Engine) {
@@ -170,9 +173,20 @@ struct Workspace<'a, T> {
     /// The rows and the depth of a copied left factor.
     copied: [Vec<isize>; 2],
     activation: Option<Activation<'a>>,
+    /// For direct products.
+    direct_rows: Rows<T>,
+    wishes: Wishes,
 }
 
 impl<T: Real> Product<'_, T> {
+    /// The direct products, if the terms are neighbours, and so are the output's columns.
+    fn direct(&self) -> Option<&Direct<T>> {
+        let suits = HAS_DIRECT_PRODUCTS && tune(10, 1) == 1
+            && self.depth.even_stride(self.left) == Some(1)
+            && self.sides[1].innermost().strides[OUTPUT] == 1;
+        self.loops.direct.as_ref().filter(|_| suits)
+    }
+
     fn plan(&self, team: Team) -> Plan {
         let ([rows, columns], tiles) = (self.sides.map(Nest::count), &self.loops.tiles);
         let panels = Panels::new(tiles, columns);
@@ -194,7 +208,7 @@ impl<T: Real> Product<'_, T> {
                 even_len(rows.div_ceil(cuts[0]), MAX_TALL_ROWS.min(TALL_ELEMS / slice_len));
             [height.next_multiple_of(tile_rows), 1]
         } else {
-            [2 * tile_rows, held]
+            [if self.direct().is_some() { tune(11, 24) } else { 2 * tile_rows }, held]
         };
         Plan { panels, slice_len, strip, cuts, held, copies_left }
     }
@@ -233,6 +247,8 @@ impl<T: Real> Product<'_, T> {
                 right_depth: Offsets::default(),
                 copied,
                 activation: bound.as_ref().map(Activation::new),
+                direct_rows: Rows::new(),
+                wishes: Wishes::default(),
             };
             for piece in pieces {
                 let mut places = Places::default();
@@ -283,6 +299,15 @@ impl<T: Real> Product<'_, T> {
                 (spread, starts, depth) =
                     (to, &space.copied[0][..block.len()], &space.copied[1][..slice.len()]);
             }
+            let direct = self.direct();
+            let [down, _] = self.sides.map(|side| side.innermost().strides[OUTPUT]);
+            if direct.is_some() {
+                let target = |row: usize| (places[OUTPUT] + row as isize * down) as usize;
+                space.direct_rows.set_to_one_tap(
+                    starts.iter().map(|&start| spread.wrapping_offset(start)),
+                    block.clone().map(target),
+                );
+            }
             for group in panels.chunks(plan.strip[1]) {
                 let columns = group[0].columns.start..group[group.len() - 1].columns.end;
                 for &Panel { columns: Range { start, end }, width } in group {
@@ -297,7 +322,8 @@ impl<T: Real> Product<'_, T> {
                         let all = space.columns.of(self.sides[1], self.right, held.clone());
                         let columns = &all[start - held.start..end - held.start];
                         let terms = space.right_depth.of(self.depth, self.right, slice.clone());
-                        let is_read_once = rows.len() <= self.loops.tiles.height;
+                        let is_read_once = rows.len()
+                            <= direct.map_or(self.loops.tiles.height, |_| tune(12, MAX_UNPACKED_ROWS));
                         match self.depth.even_stride(self.right) {
                             Some(step)
                                 if is_read_once
@@ -318,6 +344,26 @@ impl<T: Real> Product<'_, T> {
                             },
                         }
                     }
+                    if let Some(direct) = direct {
+                        let is_cold = block.start == rows.start || plan.strip[1] == 1;
+                        if is_cold && panel.1 == width as isize {
+                            Direct::wish_for_weights(&mut space.wishes, panel.0, width * slice.len());
+                        }
+                        let is_last = slice.end == self.depth.count();
+                        let part = Part {
+                            kind: Kind::Dense,
+                            terms: slice.clone(),
+                            panel: &Panel { columns: start..end, width },
+                            weights: (panel.0.cast_const(), panel.1),
+                            output: self.firsts[OUTPUT],
+                            continues: slice.start > 0,
+                            finish: is_last.then_some((&self.finish, self.curve)),
+                        };
+                        self.wish_for_rows(&space.direct_rows, &part, &held, &mut space.wishes);
+                        // SAFETY: both factors were just found, and the rows are this thread's.
+                        unsafe { direct.write(&space.direct_rows, &part, &mut space.wishes) };
+                        continue;
+                    }
                     let strip = (space.strip.wrapping_add(start - columns.start), pitch);
                     let sums =
                         Sums { panel: (panel.0.cast_const(), panel.1), spread, depth, strip };
@@ -330,11 +376,43 @@ impl<T: Real> Product<'_, T> {
                     // SAFETY: both factors were just found, and the strip has its spare rows.
                     unsafe { tiles.by_columns(sums, starts, width, &mut ahead) };
                 }
+                if direct.is_some() {
+                    let is_last = slice.end == self.depth.count();
+                    if let Some(activation) = space.activation.as_mut().filter(|_| is_last) {
+                        let place = space.direct_rows.targets[0] + columns.start;
+                        // SAFETY: these results were just written.
+                        unsafe { activation.apply(place, [1, block.len(), columns.len()], [0, down]) };
+                    }
+                    continue;
+                }
                 let strip = Block { first: space.strip, steps: [0, pitch as isize] };
                 let ranges = [block.clone(), columns, slice.clone()];
                 // SAFETY: the strip holds these sums, and their place in the output is this thread's.
                 unsafe { self.store(strip, places[OUTPUT], ranges, space.activation.as_mut()) };
             }
+        }
+    }
+
+    /// Wishes for the next panel's part of the output, and for this panel's share of the next rows.
+    fn wish_for_rows(&self, rows: &Rows<T>, part: &Part<T>, held: &Range<usize>, wishes: &mut Wishes) {
+        let (columns, steps) = (&part.panel.columns, self.sides[0].innermost().strides);
+        let all_rows = self.batch.count() * self.sides[0].count();
+        if all_rows * self.sides[1].count() >= tune(8, MIN_PREFETCHED_LEN) {
+            let (row, column) =
+                if columns.end < held.end { (0, columns.end) } else { (rows.count, held.start) };
+            let offset = rows.targets[0] + row * steps[OUTPUT] as usize + column;
+            let shape = [rows.count, part.panel.width.min(held.end - column)];
+            let addend = self.finish.addend.map(<[T]>::as_ptr);
+            for first in addend.into_iter().chain([part.output.cast_const()]) {
+                wishes.add(first.wrapping_add(offset), shape, steps[OUTPUT]);
+            }
+        }
+        if all_rows * self.depth.count() >= tune(9, MIN_PREFETCHED_LEN) {
+            let [start, end] =
+                [columns.start, columns.end].map(|at| (at - held.start) * rows.count / held.len());
+            let ahead = ((rows.count + start) as isize).wrapping_mul(steps[self.left]);
+            let first = rows.sources[0].wrapping_offset(ahead).wrapping_add(part.terms.start);
+            wishes.add(first, [end - start, part.terms.len()], steps[self.left]);
         }
     }
 

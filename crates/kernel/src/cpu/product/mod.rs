@@ -3,6 +3,7 @@
 //! Both are made of [`tiles`] of sums, which stay in registers. One factor of a tile is a *panel*:
 //! a few columns of a matrix, packed row after row. The other is read where it lies, through a table
 //! of offsets. The sums go to a *strip* of scratch memory, and are finished on their way out of it.
+//! Where a row's terms are neighbours in memory, the [`direct`] products need no strip.
 //!
 //! The order of a sum depends only on its length, so no cut of the work changes a result.
 
@@ -10,6 +11,7 @@ mod ahead;
 mod boxes;
 mod convolution;
 mod curve;
+mod direct;
 mod finish;
 mod matrices;
 mod panels;
@@ -23,9 +25,11 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use convolution::Convolution;
+pub(super) use curve::CurveLoop;
 pub use curve::curve_before_addition;
 use dftops_cpu::simd::{Real, Vector, WithVector};
 use dftops_cpu::{Scratch, Simd, Threads};
+pub use direct::HAS_DIRECT_PRODUCTS;
 pub use finish::Finish;
 pub(super) use matrices::run;
 pub use matrices::{multiply_packed, pack_matrix, packed_matrix_len};
@@ -67,6 +71,7 @@ struct Loops<T> {
     pack: unsafe fn(&panels::Packing<T>),
     finish: unsafe fn(&finish::Pass<T>),
     gather: Option<unsafe fn(&patch::Gathering<T>)>,
+    direct: Option<direct::Direct<T>>,
 }
 
 impl<T: Real> Loops<T> {
@@ -86,6 +91,7 @@ impl<T: Real> Loops<T> {
                     } else {
                         None
                     },
+                    direct: direct::Direct::new::<V>(),
                 });
             }
         }

@@ -176,7 +176,7 @@ impl<T> Tiles<T> {
     }
 }
 
-const fn has_32_registers<V>() -> bool {
+pub(super) const fn has_32_registers<V>() -> bool {
     size_of::<V>() == 64 || cfg!(target_arch = "aarch64")
 }
 
@@ -291,7 +291,7 @@ unsafe fn sum<V: Vector, const ROWS: usize, const VECTORS: usize>(
 
 /// Without the pin, the compiler loads every factor first, and runs out of registers.
 #[inline(always)]
-unsafe fn add_term<V: Vector, const ROWS: usize, const VECTORS: usize>(
+pub(super) unsafe fn add_term<V: Vector, const ROWS: usize, const VECTORS: usize>(
     sums: &mut [[V; VECTORS]; ROWS],
     columns: *const V::Real,
     factor: impl Fn(usize) -> V::Real,

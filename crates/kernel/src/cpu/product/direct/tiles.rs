@@ -1,0 +1,275 @@
+//! The micro-kernels that read each row where it lies, and finish their sums in registers.
+
+use dftops_cpu::prefetch;
+use dftops_cpu::simd::Vector;
+
+use super::super::curve::{greater, greatest, lesser};
+use super::super::load_some;
+use super::super::tiles::{MAX_HEIGHT, has_32_registers};
+use super::wishes::LINE_BYTES;
+
+/// The terms of one turn of the innermost loop.
+const TURN_LEN: usize = 4;
+
+pub(super) struct Tile<T> {
+    /// Where each row's first tap is, and the step in that table to the next tap.
+    pub sources: (*const *const T, usize),
+    pub taps: usize,
+    /// The elements that it skips at each tap, and those that it then reads.
+    pub skipped: usize,
+    pub len: usize,
+    /// The weights, and their step from one term to the next.
+    pub panel: (*const T, isize),
+    /// The output at the tile's first column, and the offset of each row from that.
+    pub output: *mut T,
+    pub targets: *const usize,
+    /// The columns of the last vector.
+    pub last_lanes: usize,
+    /// Whether the output holds the sums of earlier terms.
+    pub continues: bool,
+    /// These are at the tile's first column.
+    pub scale: Option<*const T>,
+    pub shift: Option<*const T>,
+    pub addend: Option<*const T>,
+    pub bounds: Option<[T; 2]>,
+    /// The first and the last of the wishes that it prefetches.
+    pub wishes: [*const usize; 2],
+}
+
+pub(super) type Routine<T> = unsafe fn(&Tile<T>);
+
+/// The routines for panels of one width.
+#[derive(Clone, Copy)]
+pub(super) struct Routines<T> {
+    /// The most rows of a tile of products.
+    pub height: usize,
+    /// For each number of rows.
+    pub products: [Option<Routine<T>>; MAX_HEIGHT],
+    pub depthwise: Routine<T>,
+    pub greatest: Routine<T>,
+}
+
+/// The rows of every tile whose columns each read their own channel.
+pub(super) const CHANNELWISE_HEIGHT: usize = 4;
+
+impl<T> Routines<T> {
+    pub fn new<V: Vector<Real = T>, const VECTORS: usize>() -> Self {
+        macro_rules! products {
+            ($($rows:literal)*) => {
+                [$(if const { $rows <= height::<V>(VECTORS) } {
+                    Some(products::<V, $rows, VECTORS> as Routine<T>)
+                } else {
+                    None
+                }),*]
+            };
+        }
+        Self {
+            height: height::<V>(VECTORS),
+            products: products!(1 2 3 4 5 6 7 8),
+            depthwise: channelwise::<V, VECTORS, false>,
+            greatest: channelwise::<V, VECTORS, true>,
+        }
+    }
+}
+
+const fn height<V>(vectors: usize) -> usize {
+    let rows = if has_32_registers::<V>() { 24 } else { 12 } / vectors;
+    if rows < MAX_HEIGHT { rows } else { MAX_HEIGHT }
+}
+
+/// Prefetches a wish, and goes on to the next unless that was the last.
+#[inline(always)]
+unsafe fn grant(wish: &mut *const usize, last: *const usize) {
+    // SAFETY: the tile's wishes can be read.
+    let address = unsafe { **wish };
+    prefetch(address);
+    prefetch(address.wrapping_add(LINE_BYTES));
+    *wish = wish.wrapping_add(usize::from(*wish < last));
+}
+
+unsafe fn products<V: Vector, const ROWS: usize, const VECTORS: usize>(tile: &Tile<V::Real>) {
+    // SAFETY: the promise of `Direct::write`, which exists only for an instruction set at hand.
+    unsafe {
+        V::enabled(
+            #[inline(always)]
+            || {
+                let mut sums = [[V::constant(0.0); VECTORS]; ROWS];
+                let ((mut panel, step), [mut wish, last_wish]) = (tile.panel, tile.wishes);
+                let (end, turns_end) =
+                    (tile.skipped + tile.len, tile.skipped + tile.len / TURN_LEN * TURN_LEN);
+                for tap in 0..tile.taps {
+                    let rows: [*const V::Real; ROWS] =
+                        tile.sources.0.add(tap * tile.sources.1).cast::<[_; ROWS]>().read();
+                    let mut at = tile.skipped;
+                    while at < turns_end {
+                        for term in 0..TURN_LEN {
+                            if term == 0 || term == 2 && VECTORS * size_of::<V>() > 128 {
+                                grant(&mut wish, last_wish);
+                            }
+                            add_term(&mut sums, panel, &rows, at + term);
+                            panel = panel.wrapping_offset(step);
+                        }
+                        at += TURN_LEN;
+                    }
+                    while at < end {
+                        add_term(&mut sums, panel, &rows, at);
+                        (panel, at) = (panel.wrapping_offset(step), at + 1);
+                    }
+                }
+                finish(sums, tile);
+            },
+        );
+    }
+}
+
+#[inline(always)]
+unsafe fn add_term<V: Vector, const ROWS: usize, const VECTORS: usize>(
+    sums: &mut [[V; VECTORS]; ROWS],
+    panel: *const V::Real,
+    rows: &[*const V::Real; ROWS],
+    at: usize,
+) {
+    // SAFETY: the caller's term can be read in the panel and in each row.
+    unsafe {
+        super::super::tiles::add_term(
+            sums,
+            panel,
+            #[inline(always)]
+            |row| *rows[row].add(at),
+        );
+    }
+}
+
+unsafe fn channelwise<V: Vector, const VECTORS: usize, const IS_GREATEST: bool>(
+    tile: &Tile<V::Real>,
+) {
+    // SAFETY: as in `products`.
+    unsafe {
+        V::enabled(
+            #[inline(always)]
+            || {
+                let results = if tile.last_lanes == V::LANES {
+                    over_taps::<V, VECTORS, IS_GREATEST>(tile, V::LANES)
+                } else {
+                    over_taps::<V, VECTORS, IS_GREATEST>(tile, tile.last_lanes)
+                };
+                finish(results, tile);
+            },
+        );
+    }
+}
+
+#[inline(always)]
+unsafe fn over_taps<V: Vector, const VECTORS: usize, const IS_GREATEST: bool>(
+    tile: &Tile<V::Real>,
+    last_lanes: usize,
+) -> [[V; VECTORS]; CHANNELWISE_HEIGHT] {
+    let ((mut panel, step), [mut wish, last_wish]) = (tile.panel, tile.wishes);
+    // SAFETY: the caller's promise.
+    unsafe {
+        let start = V::constant(if IS_GREATEST { f64::NEG_INFINITY } else { 0.0 });
+        let mut results = [[start; VECTORS]; CHANNELWISE_HEIGHT];
+        for tap in 0..tile.taps {
+            grant(&mut wish, last_wish);
+            let (sources, mut weights) =
+                (tile.sources.0.add(tap * tile.sources.1), [start; VECTORS]);
+            if !IS_GREATEST {
+                weights = load_row(panel, V::LANES);
+                panel = panel.wrapping_offset(step);
+            }
+            for (row, results) in results.iter_mut().enumerate() {
+                let values: [V; VECTORS] =
+                    load_row((*sources.add(row)).add(tile.skipped), last_lanes);
+                for at in 0..VECTORS {
+                    results[at] = match IS_GREATEST {
+                        true => greatest(results[at], values[at]),
+                        false => values[at].mul_add(weights[at], results[at]),
+                    }
+                    .pin();
+                }
+            }
+        }
+        results
+    }
+}
+
+#[inline(always)]
+unsafe fn load_row<V: Vector, const VECTORS: usize>(
+    from: *const V::Real,
+    last_lanes: usize,
+) -> [V; VECTORS] {
+    // SAFETY: the caller's row can be read.
+    unsafe {
+        let mut row = [load_some(from.add((VECTORS - 1) * V::LANES), last_lanes); VECTORS];
+        for (at, vector) in row[..VECTORS - 1].iter_mut().enumerate() {
+            *vector = V::load(from.add(at * V::LANES));
+        }
+        row
+    }
+}
+
+/// Every load comes before every store, so a row may stand twice in a tile.
+#[inline(always)]
+unsafe fn finish<V: Vector, const ROWS: usize, const VECTORS: usize>(
+    mut sums: [[V; VECTORS]; ROWS],
+    tile: &Tile<V::Real>,
+) {
+    // Written out for each row, since a loop that is not unrolled would keep the sums in memory.
+    macro_rules! each_row {
+        ($row:ident => $work:block) => {
+            each_row!($row => $work 0 1 2 3 4 5 6 7)
+        };
+        ($row:ident => $work:block $($number:literal)*) => {{
+            $(if const { $number < ROWS } {
+                let $row = $number % ROWS;
+                $work
+            })*
+        }};
+    }
+    macro_rules! join {
+        ($row:ident => $others:expr, $join:expr) => {
+            each_row!($row => {
+                let others: [V; VECTORS] = $others;
+                for at in 0..VECTORS {
+                    sums[$row][at] = $join(sums[$row][at], others[at]);
+                }
+            })
+        };
+    }
+    let (output, targets, lanes) = (tile.output, tile.targets, tile.last_lanes);
+    // SAFETY: the caller's promise.
+    unsafe {
+        if tile.continues {
+            join!(row => load_row(output.add(*targets.add(row)), lanes), V::add);
+        }
+        if let Some(scale) = tile.scale {
+            let scale = load_row(scale, lanes);
+            join!(row => scale, V::mul);
+        }
+        if let Some(shift) = tile.shift {
+            let shift = load_row(shift, lanes);
+            join!(row => shift, V::add);
+        }
+        if let Some(addend) = tile.addend {
+            join!(row => load_row(addend.add(*targets.add(row)), lanes), V::add);
+        }
+        if let Some([low, high]) = tile.bounds {
+            let (low, high) = (V::splat(low), V::splat(high));
+            each_row!(row => {
+                for sum in &mut sums[row] {
+                    *sum = lesser(high, greater(low, *sum));
+                }
+            });
+        }
+        each_row!(row => {
+            let to = output.add(*targets.add(row));
+            for (at, sum) in sums[row].iter().enumerate() {
+                if at + 1 < VECTORS || lanes == V::LANES {
+                    sum.store(to.add(at * V::LANES));
+                } else {
+                    sum.store_first(to.add(at * V::LANES), lanes);
+                }
+            }
+        });
+    }
+}
