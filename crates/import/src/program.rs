@@ -1,6 +1,6 @@
 //! Turns a model's graph into a program.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use dftops_files::Folder;
@@ -38,7 +38,10 @@ fn import(model: &ModelProto, folder: Option<&Folder>) -> Result<Program, Error>
     let (graph, opset) = (&*model.graph, proto::standard_opset(&model.opset_import));
     check_operators(&graph.node)?;
     let mut importer = Importer::new(opset.unwrap_or(i64::MAX), folder);
-    for value in &graph.input {
+    // Before IR version 4, every initializer had to be listed as an input, but none could be fed.
+    let weights = graph.initializer.iter().filter(|_| model.ir_version() < 4);
+    let weights: BTreeSet<_> = weights.map(|tensor| tensor.name()).collect();
+    for value in graph.input.iter().filter(|value| !weights.contains(value.name())) {
         let subject = || format!("input {:?}", value.name());
         importer.program.inputs.push(input(value).map_err(|error| error.within(subject()))?);
     }

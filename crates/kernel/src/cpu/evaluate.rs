@@ -9,6 +9,7 @@ use super::lanes::{self, Lane};
 use super::tile::{Move, Tile};
 use crate::body::Class;
 use crate::expr::Node;
+use crate::nest::Places;
 use crate::{DataType, MAX_INPUTS, Unary};
 
 /// Registers start on cache lines.
@@ -44,19 +45,31 @@ pub(super) struct Evaluator<'a> {
     registers: Vec<*mut u64>,
     /// Where each step's values are: in its register, or still in an input.
     values: Vec<*const u8>,
-    /// Which inputs have a register to themselves, and the place and the shape of the tile in that.
-    is_kept: [bool; MAX_INPUTS],
-    held: [Option<(isize, [usize; 2])>; MAX_INPUTS],
+    /// The steps that read only broadcast inputs. Their values stay in registers of their own, and
+    /// serve the next tile if that reads the same elements.
+    is_kept: Vec<bool>,
+    /// The shape of the last tile, and its place in each broadcast input.
+    held: Option<([usize; 2], Places)>,
+    is_repeated: [bool; MAX_INPUTS + 1],
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(bound: &'a BoundLaunch, tile_elems: usize) -> Self {
         let steps = &bound.launch.routine.body.0;
-        let is_kept = std::array::from_fn(|at| at < bound.output() && is_repeated(bound, at));
-        let (numbers, count) = assign_registers(steps, |node| match node {
-            Node::Input(tensor) => is_kept[tensor],
-            _ => matches!(node, Node::Constant(_)),
+        let is_repeated = std::array::from_fn(|tensor| {
+            let mut loops = bound.launch.nests.iter().flat_map(|nest| &nest.0);
+            tensor < bound.output() && loops.any(|each| each.len > 1 && each.strides[tensor] == 0)
         });
+        let mut is_kept = Vec::with_capacity(steps.len());
+        for (step, &(node, _)) in steps.iter().enumerate() {
+            is_kept.push(match node {
+                Node::Input(tensor) => is_repeated[tensor],
+                Node::Constant(_) => true,
+                // The last step may write the output instead.
+                _ => step + 1 < steps.len() && node.operands().all(|operand| is_kept[operand]),
+            });
+        }
+        let (numbers, count) = assign_registers(steps, &is_kept);
         let register_words = tile_elems.next_multiple_of(LINE_WORDS);
         let mut memory = vec![0; count * register_words + LINE_WORDS];
         let first = memory.as_mut_ptr().map_addr(|start| start.next_multiple_of(8 * LINE_WORDS));
@@ -72,7 +85,7 @@ impl<'a> Evaluator<'a> {
             }
         }
         let values = registers.iter().map(|register| register.cast_const().cast()).collect();
-        Self { bound, _memory: memory, register_words, registers, values, is_kept, held: [None; _] }
+        Self { bound, _memory: memory, register_words, registers, values, is_kept, held: None, is_repeated }
     }
 
     /// Where the body's values for `tile` are, until the next call. The tile is of the bound launch's nests.
@@ -101,7 +114,12 @@ impl<'a> Evaluator<'a> {
         let (isa, steps, len) = (self.bound.isa, &self.bound.launch.routine.body.0, tile.len());
         assert!(len <= self.register_words);
         let class = |step: usize| Class::of(steps[step].1);
+        let places = std::array::from_fn(|at| if self.is_repeated[at] { tile.places[at] } else { 0 });
+        let is_as_before = self.held.replace((tile.shape(), places)) == Some((tile.shape(), places));
         for (step, &(node, dtype)) in steps.iter().enumerate() {
+            if is_as_before && self.is_kept[step] {
+                continue;
+            }
             let register = if step + 1 == steps.len() { last } else { self.registers[step] };
             let words = if class(step) == Class::F32 { len.div_ceil(2) } else { len };
             // SAFETY: the register holds the tile, and is apart from those of the operands.
@@ -136,15 +154,11 @@ impl<'a> Evaluator<'a> {
         unsafe { slice::from_raw_parts(self.values[step].cast(), len) }
     }
 
-    fn load(&mut self, tensor: usize, dtype: DataType, tile: &Tile, register: &mut [u64]) -> *const u8 {
+    fn load(&self, tensor: usize, dtype: DataType, tile: &Tile, register: &mut [u64]) -> *const u8 {
         if let Some(first) = self.bound.in_place(tensor, tile) {
             return first;
         }
         let to = (register.as_mut_ptr().cast(), [tile.columns.len as isize, 1]);
-        let wanted = (tile.places[tensor], tile.shape());
-        if self.is_kept[tensor] && self.held[tensor].replace(wanted) == Some(wanted) {
-            return to.0;
-        }
         let from = (self.bound.address(tensor, &tile.places).cast_const(), tile.strides(tensor));
         // SAFETY: the bound launch vouches for the tile, and the register has room for it.
         unsafe { Move { isa: self.bound.isa, shape: tile.shape(), from, to }.widen(dtype) };
@@ -152,27 +166,19 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-/// Whether the next tile may read the same elements of this input, since that is broadcast.
-fn is_repeated(bound: &BoundLaunch, tensor: usize) -> bool {
-    let mut loops = bound.launch.nests.iter().flat_map(|nest| &nest.0);
-    let reads = bound.launch.routine.body.0.iter().filter(|step| step.0 == Node::Input(tensor));
-    loops.any(|each| each.len > 1 && each.strides[tensor] == 0) && reads.count() == 1
-}
-
 /// A register for each step, and how many there are. One is free after its last reader, unless
 /// its step keeps it for good.
-fn assign_registers(steps: &[(Node, DataType)], keeps: impl Fn(Node) -> bool) -> (Vec<usize>, usize) {
-    let is_kept = |step: usize| keeps(steps[step].0);
+fn assign_registers(steps: &[(Node, DataType)], is_kept: &[bool]) -> (Vec<usize>, usize) {
     let mut last_readers = vec![None; steps.len()];
     for (step, (node, _)) in steps.iter().enumerate() {
         node.operands().for_each(|operand| last_readers[operand] = Some(step));
     }
     let (mut numbers, mut free, mut count) = (Vec::new(), Vec::new(), 0);
     for (step, (node, _)) in steps.iter().enumerate() {
-        let reused = if is_kept(step) { None } else { free.pop() };
+        let reused = if is_kept[step] { None } else { free.pop() };
         numbers.push(reused.unwrap_or(count));
         count += usize::from(reused.is_none());
-        for operand in node.operands().filter(|&operand| !is_kept(operand)) {
+        for operand in node.operands().filter(|&operand| !is_kept[operand]) {
             if last_readers[operand].take_if(|reader| *reader == step).is_some() {
                 free.push(numbers[operand]);
             }

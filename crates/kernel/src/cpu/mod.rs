@@ -12,6 +12,7 @@ mod math;
 mod product;
 mod recurrent;
 mod reduce;
+mod rows;
 mod tile;
 #[cfg(target_arch = "x86_64")]
 mod transpose;
@@ -24,6 +25,7 @@ pub use product::{
     packed_matrix_len,
 };
 pub use recurrent::{Cell, Recurrence};
+pub use rows::RowKernel;
 use tile::Tile;
 
 use crate::body::Class;
@@ -91,10 +93,17 @@ impl BoundLaunch<'_> {
             .then(|| self.address(tensor, &tile.places).cast_const())
     }
 
+    fn share(&self, pieces: usize, work: usize, task: Task) {
+        share(self.threads, pieces, work, task);
+    }
+}
+
+type Task<'a> = &'a (dyn Fn(Range<usize>) + Sync);
+
     /// Calls `task` with ranges that together cover `pieces`, which take `work` in all.
-    fn share(&self, pieces: usize, work: usize, task: &(dyn Fn(Range<usize>) + Sync)) {
+    fn share(threads: Option<&dyn Threads>, pieces: usize, work: usize, task: Task) {
         let worthwhile = pieces.min(work / MIN_TASK_WORK);
-        match self.threads.filter(|_| worthwhile > 1) {
+        match threads.filter(|_| worthwhile > 1) {
             Some(threads) => {
                 let tasks = worthwhile.min(threads.count() * TASKS_PER_THREAD);
                 threads.for_each(tasks, &|number| task(portion(pieces, number, tasks)));
@@ -102,7 +111,6 @@ impl BoundLaunch<'_> {
             None => task(0..pieces),
         }
     }
-}
 
 /// One of `count` nearly equal ranges that cover `total`.
 fn portion(total: usize, number: usize, count: usize) -> Range<usize> {

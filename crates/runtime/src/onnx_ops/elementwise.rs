@@ -75,6 +75,7 @@ pub(super) fn operators() -> Vec<Operator> {
         ("Selu", "alpha gamma", |it| {
             Ok(it.float("gamma", 1.050_701)? * elu(it.x()?, it.float("alpha", 1.673_263_2)?))
         }),
+        ("Shrink", "bias lambd", shrink),
         ("Sigmoid", "", |it| Ok(sigmoid(it.x()?))),
         ("Softplus", "", |it| Ok(softplus(it.x()?))),
         ("Softsign", "", |it| Ok(it.x()? / (1.0 + it.unary(Unary::Abs)?))),
@@ -167,6 +168,12 @@ pub(super) fn elu(x: Expr, alpha: f64) -> Expr {
 fn celu(it: &Operands) -> Result<Expr, Error> {
     let (x, alpha) = (it.x()?, it.float("alpha", 1.0)?);
     Ok(is_negative(&x).select(alpha * ((x.clone() / alpha).unary(Unary::Exp) - 1.0), x))
+}
+
+fn shrink(it: &Operands) -> Result<Expr, Error> {
+    let (x, bias, limit) = (it.x()?, it.float("bias", 0.0)?, it.float("lambd", 0.5)?);
+    let above = x.clone().binary(Binary::Greater, limit).select(x.clone() - bias, 0.0);
+    Ok(x.clone().binary(Binary::Less, -limit).select(x + bias, above))
 }
 
 fn gelu(it: &Operands) -> Result<Expr, Error> {

@@ -1,5 +1,6 @@
 //! Reductions, and the normalisations that are made of them.
 
+use dftops_kernel::cpu::RowKernel;
 use dftops_kernel::{Binary, Expr, Kernel, Reduction, Unary};
 
 use super::arguments::{axes, missing, size};
@@ -113,6 +114,9 @@ fn softmax(it: &Arguments, is_log: bool) -> Outputs {
     if !it.attributes.flag("to_last_axis", false)? {
         over.axes.truncate(1);
     }
+    if !is_log && axis + over.axes.len() == tensor.shape().len() && ops::suits_rows(tensor, axis) {
+        return one(ops::by_rows(RowKernel::Softmax, tensor, axis));
+    }
     let (largest, shifted) = (over.reduce(Reduction::Max, x(), &[])?, x() - Expr::input(1));
     if is_log {
         // The largest has weight 1, beside which the others' digits would be lost.
@@ -135,10 +139,13 @@ fn log1p(x: Expr) -> Expr {
     x.clone().binary(Binary::Less, 1e-3).select(series, (1.0 + x).unary(Unary::Log))
 }
 
+fn epsilon(it: &Arguments) -> Result<f64, Error> {
+    Ok(it.attributes.float("epsilon")?.unwrap_or(1e-5))
+}
+
 /// 1 / sqrt(variance + epsilon)
 fn precision(it: &Arguments, variance: &Tensor) -> Result<Tensor, Error> {
-    let epsilon = it.attributes.float("epsilon")?.unwrap_or(1e-5);
-    ops::map("precision", 1.0 / (x() + epsilon).unary(Unary::Sqrt), &[variance])
+    ops::map("precision", 1.0 / (x() + epsilon(it)?).unary(Unary::Sqrt), &[variance])
 }
 
 /// Of a tensor, its mean, its precision, a scale and perhaps a bias.
@@ -148,8 +155,17 @@ fn normalise(inputs: &[&Tensor]) -> Result<Tensor, Error> {
 }
 
 fn layer_norm(it: &Arguments) -> Outputs {
-    let tensor = it.tensor(0)?;
-    let [mean, variance] = Over::last(tensor, it.axis(-1)?).moments()?;
+    let (tensor, axis) = (it.tensor(0)?, it.axis(-1)?);
+    let is_by_column = |numbers: &Tensor| {
+        numbers.shape() == &tensor.shape()[axis..] && ops::suits_rows(numbers, 0) && numbers.is_contiguous()
+    };
+    let (scale, shift) = (it.tensor(1)?, it.optional(2));
+    if it.outputs == 1 && ops::suits_rows(tensor, axis) && is_by_column(scale) && shift.is_none_or(is_by_column) {
+        let (scale, shift) = (scale.elements(), shift.map(Tensor::elements));
+        let kernel = RowKernel::Normalise { scale, shift, epsilon: epsilon(it)? as f32 };
+        return one(ops::by_rows(kernel, tensor, axis));
+    }
+    let [mean, variance] = Over::last(tensor, axis).moments()?;
     let precision = precision(it, &variance)?;
     let inputs = [tensor, &mean, &precision, it.tensor(1)?].into_iter().chain(it.optional(2));
     Ok(vec![normalise(&inputs.collect::<Vec<_>>())?, mean, precision])

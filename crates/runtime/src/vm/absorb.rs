@@ -11,6 +11,7 @@ use dftops_kernel::cpu::{Fill, curve_before_addition};
 
 use super::layer::{Form, Layer, Weights};
 use super::link::{Action, Code, Instruction};
+use super::normalisation::scale_and_shift;
 use crate::onnx_ops::{Arguments, convolution_geometry, pad_fill};
 use crate::{DataType, Tensor};
 
@@ -289,23 +290,8 @@ impl Graph<'_> {
                 None => step.inputs[other].map(|addend| chain.reads.push(addend)),
             },
             "BatchNormalization" if is_affine && is_first && rank > 1 => {
-                if step.attributes.flag("training_mode", false).ok()? {
-                    return None;
-                }
-                let epsilon = step.attributes.float("epsilon").ok()?.unwrap_or(1e-5);
-                let [gain, bias, mean, variance] =
-                    [1, 2, 3, 4].map(|at| vector(chain, self.constant(step, at)?));
-                let scale: Vec<_> = gain?
-                    .iter()
-                    .zip(variance?)
-                    .map(|(gain, variance)| gain / (variance + epsilon).sqrt())
-                    .collect();
-                let shift = bias?
-                    .into_iter()
-                    .zip(mean?)
-                    .zip(&scale)
-                    .map(|((bias, mean), scale)| bias - mean * scale);
-                let shift = shift.collect();
+                let vectors = [1, 2, 3, 4].map(|at| vector(chain, self.constant(step, at)?));
+                let [scale, shift] = scale_and_shift(&step.attributes, vectors)?;
                 chain.then_affine(Some(scale), Some(shift))
             }
             "Relu" => {

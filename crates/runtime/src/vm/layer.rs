@@ -118,6 +118,13 @@ impl Layer {
         }
     }
 
+    /// Of a convolution in `f32`, unless an activation or an addend changes that.
+    pub fn rank_of_f32_images(&self) -> Option<usize> {
+        let weights = &self.weights.layout;
+        let suits = matches!(self.form, Form::Convolution { .. }) && weights.dtype() == DataType::F32;
+        suits.then(|| weights.shape().len())
+    }
+
     /// With the shape of its output.
     fn product(&self, input: &Tensor) -> Result<(Product, Vec<usize>), Error> {
         let weights = &self.weights.layout;

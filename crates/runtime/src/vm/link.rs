@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use dftops_kernel::Kernel;
+use dftops_kernel::cpu::HAS_DIRECT_PRODUCTS;
 
 use super::block::{Nested, link_blocks};
 use super::control::Flow;
 use super::fuse::fuse;
 use super::layer::Layer;
-use super::{absorb, order};
+use super::{absorb, normalisation, order};
 use crate::onnx_ops::{self, Attributes, Body, Operator, Place};
 use crate::program::Step;
 use crate::{Device, Error, Function, Program, Tensor, registry};
@@ -129,6 +130,9 @@ impl Code {
         if device.is_host() {
             absorb::form_layers(&mut code, inputs);
             code.drop_unread(inputs);
+            if HAS_DIRECT_PRODUCTS {
+                normalisation::expand(&mut code, inputs);
+            }
         }
         fuse(&mut code, inputs)?;
         code.drop_unread(inputs);
@@ -144,7 +148,7 @@ impl Code {
         self.slots[slot].as_ref().filter(|_| slot >= inputs)
     }
 
-    fn add_slot(&mut self, constant: Option<Tensor>) -> usize {
+    pub fn add_slot(&mut self, constant: Option<Tensor>) -> usize {
         self.slots.push(constant);
         self.slots.len() - 1
     }

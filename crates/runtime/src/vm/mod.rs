@@ -6,6 +6,7 @@ mod control;
 mod fuse;
 mod layer;
 mod link;
+mod normalisation;
 mod order;
 mod profile;
 mod run;

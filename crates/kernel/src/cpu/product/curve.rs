@@ -260,7 +260,7 @@ fn like<V: Vector>(_proof: V, value: f64) -> V {
 
 /// Of two vectors of `f32`. The compiler makes whole instructions of it.
 #[inline(always)]
-fn zip<V: Vector>(a: V, b: V, join: impl Fn(f32, f32) -> f32) -> V {
+pub(in crate::cpu) fn zip<V: Vector>(a: V, b: V, join: impl Fn(f32, f32) -> f32) -> V {
     let (mut a, b) = (a.to_array(), b.to_array());
     for lane in 0..V::LANES {
         a[lane] = bytemuck::cast(join(bytemuck::cast(a[lane]), bytemuck::cast(b[lane])));
@@ -271,7 +271,7 @@ fn zip<V: Vector>(a: V, b: V, join: impl Fn(f32, f32) -> f32) -> V {
 
 /// NaN if `x` is.
 #[inline(always)]
-pub(super) fn greater<V: Vector>(bound: V, x: V) -> V {
+pub(in crate::cpu) fn greater<V: Vector>(bound: V, x: V) -> V {
     zip(bound, x, |bound, x| if bound > x { bound } else { x })
 }
 

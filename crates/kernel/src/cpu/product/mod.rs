@@ -25,7 +25,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use convolution::Convolution;
-pub(super) use curve::CurveLoop;
+pub(super) use curve::{CurveLoop, greater, zip};
 pub use curve::curve_before_addition;
 use dftops_cpu::simd::{Real, Vector, WithVector};
 use dftops_cpu::{Scratch, Simd, Threads};
@@ -108,7 +108,7 @@ const fn convolves<V: Vector>() -> bool {
 
 /// The first `count` lanes, or all if there are fewer. The others are zero.
 #[inline(always)]
-unsafe fn load_some<V: Vector>(from: *const V::Real, count: usize) -> V {
+pub(super) unsafe fn load_some<V: Vector>(from: *const V::Real, count: usize) -> V {
     // SAFETY: the caller's numbers are readable.
     unsafe { if count < V::LANES { V::load_first(from, count) } else { V::load(from) } }
 }

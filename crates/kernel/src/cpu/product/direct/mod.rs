@@ -10,7 +10,7 @@ mod wishes;
 use std::ops::Range;
 
 use dftops_cpu::simd::{Real, Vector};
-use tiles::{CHANNELWISE_HEIGHT, Routines, Tile};
+use tiles::{CHANNELWISE_HEIGHT, Routines, Tile, chances_at_a_tap};
 pub(super) use windows::Windows;
 pub(super) use wishes::Wishes;
 
@@ -158,6 +158,8 @@ impl<T: Real> Direct<T> {
         };
 
         let at_column = |all: Option<&[T]>| all.map(|all| all[columns.start..].as_ptr());
+        let chances = tiles * rows.taps * chances_at_a_tap(part.kind, width * size_of::<T>(), len);
+ wishes.granted_during(chances, |granting| {
         let mut tile = Tile {
             sources: (rows.sources.as_ptr(), rows.pitch),
             taps: 0,
@@ -172,9 +174,8 @@ impl<T: Real> Direct<T> {
             shift: None,
             addend: None,
             bounds: None,
-            wishes: [std::ptr::null(); 2],
+            granting,
         };
-        wishes.shared_out(blocks * tiles, |mut shares| {
             let (mut tap, mut start) = (0, 0);
             for block in 0..blocks {
                 (tile.taps, tile.len) = (block_taps.min(rows.taps - tap), block_len.min(len - start));
@@ -197,9 +198,9 @@ impl<T: Real> Direct<T> {
                         Kind::Greatest => routines.greatest,
                     };
                     tile.sources.0 = rows.sources.as_ptr().wrapping_add(tap * rows.pitch + row);
-                    (tile.targets, tile.wishes) = (rows.targets[row..].as_ptr(), shares.next());
+                    tile.targets = rows.targets[row..].as_ptr();
                     // SAFETY: the caller's promise.
-                    unsafe { routine(&tile) };
+                    unsafe { routine(&mut tile) };
                     if let Some((_, Some(curve))) = finish {
                         let bending = curve::Bending {
                             curve,

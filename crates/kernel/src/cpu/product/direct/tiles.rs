@@ -1,12 +1,12 @@
 //! The micro-kernels that read each row where it lies, and finish their sums in registers.
 
-use dftops_cpu::prefetch;
 use dftops_cpu::simd::Vector;
 
 use super::super::curve::{greater, greatest, lesser};
 use super::super::load_some;
 use super::super::tiles::{MAX_HEIGHT, has_32_registers};
-use super::wishes::LINE_BYTES;
+use super::Kind;
+use super::wishes::Granting;
 
 /// The terms of one turn of the innermost loop.
 const TURN_LEN: usize = 4;
@@ -32,11 +32,10 @@ pub(super) struct Tile<T> {
     pub shift: Option<*const T>,
     pub addend: Option<*const T>,
     pub bounds: Option<[T; 2]>,
-    /// The first and the last of the wishes that it prefetches.
-    pub wishes: [*const usize; 2],
+    pub granting: Granting,
 }
 
-pub(super) type Routine<T> = unsafe fn(&Tile<T>);
+pub(super) type Routine<T> = unsafe fn(&mut Tile<T>);
 
 /// The routines for panels of one width.
 #[derive(Clone, Copy)]
@@ -77,45 +76,70 @@ const fn height<V>(vectors: usize) -> usize {
     if rows < MAX_HEIGHT { rows } else { MAX_HEIGHT }
 }
 
-/// Prefetches a wish, and goes on to the next unless that was the last.
-#[inline(always)]
-unsafe fn grant(wish: &mut *const usize, last: *const usize) {
-    // SAFETY: the tile's wishes can be read.
-    let address = unsafe { **wish };
-    prefetch(address);
-    prefetch(address.wrapping_add(LINE_BYTES));
-    *wish = wish.wrapping_add(usize::from(*wish < last));
+/// The chances to prefetch that a tile of this kind and width has, with `len` terms at each tap.
+pub(super) const fn chances_at_a_tap(kind: Kind, width_bytes: usize, len: usize) -> usize {
+    let is_wide = width_bytes > 128;
+    match kind {
+        Kind::Dense => len / TURN_LEN * if is_wide { 2 } else { 1 },
+        _ => if is_wide { 2 } else { 1 },
+    }
 }
 
-unsafe fn products<V: Vector, const ROWS: usize, const VECTORS: usize>(tile: &Tile<V::Real>) {
+/// Hides where a pointer comes from. The compiler would give all rows one index register, and a
+/// multiply-add that reads through an index takes two of the processor's slots.
+#[inline(always)]
+fn opaque<T>(pointer: *const T) -> *const T {
+    #[cfg(target_arch = "x86_64")]
+    let pointer = pointer.map_addr(|mut address| {
+        // SAFETY: the template is only a comment.
+        unsafe { std::arch::asm!("/* {} */", inout(reg) address, options(nomem, nostack, preserves_flags)) };
+        address
+    });
+    pointer
+}
+
+unsafe fn products<V: Vector, const ROWS: usize, const VECTORS: usize>(tile: &mut Tile<V::Real>) {
     // SAFETY: the promise of `Direct::write`, which exists only for an instruction set at hand.
     unsafe {
         V::enabled(
             #[inline(always)]
             || {
                 let mut sums = [[V::constant(0.0); VECTORS]; ROWS];
-                let ((mut panel, step), [mut wish, last_wish]) = (tile.panel, tile.wishes);
-                let (end, turns_end) =
-                    (tile.skipped + tile.len, tile.skipped + tile.len / TURN_LEN * TURN_LEN);
+                let ((mut panel, step), mut granting) = (tile.panel, tile.granting);
+                let chances = chances_at_a_tap(Kind::Dense, VECTORS * size_of::<V>(), TURN_LEN);
                 for tap in 0..tile.taps {
-                    let rows: [*const V::Real; ROWS] =
+                    let mut rows: [*const V::Real; ROWS] =
                         tile.sources.0.add(tap * tile.sources.1).cast::<[_; ROWS]>().read();
                     let mut at = tile.skipped;
-                    while at < turns_end {
-                        for term in 0..TURN_LEN {
-                            if term == 0 || term == 2 && VECTORS * size_of::<V>() > 128 {
-                                grant(&mut wish, last_wish);
-                            }
-                            add_term(&mut sums, panel, &rows, at + term);
-                            panel = panel.wrapping_offset(step);
-                        }
-                        at += TURN_LEN;
+                    // With one vector in a row, each factor is read by the multiply-add itself.
+                    if const { VECTORS == 1 && size_of::<V>() == 64 } {
+                        rows.iter_mut().for_each(|row| *row = opaque(row.add(at)));
+                        at = 0;
                     }
-                    while at < end {
-                        add_term(&mut sums, panel, &rows, at);
-                        (panel, at) = (panel.wrapping_offset(step), at + 1);
+                    for _ in 0..tile.len / TURN_LEN {
+                        // Written out, since the compiler would not unroll it.
+                        macro_rules! terms {
+                            ($($term:literal)*) => {$(
+                                if $term % (TURN_LEN / chances) == 0 {
+                                    granting.chance();
+                                }
+                                add_term(&mut sums, panel, &rows, at + $term);
+                                panel = panel.wrapping_offset(step);
+                            )*};
+                        }
+                        terms!(0 1 2 3);
+                        if const { VECTORS == 1 && size_of::<V>() == 64 } {
+                            rows.iter_mut().for_each(|row| *row = opaque(row.add(TURN_LEN)));
+                        } else {
+                            at += TURN_LEN;
+                        }
+                    }
+                    for term in 0..tile.len % TURN_LEN {
+                        add_term(&mut sums, panel, &rows, at + term);
+                        panel = panel.wrapping_offset(step);
                     }
                 }
+                tile.granting = granting;
                 finish(sums, tile);
             },
         );
@@ -141,7 +165,7 @@ unsafe fn add_term<V: Vector, const ROWS: usize, const VECTORS: usize>(
 }
 
 unsafe fn channelwise<V: Vector, const VECTORS: usize, const IS_GREATEST: bool>(
-    tile: &Tile<V::Real>,
+    tile: &mut Tile<V::Real>,
 ) {
     // SAFETY: as in `products`.
     unsafe {
@@ -161,16 +185,18 @@ unsafe fn channelwise<V: Vector, const VECTORS: usize, const IS_GREATEST: bool>(
 
 #[inline(always)]
 unsafe fn over_taps<V: Vector, const VECTORS: usize, const IS_GREATEST: bool>(
-    tile: &Tile<V::Real>,
+    tile: &mut Tile<V::Real>,
     last_lanes: usize,
 ) -> [[V; VECTORS]; CHANNELWISE_HEIGHT] {
-    let ((mut panel, step), [mut wish, last_wish]) = (tile.panel, tile.wishes);
+    let ((mut panel, step), mut granting) = (tile.panel, tile.granting);
     // SAFETY: the caller's promise.
     unsafe {
         let start = V::constant(if IS_GREATEST { f64::NEG_INFINITY } else { 0.0 });
         let mut results = [[start; VECTORS]; CHANNELWISE_HEIGHT];
         for tap in 0..tile.taps {
-            grant(&mut wish, last_wish);
+            for _ in 0..chances_at_a_tap(Kind::Depthwise, VECTORS * size_of::<V>(), 1) {
+ granting.chance();
+}
             let (sources, mut weights) =
                 (tile.sources.0.add(tap * tile.sources.1), [start; VECTORS]);
             if !IS_GREATEST {
@@ -189,6 +215,7 @@ unsafe fn over_taps<V: Vector, const VECTORS: usize, const IS_GREATEST: bool>(
                 }
             }
         }
+        tile.granting = granting;
         results
     }
 }

@@ -3,6 +3,7 @@
 //! Each place is a row of a product. A thread takes a run of places, and notes where each of their
 //! taps is. A tap in the padding points to a blank pixel.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use super::super::convolution::Convolution;
@@ -19,6 +20,10 @@ use crate::cpu::{BoundLaunch, Isa};
 const MAX_CACHED_WEIGHTS: usize = 128 << 10;
 /// The places of a run, with such weights and with larger ones.
 const RUN_LENS: [usize; 2] = [48, 240];
+/// With few channels, a run has about this many results, which repay its setting up.
+const RUN_OUTPUTS: usize = 8 << 10;
+/// More of the output than this would push the weights out of that cache.
+const MAX_PREFETCHED_LEN: usize = 32 << 10;
 /// The input of a run stays in the second-level cache.
 const MAX_RUN_ELEMS: usize = 112 << 10;
 
@@ -39,6 +44,13 @@ pub(in super::super) struct Windows<'a> {
 // SAFETY: threads share the inputs, and each writes its own elements of the output.
 unsafe impl Sync for Windows<'_> {}
 
+struct Phase {
+    /// Along each axis, the places at which it lies in the output, and its index at the first.
+    kept: [(Range<usize>, usize); 3],
+    /// The indices in the input that each tap reads at the first place.
+    taps: Vec<[i64; 3]>,
+}
+
 struct Plan {
     kind: Kind,
     /// A channelwise product is one group.
@@ -47,7 +59,9 @@ struct Plan {
     /// The elements that a group reads at each tap.
     terms: usize,
     walks: [Walk; 3],
-    phases: Vec<([usize; 3], Vec<[usize; 3]>)>,
+    /// The places along each axis.
+    lens: [usize; 3],
+    phases: Vec<Phase>,
     panels: Panels,
     /// Those of all the images.
     places: usize,
@@ -91,12 +105,18 @@ impl Windows<'_> {
         }
 
         let (shape, panels) = (self.images.layout.shape(), Panels::new(&self.loops.tiles, outputs));
-        let places = shape[0] * walks.iter().map(Walk::places).product::<usize>();
+        let lens = walks.each_ref().map(Walk::places);
+        let places = shape[0] * lens.iter().product::<usize>();
+        let phase = |(index, taps): ([usize; 3], Vec<[usize; 3]>)| Phase {
+            kept: from_fn(|axis| walks[axis].outputs_of(index[axis], &(0..lens[axis]))),
+            taps: taps.iter().map(|tap| from_fn(|axis| walks[axis].start(tap[axis]))).collect(),
+        };
+        let phases = phases(walks.map(|walk| walk.taps), convolution.is_transposed);
         let weights = self.packed.map_or(0, <[f32]>::len);
         let run_len = match weights > tune(2, MAX_CACHED_WEIGHTS) {
             true => (MAX_RUN_ELEMS / shape[1]).clamp(RUN_LENS[0], tune(3, RUN_LENS[1])),
-            false if kind == Kind::Dense => tune(4, RUN_LENS[0]),
-            false => tune(5, RUN_LENS[0]),
+            false if kind == Kind::Dense => (tune(13, RUN_OUTPUTS) / (groups * outputs)).clamp(tune(4, RUN_LENS[0]), RUN_LENS[1]),
+            false => (tune(13, RUN_OUTPUTS) / (groups * outputs)).clamp(tune(5, RUN_LENS[0]), RUN_LENS[1]),
         };
         let height = self.direct().height(kind, panels.get(0).width);
         let (mut runs, mut cuts) = ((places + run_len / 4).div_ceil(run_len).min(places), 1);
@@ -113,7 +133,7 @@ impl Windows<'_> {
             outputs,
             terms,
             walks,
-            phases: phases(walks.map(|walk| walk.taps), convolution.is_transposed),
+            lens, phases: phases.into_iter().map(phase).collect(),
             panels,
             places,
             height,
@@ -144,11 +164,11 @@ impl Windows<'_> {
             let are_weights_cold =
                 cached.replace(cut) != Some(cut) || packed.len() > MAX_CACHED_WEIGHTS;
             let mut phase_start = 0;
-            for (phase, taps) in &plan.phases {
-                let (depth, start) = (taps.len() * plan.terms, phase_start);
+            for (index, phase) in plan.phases.iter().enumerate() {
+                let (depth, start) = (phase.taps.len() * plan.terms, phase_start);
                 phase_start += plan.groups * plan.panels.width() * depth;
-                if noted.replace((run, phase)) != Some((run, phase)) {
-                    self.note(plan, places.clone(), (phase, taps), &mut rows);
+                if noted.replace((run, index)) != Some((run, index)) {
+                    self.note(plan, places.clone(), phase, &mut rows);
                 }
                 if rows.count == 0 {
                     continue;
@@ -161,8 +181,8 @@ impl Windows<'_> {
                     if are_weights_cold && plan.kind == Kind::Dense && tune(7, 1) == 1 {
                         Direct::wish_for_weights(&mut wishes, weights, panel.width * depth);
                     }
-                    if plan.phases.len() == 1 {
-                        self.wish_for_images(plan, &places, (number, &numbers), &mut wishes);
+                    if plan.phases.len() == 1 && plan.cuts == 1 && (plan.kind == Kind::Dense || tune(15, 1) == 1) {
+                        self.wish_for_output(plan, &places, number, &mut wishes);
                     }
                     let first = if plan.kind == Kind::Dense { group * plan.terms } else { within };
                     let part = Part {
@@ -190,38 +210,17 @@ impl Windows<'_> {
         }
     }
 
-    /// Wishes for the next panel's part of the output, and for this panel's share of the next
-    /// run's input. It guesses that the input is read from end to end.
-    fn wish_for_images(
-        &self,
-        plan: &Plan,
-        places: &Range<usize>,
-        (number, numbers): (usize, &Range<usize>),
-        wishes: &mut Wishes,
-    ) {
-        let (channels, count) = (plan.groups * plan.outputs, places.len());
-        if plan.places * channels >= tune(8, MIN_PREFETCHED_LEN) {
-            let (place, next) = match number + 1 < numbers.end {
-                true => (places.start, number + 1),
-                false => (places.end, numbers.start),
-            };
-            let columns = plan.panel(next).columns;
-            let (offset, shape) = (place * channels + columns.start, [count, columns.len()]);
+    /// Wishes for this panel's share of the next run's output, and of its addend.
+    fn wish_for_output(&self, plan: &Plan, places: &Range<usize>, number: usize, wishes: &mut Wishes) {
+        let channels = plan.groups * plan.outputs;
+        let len = places.len() * channels;
+        if plan.places * channels >= tune(8, MIN_PREFETCHED_LEN) && len <= tune(14, MAX_PREFETCHED_LEN) {
+            let share = portion(len, number, plan.groups * plan.panels.count);
             let addend = self.finish.addend.map(<[f32]>::as_ptr);
             for first in addend.into_iter().chain([self.output.cast_const()]) {
-                wishes.add(first.wrapping_add(offset), shape, channels as isize);
+                let first = first.wrapping_add(places.end * channels + share.start);
+                wishes.add(first, [1, share.len()], 0);
             }
-        }
-        let (span, [_, high, _]) = (self.images.span, &plan.walks);
-        let is_read_whole = plan.walks.iter().all(|walk| walk.step() <= walk.taps.len.max(2))
-            && high.step() <= high.taps.len
-            && span.len() <= 2 * self.images.layout.len();
-        if span.len() >= tune(9, MIN_PREFETCHED_LEN) && is_read_whole && plan.cuts == 1 {
-            let each = span.len() / plan.places;
-            let below = (high.start(high.taps.len - 1) as isize).wrapping_mul(high.input_stride);
-            let share = portion(count * each, number, numbers.len());
-            let first = span.as_ptr().wrapping_add(places.end * each + share.start);
-            wishes.add(first.wrapping_offset(below), [1, share.len()], 0);
         }
     }
 
@@ -230,17 +229,14 @@ impl Windows<'_> {
         &self,
         plan: &Plan,
         places: Range<usize>,
-        (phase, taps): (&[usize; 3], &[[usize; 3]]),
+        Phase { kept, taps }: &Phase,
         rows: &mut Rows<f32>,
     ) {
         let (walks, fill, blank) = (&plan.walks, self.convolution.fill, plan.blank.as_ptr());
-        let (lens, channels) = (walks.map(|walk| walk.places()), plan.groups * plan.outputs);
-        let kept = [0, 1, 2].map(|axis| walks[axis].outputs_of(phase[axis], &(0..lens[axis])));
+        let (lens, channels) = (plan.lens, plan.groups * plan.outputs);
         (rows.pitch, rows.taps) = (places.len().next_multiple_of(CHANNELWISE_HEIGHT), taps.len());
         rows.sources.resize(rows.pitch * rows.taps, blank);
         rows.targets.clear();
-        let starts: Vec<_> =
-            taps.iter().map(|tap| [0, 1, 2].map(|axis| walks[axis].start(tap[axis]))).collect();
         let offset = |axis: usize, start: i64, place: usize| {
             let walk = &walks[axis];
             let index = fill.source(start + (place * walk.step()) as i64, walk.input_len)?;
@@ -255,7 +251,7 @@ impl Windows<'_> {
             if columns.is_empty() || !kept[0].0.contains(&plane) || !kept[1].0.contains(&row) {
                 continue;
             }
-            let target = [plane, row, columns.start].iter().zip(walks).zip(&kept).fold(
+            let target = [plane, row, columns.start].iter().zip(walks).zip(kept).fold(
                 image,
                 |outer, ((place, walk), (range, first))| {
                     outer * walk.output_len + first + (place - range.start) * walk.spacing()
@@ -266,7 +262,7 @@ impl Windows<'_> {
 
             let image = image as isize * self.images.layout.strides_elems()[0];
             let (step, len) = (walks[2].step() as i64, walks[2].input_len as i64);
-            for (start, sources) in starts.iter().zip(rows.sources.chunks_mut(rows.pitch)) {
+            for (start, sources) in taps.iter().zip(rows.sources.chunks_mut(rows.pitch)) {
                 let sources = &mut sources[done..done + columns.len()];
                 let Some((deep, high)) = offset(0, start[0], plane).zip(offset(1, start[1], row))
                 else {

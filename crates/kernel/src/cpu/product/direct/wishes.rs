@@ -1,6 +1,8 @@
 //! The memory that comes next, as a list for the tiles to prefetch while they work.
 
-pub(super) const LINE_BYTES: usize = 64;
+use dftops_cpu::prefetch;
+
+const LINE_BYTES: usize = 64;
 /// A wish is for this many bytes.
 const WISH_BYTES: usize = 2 * LINE_BYTES;
 
@@ -13,33 +15,53 @@ impl Wishes {
         if pitch == len as isize {
             (rows, len) = (1, rows * len);
         }
-        for row in 0..rows as isize {
-            let start = first.wrapping_offset(row.wrapping_mul(pitch)).addr();
-            let count = (start % LINE_BYTES + len * size_of::<T>()).div_ceil(WISH_BYTES);
-            self.0.extend((0..count).map(|at| start.wrapping_add(at * WISH_BYTES)));
+        let (first, pitch_bytes) = (first.addr(), pitch.wrapping_mul(size_of::<T>() as isize));
+        let each = (first % LINE_BYTES + len * size_of::<T>()).div_ceil(WISH_BYTES);
+        if rows == 1 {
+            return self.0.extend((0..each).map(|at| first.wrapping_add(at * WISH_BYTES)));
         }
+        let (mut row, mut at) = (first, 0);
+        self.0.extend((0..rows * each).map(|_| {
+            let wish = row.wrapping_add(at * WISH_BYTES);
+            at += 1;
+            if at == each {
+                (row, at) = (row.wrapping_add_signed(pitch_bytes), 0);
+            }
+            wish
+        }));
     }
 
-    /// Gives the first and the last wish of each of so many tiles, and then forgets them all.
-    pub(super) fn shared_out(&mut self, tiles: usize, work: impl FnOnce(Shares)) {
-        // Tiles with no wish of their own ask for this one, which costs nothing.
-        self.0.push(std::ptr::from_ref(self).addr());
-        work(Shares { rest: &self.0, len: self.0.len().div_ceil(tiles) });
+    /// Spreads them over work that has at most so many chances to grant one, and then forgets them.
+    #[inline(always)]
+    pub(super) fn granted_during(&mut self, chances: usize, work: impl FnOnce(Granting)) {
+        let period = chances.checked_div(self.0.len()).unwrap_or(usize::MAX).max(1);
+        // The spare chances ask for memory that is at hand.
+        self.0.resize(chances / period + 1, std::ptr::from_ref(self).addr());
+        work(Granting { next: self.0.as_ptr(), period, wait: period });
         self.0.clear();
     }
 }
 
-pub(super) struct Shares<'a> {
-    /// It is never empty.
-    rest: &'a [usize],
-    len: usize,
+/// A burst of prefetches would stall as loads do, so only one chance in each period is taken.
+#[derive(Clone, Copy)]
+pub(super) struct Granting {
+    next: *const usize,
+    period: usize,
+    wait: usize,
 }
 
-impl Shares<'_> {
+impl Granting {
+    /// # Safety
+    /// The work has not used up the chances that it stated.
     #[inline(always)]
-    pub fn next(&mut self) -> [*const usize; 2] {
-        let first = self.rest.as_ptr();
-        self.rest = &self.rest[self.len.min(self.rest.len() - 1)..];
-        [first, self.rest.as_ptr()]
+    pub unsafe fn chance(&mut self) {
+        self.wait -= 1;
+        if self.wait == 0 {
+            // SAFETY: there is a wish for each period.
+            let address = unsafe { *self.next };
+            prefetch(address);
+            prefetch(address.wrapping_add(LINE_BYTES));
+            (self.next, self.wait) = (self.next.wrapping_add(1), self.period);
+        }
     }
 }
