@@ -15,6 +15,7 @@ use crate::{Binary, DataType, Error, Expr, Kernel, Reduction, Strided, broadcast
 
 /// With fewer rows or columns than this, a product's tiles would be mostly empty.
 const MIN_PRODUCT_SIDE: usize = 4;
+const MIN_LONE_SIDE: usize = 16;
 /// A deeper product is a reduction on a GPU, whose blocks then share the depth.
 const MAX_GPU_PRODUCT_DEPTH: usize = 1 << 14;
 /// How many values a GPU's thread combines in turn, unless the schedule says.
@@ -191,6 +192,16 @@ impl Launch {
         &self.routine
     }
 
+    /// Whether on the CPU its output may be written over this input, if no other is in that memory.
+    pub fn may_overwrite(&self, input: &Strided) -> bool {
+        let (last, _) = self.routine.body.0[self.routine.body.0.len() - 1];
+        self.routine.form == Form::Map
+            && !matches!(last, Node::Input(_))
+            && (input.dtype(), input.shape()) == (self.output.dtype(), self.output.shape())
+            && input.is_contiguous()
+            && input.offset_elems() == 0
+    }
+
     /// What it writes.
     pub fn output(&self) -> &Strided {
         &self.output
@@ -288,7 +299,13 @@ fn product_nests(results: &[Loop], depth: &[Loop], target: Target) -> Option<Vec
     let [batch, rows, columns] = [batch, rows, columns].map(|it| Nest::new(it.into_iter().rev()));
     let depth = Nest::new(depth.iter().copied());
     let max_depth = if target == Target::Gpu { MAX_GPU_PRODUCT_DEPTH } else { usize::MAX };
-    let suits = rows.count().min(columns.count()) >= MIN_PRODUCT_SIDE
+    // The CPU's tiles of one row do well where their vectors need no packing.
+    let is_long = {
+        let Loop { len, strides } = columns.innermost();
+        target == Target::Cpu && len >= MIN_LONE_SIDE && (strides[1], strides[OUTPUT]) == (1, 1)
+    };
+    let is_wide = rows.count().min(columns.count()) >= MIN_PRODUCT_SIDE;
+    let suits = (is_wide || is_long && depth.count() > 1)
         && (1..=max_depth).contains(&depth.count());
     suits.then(|| vec![batch, rows, columns, depth])
 }

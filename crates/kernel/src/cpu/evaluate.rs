@@ -93,12 +93,16 @@ impl<'a> Evaluator<'a> {
         self.evaluate_with(tile, self.registers[self.registers.len() - 1])
     }
 
-    /// As [`Self::evaluate`], for a map whose output is no input. It gives `None` if the last step
+    /// As [`Self::evaluate`], for a map. It gives `None` if the last step
     /// could write the tile of the output itself.
     pub fn evaluate_to_output(&mut self, tile: &Tile) -> Option<*const u8> {
         let (routine, output) = (&self.bound.launch.routine, self.bound.output());
         let (last, dtype) = routine.body.0[routine.body.0.len() - 1];
-        let is_computed = last.operands().next().is_some() && dtype == routine.dtypes[output];
+        let is_output = |step: usize| {
+            let storages = self.bound.storages;
+            matches!(routine.body.0[step].0, Node::Input(at) if storages[at] == storages[output])
+        };
+        let is_computed = last.operands().next().is_some() && dtype == routine.dtypes[output] && !last.operands().any(is_output);
         // A register is whole words.
         let is_words = |to: &*const u8| to.addr().is_multiple_of(8) && tile.len().is_multiple_of(2);
         let Some(to) = self.bound.in_place(output, tile).filter(|to| is_computed && is_words(to))

@@ -6,6 +6,7 @@
 
 mod evaluate;
 mod indexed;
+mod join;
 mod lanes;
 mod map;
 mod math;
@@ -20,6 +21,7 @@ mod transpose;
 use std::ops::Range;
 
 use dftops_cpu::{Engine, Threads};
+pub use join::{RowPart, join_rows};
 pub use product::{
     Convolution, Fill, Finish, Floats, HAS_DIRECT_PRODUCTS, Taps, curve_before_addition, multiply_packed, pack_matrix,
     packed_matrix_len,
@@ -39,7 +41,8 @@ const TASKS_PER_THREAD: usize = 8;
 
 /// # Safety
 /// `storages` are where the memory starts of each input that `launch` was made for, and then of its
-/// output. Each is aligned, and holds its tensor's span. Nothing else uses the output's elements.
+/// output. Each is aligned, and holds its tensor's span. Nothing else uses the output's elements,
+/// but the output of a map that is no plain copy may be an input with the same layout.
 pub unsafe fn run(launch: &Launch, storages: &[*mut u8], engine: Engine) {
     assert_eq!(storages.len(), launch.routine.dtypes.len());
     if launch.output().is_empty() {

@@ -4,8 +4,8 @@ use dftops_core::DType;
 use dftops_cpu::Engine;
 use dftops_cpu::simd::{Real, Vector, WithVector};
 
-use super::product::{greater, load_some, zip};
-use super::{math, share};
+use super::product::{exp_below_zero, greater, load_some, zip};
+use super::share;
 
 /// Either takes about as long as this many elementwise steps.
 const STEPS: usize = 6;
@@ -93,7 +93,7 @@ impl<V: Vector> Row<V> {
             let total = self.sum(
                 #[inline(always)]
                 |at, count| {
-                    let weight = zip(self.load_or(at, count, lowest), largest, |x, largest| math::exp(x - largest));
+                    let weight = exp_below_zero(self.load_or(at, count, lowest).sub(largest));
                     self.store(weight, at, count);
                     weight
                 },

@@ -31,22 +31,22 @@ impl Tensor {
     }
 }
 
-/// As [`super::run`], for an elementwise kernel.
-pub(crate) fn run_in_order(kernel: &Kernel, inputs: &[&Tensor]) -> Result<Tensor, Error> {
+/// As [`super::run_over`], for an elementwise kernel.
+pub(crate) fn run_in_order(kernel: &Kernel, inputs: &[&Tensor], spent: Option<usize>) -> Result<Tensor, Error> {
     if inputs.iter().any(|input| input.has_channels_last()) {
         let shape = broadcast_shape(inputs.iter().map(|input| input.shape()))?;
         let whole: Vec<_> = inputs.iter().filter(|input| input.shape() == shape).collect();
         if !whole.is_empty() && whole.iter().all(|input| input.has_channels_last()) {
             let moved = inputs.iter().map(|it| it.broadcast_to(&shape)?.channels_moved_last());
             let moved = moved.collect::<Result<Vec<_>, _>>()?;
-            return super::run(kernel, &moved.iter().collect::<Vec<_>>())?.channels_moved_back();
+            return super::run_over(kernel, &moved.iter().collect::<Vec<_>>(), spent)?.channels_moved_back();
         }
     }
-    super::run(kernel, inputs)
+    super::run_over(kernel, inputs, spent)
 }
 
 pub(crate) fn map_in_order(name: &str, expr: Expr, inputs: &[&Tensor]) -> Result<Tensor, Error> {
-    run_in_order(&Kernel::new(name, expr)?, inputs)
+    run_in_order(&Kernel::new(name, expr)?, inputs, None)
 }
 
 /// As [`super::concat`].
@@ -63,5 +63,5 @@ pub(crate) fn concat_in_order(tensors: &[&Tensor], axis: usize) -> Result<Tensor
         return super::concat(tensors, axis as isize);
     }
     let moved = tensors.iter().map(|it| it.channels_moved_last()).collect::<Result<Vec<_>, _>>()?;
-    super::concat(&moved.iter().collect::<Vec<_>>(), -1)?.channels_moved_back()
+    super::rows::joined(&moved)?.channels_moved_back()
 }

@@ -33,6 +33,12 @@ use crate::{DataType, Device, Error, Function, Tensor, Value};
 
 /// Runs a kernel on its inputs.
 pub fn run(kernel: &Kernel, inputs: &[&Tensor]) -> Result<Tensor, Error> {
+    run_over(kernel, inputs, None)
+}
+
+/// As [`run`], but the output may take the memory of the input at `spent`. That must be on the CPU,
+/// and nothing else may reach its memory, now or later.
+fn run_over(kernel: &Kernel, inputs: &[&Tensor], spent: Option<usize>) -> Result<Tensor, Error> {
     let device = device_of(inputs.iter().copied())?;
     if inputs.iter().any(|input| *input.device() != device) {
         let moved = inputs.iter().map(|input| input.to(&device)).collect::<Result<Vec<_>, _>>()?;
@@ -40,8 +46,11 @@ pub fn run(kernel: &Kernel, inputs: &[&Tensor]) -> Result<Tensor, Error> {
     }
     let layouts: Vec<_> = inputs.iter().map(|input| input.layout()).collect();
     let launch = Launch::new(kernel, &layouts, device.target())?;
-    let output = Tensor::unwritten(launch.output().dtype(), launch.output().shape(), &device)?;
-    // SAFETY: the launch was made for these inputs, and the output is new.
+    let output = match spent.filter(|&at| launch.may_overwrite(layouts[at])) {
+        Some(at) => inputs[at].view(launch.output().clone())?,
+        None => Tensor::unwritten(launch.output().dtype(), launch.output().shape(), &device)?,
+    };
+    // SAFETY: the launch was made for these inputs, and the output is new, or one that it may overwrite.
     unsafe { device.launch(&launch, inputs, &output) }?;
     match launch.remainder() {
         Some(remainder) => run(remainder, &[&output]),

@@ -85,14 +85,15 @@ fn in_its_order(
     if is_narrow && taps.len > taps.stride && taps.dilation == 1 {
         let (len, before) = (images.shape()[axis], std::mem::take(&mut taps.pad));
         let reach = (shape[axis] - 1) * taps.stride + taps.len;
-        let mut pads = vec![[0, 0]; shape.len()];
-        pads[axis] = [before, reach.saturating_sub(before + len)];
-        images = match fill {
-            Fill::Zeros => super::padded(&images, &pads, &super::scalar(DataType::F32, 0.0)?)?,
-            _ => super::take(&images, axis, reach, |at| {
+        let (pixels, mut pads) = (images.channels_moved_last()?, vec![[0, 0]; shape.len()]);
+        pads[axis - 1] = [before, reach.saturating_sub(before + len)];
+        let padded = match fill {
+            Fill::Zeros => super::padded(&pixels, &pads, &super::scalar(DataType::F32, 0.0)?)?,
+            _ => super::take(&pixels, axis - 1, reach, |at| {
                 fill.source(at as i64 - before as i64, len).expect("the axis is not empty")
             })?,
         };
+        images = padded.channels_moved_back()?;
     }
     if images.strides_elems()[1] != 1 {
         images = images.channels_moved_last()?.copied()?.channels_moved_back()?;

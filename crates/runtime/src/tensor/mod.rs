@@ -8,6 +8,7 @@ mod views;
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{Ordering, fence};
 use std::{fmt, slice};
 
 use dftops_kernel::{DataType, Scalar, Strided};
@@ -214,6 +215,14 @@ impl Tensor {
 
     pub(crate) fn shares_storage(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.storage, &other.storage)
+    }
+
+    /// Whether it takes up most of a storage of ours, which just so many tensors share.
+    pub(crate) fn fills_storage_held_by(&self, tensors: usize) -> bool {
+        let is_alone = Arc::strong_count(&self.storage) == tensors && !self.storage.is_foreign();
+        // Another thread's reads come before its letting go, and so before any write of ours.
+        fence(Ordering::Acquire);
+        is_alone && self.size_bytes() > self.memory().size_bytes / 4 * 3
     }
 
     pub(crate) fn offset_bytes(&self) -> usize {

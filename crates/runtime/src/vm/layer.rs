@@ -113,7 +113,7 @@ impl Layer {
         }
         let output = output.converted(dtype)?;
         match self.activation.as_ref().filter(|_| launch.is_none()) {
-            Some(activation) => ops::run_in_order(activation, &[&output]),
+            Some(activation) => ops::run_in_order(activation, &[&output], None),
             None => Ok(output),
         }
     }

@@ -169,7 +169,7 @@ impl Code {
                 self.instructions.push(instruction);
                 continue;
             };
-            let outputs = crate::block_on(instruction.apply(&known, 0))
+            let outputs = crate::block_on(instruction.apply(&known, 0, None))
                 .and_then(|outputs| instruction.assign(outputs).map(Vec::from_iter));
             if is_block && outputs.is_err() {
                 self.instructions.push(instruction);

@@ -234,13 +234,25 @@ impl Instruction {
             );
             inputs.push(value.on(place.beside(device).as_ref()).await?);
         }
-        self.apply(&inputs, iteration).await
+        // Only its slot and this list reach such a tensor, and the slot is not read again.
+        let is_spent = |(slot, input): (&Option<usize>, &Option<Tensor>)| {
+            slot.zip(input.as_ref()).is_some_and(|(slot, input)| {
+                matches!(&slots[slot], SlotValue::Made(made) if made.shares_storage(input))
+                    && self.last_uses.contains(&slot)
+                    && input.fills_storage_held_by(2)
+            })
+        };
+        let is_kernel_on_host = matches!(self.action, Action::Kernel(_)) && device.is_host();
+        let spent = is_kernel_on_host.then(|| self.inputs.iter().zip(&inputs).position(is_spent));
+        self.apply(&inputs, iteration, spent.flatten()).await
     }
 
+    /// A kernel may write over the input at `spent`.
     pub async fn apply(
         &self,
         inputs: &[Option<Tensor>],
         iteration: u64,
+        spent: Option<usize>,
     ) -> Result<Vec<Tensor>, Error> {
         match &self.action {
             Action::Operator(operator) => {
@@ -249,7 +261,8 @@ impl Instruction {
             }
             Action::Nested(_) => unreachable!("the VM itself runs blocks"),
             Action::Kernel(kernel) => {
-                Ok(vec![ops::run_in_order(kernel, &inputs.iter().flatten().collect::<Vec<_>>())?])
+                let inputs: Vec<_> = inputs.iter().flatten().collect();
+                Ok(vec![ops::run_in_order(kernel, &inputs, spent)?])
             }
             Action::Layer(layer) => {
                 let mut inputs = inputs.iter().flatten();

@@ -26,6 +26,8 @@ const LOG_TAIL: [f32; 7] = [
 ];
 /// Up to here that fit keeps falling.
 const MAX_TAIL_START: f64 = 10.0;
+/// Fewer elements do not repay the search for a curve.
+const MIN_CURVE_LOOP_LEN: usize = 1 << 12;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Curve {
@@ -41,7 +43,11 @@ pub(super) enum Curve {
 impl Curve {
     /// The one that a kernel of one `f32` computes, in whichever order it has its operands.
     pub fn of(launch: &Launch) -> Option<Self> {
-        let steps = Steps(&launch.routine.body.0);
+        Self::ending(&Steps(&launch.routine.body.0, None))
+    }
+
+    /// The one that the last step is of the steps' input.
+    fn ending(steps: &Steps) -> Option<Self> {
         if steps.0.iter().any(|step| !matches!(step.1, DataType::F32 | DataType::Bool)) {
             return None;
         }
@@ -156,22 +162,33 @@ unsafe fn bend_rows<V: Vector>(bending: &Bending<V::Real>, curve: Curve) {
     }
 }
 
-/// An elementwise kernel that is a curve, and so needs no interpreter.
-pub(in crate::cpu) struct CurveLoop(Curve, unsafe fn(&Bending<f32>));
+/// The curve that ends an elementwise kernel, which needs no interpreter.
+pub(in crate::cpu) struct CurveLoop {
+    curve: Curve,
+    bend: unsafe fn(&Bending<f32>),
+    /// The same launch, up to the curve's input.
+    pub before: Launch,
+}
 
 impl CurveLoop {
     pub fn of(launch: &Launch, simd: Simd) -> Option<Self> {
-        if !HAS_DIRECT_PRODUCTS || launch.routine.dtypes != [DataType::F32; 2] {
+        let steps = &launch.routine.body.0;
+        let is_f32 = [launch.output().dtype(), launch.routine.body.dtype()] == [DataType::F32; 2];
+        if !(HAS_DIRECT_PRODUCTS && is_f32 && launch.output().len() >= MIN_CURVE_LOOP_LEN) {
             return None;
         }
-        Some(Self(Curve::of(launch)?, Loops::new(simd).direct?.bend))
+        let ending = |at: usize| Some((at, Curve::ending(&Steps(steps, Some(at)))?));
+        let (input, curve) = (0..steps.len() - 1).rev().find_map(ending)?;
+        let mut before = launch.clone();
+        before.routine.body.0.truncate(input + 1);
+        Some(Self { curve, bend: Loops::new(simd).direct?.bend, before })
     }
 
     /// # Safety
     /// So many elements can be read, and written.
     pub unsafe fn run(&self, from: *const f32, to: *mut f32, len: usize) {
         // SAFETY: the caller's promise.
-        unsafe { self.1(&Bending { curve: self.0, from, to, addend: None, rows: &[0], len }) }
+        unsafe { (self.bend)(&Bending { curve: self.curve, from, to, addend: None, rows: &[0], len }) }
     }
 }
 
@@ -193,7 +210,8 @@ pub fn curve_before_addition(kernel: &Kernel, addend: usize) -> Option<Kernel> {
     Curve::of(&Launch::new(&curve, &[&input], Target::Cpu).ok()?).map(|_| curve)
 }
 
-struct Steps<'a>(&'a [(Node, DataType)]);
+/// With the step that counts as their input, if that is not the kernel's.
+struct Steps<'a>(&'a [(Node, DataType)], Option<usize>);
 
 /// A product of numbers, of the input some times over, and of other steps.
 struct Factors {
@@ -204,7 +222,7 @@ struct Factors {
 
 impl Steps<'_> {
     fn is_input(&self, step: usize) -> bool {
-        matches!(self.0[step].0, Node::Input(_))
+        self.1.map_or(matches!(self.0[step].0, Node::Input(_)), |input| step == input)
     }
 
     fn number(&self, step: usize) -> Option<f32> {
@@ -223,7 +241,7 @@ impl Steps<'_> {
         while let Some(step) = pending.pop() {
             match (self.0[step].0, self.number(step)) {
                 (_, Some(number)) => factors.gain *= number,
-                (Node::Input(_), _) => factors.inputs += 1,
+                _ if self.is_input(step) => factors.inputs += 1,
                 (Node::Binary(Binary::Mul, a, b), _) if products < 2 => {
                     pending.extend([a, b]);
                     products += 1;
@@ -296,7 +314,13 @@ fn polynomial<V: Vector, const N: usize>(coefficients: [f32; N], x: V) -> V {
     sum
 }
 
-/// For a power from -126 to 128, at which it is infinite.
+/// It is 0 where it would be subnormal, which would take a hundred times as long.
+#[inline(always)]
+pub(in crate::cpu) fn exp_below_zero<V: Vector>(x: V) -> V {
+    two_to(greater(like(x, -127.0), x.mul(like(x, LOG2_E.into()))))
+}
+
+/// For a power from -127, at which it is 0, to 128, at which it is infinite.
 #[inline(always)]
 fn two_to<V: Vector>(power: V) -> V {
     let rounder = like(power, f64::from(ROUNDER + 127.0));

@@ -25,7 +25,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use convolution::Convolution;
-pub(super) use curve::{CurveLoop, greater, zip};
+pub(super) use curve::{CurveLoop, exp_below_zero, greater, zip};
 pub use curve::curve_before_addition;
 use dftops_cpu::simd::{Real, Vector, WithVector};
 use dftops_cpu::{Scratch, Simd, Threads};
