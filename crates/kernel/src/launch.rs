@@ -305,8 +305,8 @@ fn product_nests(results: &[Loop], depth: &[Loop], target: Target) -> Option<Vec
         target == Target::Cpu && len >= MIN_LONE_SIDE && (strides[1], strides[OUTPUT]) == (1, 1)
     };
     let is_wide = rows.count().min(columns.count()) >= MIN_PRODUCT_SIDE;
-    let suits = (is_wide || is_long && depth.count() > 1)
-        && (1..=max_depth).contains(&depth.count());
+    let suits =
+        (is_wide || is_long && depth.count() > 1) && (1..=max_depth).contains(&depth.count());
     suits.then(|| vec![batch, rows, columns, depth])
 }
 

@@ -85,7 +85,16 @@ impl<'a> Evaluator<'a> {
             }
         }
         let values = registers.iter().map(|register| register.cast_const().cast()).collect();
-        Self { bound, _memory: memory, register_words, registers, values, is_kept, held: None, is_repeated }
+        Self {
+            bound,
+            _memory: memory,
+            register_words,
+            registers,
+            values,
+            is_kept,
+            held: None,
+            is_repeated,
+        }
     }
 
     /// Where the body's values for `tile` are, until the next call. The tile is of the bound launch's nests.
@@ -102,7 +111,9 @@ impl<'a> Evaluator<'a> {
             let storages = self.bound.storages;
             matches!(routine.body.0[step].0, Node::Input(at) if storages[at] == storages[output])
         };
-        let is_computed = last.operands().next().is_some() && dtype == routine.dtypes[output] && !last.operands().any(is_output);
+        let is_computed = last.operands().next().is_some()
+            && dtype == routine.dtypes[output]
+            && !last.operands().any(is_output);
         // A register is whole words.
         let is_words = |to: &*const u8| to.addr().is_multiple_of(8) && tile.len().is_multiple_of(2);
         let Some(to) = self.bound.in_place(output, tile).filter(|to| is_computed && is_words(to))
@@ -118,8 +129,10 @@ impl<'a> Evaluator<'a> {
         let (isa, steps, len) = (self.bound.isa, &self.bound.launch.routine.body.0, tile.len());
         assert!(len <= self.register_words);
         let class = |step: usize| Class::of(steps[step].1);
-        let places = std::array::from_fn(|at| if self.is_repeated[at] { tile.places[at] } else { 0 });
-        let is_as_before = self.held.replace((tile.shape(), places)) == Some((tile.shape(), places));
+        let places =
+            std::array::from_fn(|at| if self.is_repeated[at] { tile.places[at] } else { 0 });
+        let is_as_before =
+            self.held.replace((tile.shape(), places)) == Some((tile.shape(), places));
         for (step, &(node, dtype)) in steps.iter().enumerate() {
             if is_as_before && self.is_kept[step] {
                 continue;

@@ -47,14 +47,16 @@ impl WithVector for Joining<'_> {
                 || {
                     for row in self.rows {
                         for &RowPart { span, len, pitch } in self.parts {
-                            let (from, mut at) = (span.as_ptr().add(row * pitch).cast::<V::Real>(), 0);
+                            let (from, mut at) =
+                                (span.as_ptr().add(row * pitch).cast::<V::Real>(), 0);
                             while at + V::LANES <= len {
                                 // The pin keeps this from becoming a call of `memcpy`.
                                 V::load(from.add(at)).pin().store(to.add(at));
                                 at += V::LANES;
                             }
                             if at < len {
-                                V::load_first(from.add(at), len - at).store_first(to.add(at), len - at);
+                                V::load_first(from.add(at), len - at)
+                                    .store_first(to.add(at), len - at);
                             }
                             to = to.add(len);
                         }

@@ -21,7 +21,8 @@ pub(super) fn run(bound: &BoundLaunch, simd: Simd) {
     let (rows, columns) = tiling(&bound.launch.nests[0].0, output, copied.is_some());
     let (across, work) =
         (columns.count(), bound.launch.nests[0].count().saturating_mul(steps.len()));
-    let is_dense = rows.step == 1 || across == 1 && rows.inner.strides[output] == columns.step as isize;
+    let is_dense =
+        rows.step == 1 || across == 1 && rows.inner.strides[output] == columns.step as isize;
     let is_dense = is_dense && columns.inner.strides[output] == 1;
     let curve = is_dense.then(|| CurveLoop::of(bound.launch, simd)).flatten();
     let before = curve.as_ref().map(|curve| BoundLaunch { launch: &curve.before, ..*bound });
@@ -48,7 +49,8 @@ pub(super) fn run(bound: &BoundLaunch, simd: Simd) {
                 unsafe { curve.run(from, to.0.cast(), tile.len()) };
             } else {
                 let new = || Evaluator::new(bound, rows.step * columns.step);
-                let Some(values) = evaluator.get_or_insert_with(new).evaluate_to_output(&tile) else {
+                let Some(values) = evaluator.get_or_insert_with(new).evaluate_to_output(&tile)
+                else {
                     continue;
                 };
                 // SAFETY: the bound launch vouches for the tile, and there is a value for each element.

@@ -23,8 +23,8 @@ use std::ops::Range;
 use dftops_cpu::{Engine, Threads};
 pub use join::{RowPart, join_rows};
 pub use product::{
-    Convolution, Fill, Finish, Floats, HAS_DIRECT_PRODUCTS, Taps, curve_before_addition, multiply_packed, pack_matrix,
-    packed_matrix_len,
+    Convolution, Fill, Finish, Floats, HAS_DIRECT_PRODUCTS, Taps, curve_before_addition,
+    multiply_packed, pack_matrix, packed_matrix_len,
 };
 pub use recurrent::{Cell, Recurrence};
 pub use rows::RowKernel;
@@ -103,17 +103,17 @@ impl BoundLaunch<'_> {
 
 type Task<'a> = &'a (dyn Fn(Range<usize>) + Sync);
 
-    /// Calls `task` with ranges that together cover `pieces`, which take `work` in all.
-    fn share(threads: Option<&dyn Threads>, pieces: usize, work: usize, task: Task) {
-        let worthwhile = pieces.min(work / MIN_TASK_WORK);
-        match threads.filter(|_| worthwhile > 1) {
-            Some(threads) => {
-                let tasks = worthwhile.min(threads.count() * TASKS_PER_THREAD);
-                threads.for_each(tasks, &|number| task(portion(pieces, number, tasks)));
-            }
-            None => task(0..pieces),
+/// Calls `task` with ranges that together cover `pieces`, which take `work` in all.
+fn share(threads: Option<&dyn Threads>, pieces: usize, work: usize, task: Task) {
+    let worthwhile = pieces.min(work / MIN_TASK_WORK);
+    match threads.filter(|_| worthwhile > 1) {
+        Some(threads) => {
+            let tasks = worthwhile.min(threads.count() * TASKS_PER_THREAD);
+            threads.for_each(tasks, &|number| task(portion(pieces, number, tasks)));
         }
+        None => task(0..pieces),
     }
+}
 
 /// One of `count` nearly equal ranges that cover `total`.
 fn portion(total: usize, number: usize, count: usize) -> Range<usize> {

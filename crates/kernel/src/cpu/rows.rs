@@ -16,7 +16,11 @@ const PARTIAL_VECTORS: usize = 16;
 pub enum RowKernel<'a> {
     Softmax,
     /// (x - mean) / sqrt(variance + epsilon) * scale + shift, with a scale and a shift for each column.
-    Normalise { scale: &'a [f32], shift: Option<&'a [f32]>, epsilon: f32 },
+    Normalise {
+        scale: &'a [f32],
+        shift: Option<&'a [f32]>,
+        epsilon: f32,
+    },
 }
 
 impl RowKernel<'_> {
@@ -28,7 +32,8 @@ impl RowKernel<'_> {
         }
         let to = output.as_mut_ptr().expose_provenance();
         share(engine.threads, input.len() / len, input.len().saturating_mul(STEPS), &|rows| {
-            let to = std::ptr::with_exposed_provenance_mut::<f32>(to).wrapping_add(rows.start * len);
+            let to =
+                std::ptr::with_exposed_provenance_mut::<f32>(to).wrapping_add(rows.start * len);
             let input = &input[rows.start * len..rows.end * len];
             engine.simd.with_vector(DType::F32, Rows { kernel: self, input, len, to });
         });
@@ -112,7 +117,14 @@ impl<V: Vector> Row<V> {
         // SAFETY: the caller's promise, and `run` checked the scale and the shift.
         unsafe {
             let len = V::splat(V::Real::round_from(self.len as f64));
-            let mean = zip(self.sum(#[inline(always)] |at, count| load_some::<V>(self.from.add(at), count)), len, |sum, len| sum / len);
+            let mean = zip(
+                self.sum(
+                    #[inline(always)]
+                    |at, count| load_some::<V>(self.from.add(at), count),
+                ),
+                len,
+                |sum, len| sum / len,
+            );
             let squares = self.sum(
                 #[inline(always)]
                 |at, count| {
@@ -124,7 +136,8 @@ impl<V: Vector> Row<V> {
             self.each_vector(
                 #[inline(always)]
                 |at, count| {
-                    let mut value = load_some::<V>(self.from.add(at), count).sub(mean).mul(precision);
+                    let mut value =
+                        load_some::<V>(self.from.add(at), count).sub(mean).mul(precision);
                     value = value.mul(load_some(scale.as_ptr().add(at).cast(), count));
                     if let Some(shift) = shift {
                         value = value.add(load_some(shift.as_ptr().add(at).cast(), count));
@@ -176,7 +189,8 @@ impl<V: Vector> Row<V> {
                 return values;
             }
             let is_kept = V::load_first(ONES.as_ptr().cast(), count);
-            let spare = zip(filler, is_kept, |x, mask| f32::from_bits(x.to_bits() & !mask.to_bits()));
+            let spare =
+                zip(filler, is_kept, |x, mask| f32::from_bits(x.to_bits() & !mask.to_bits()));
             values.add(spare)
         }
     }

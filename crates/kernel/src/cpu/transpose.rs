@@ -42,7 +42,8 @@ unsafe fn in_blocks(Move { shape, from: (from, [_, read]), to: (to, [write, _]),
             // SAFETY: the block lies in both rectangles.
             unsafe {
                 let from = from.cast::<f32>().offset(row + column * read);
-                let load = |at| _mm256_loadu2_m128(from.offset((at + 4) * read), from.offset(at * read));
+                let load =
+                    |at| _mm256_loadu2_m128(from.offset((at + 4) * read), from.offset(at * read));
                 let (a, b, c, d): (__m256, _, _, _) = (load(0), load(1), load(2), load(3));
                 let low = (_mm256_unpacklo_ps(a, b), _mm256_unpacklo_ps(c, d));
                 let high = (_mm256_unpackhi_ps(a, b), _mm256_unpackhi_ps(c, d));

@@ -78,7 +78,8 @@ impl Arena {
     pub fn shrink_to(&mut self, idle_bytes: usize) {
         let mut excess_bytes = self.idle_bytes().saturating_sub(idle_bytes);
         while excess_bytes > 0 {
-            let worth = |&at: &usize| (self.idle[at].end == self.reserve.start, self.idle[at].len());
+            let worth =
+                |&at: &usize| (self.idle[at].end == self.reserve.start, self.idle[at].len());
             let at = (0..self.idle.len()).min_by_key(worth).expect("some pages are idle");
             excess_bytes = excess_bytes.saturating_sub(self.idle[at].len());
             unmap(self.idle.remove(at));

@@ -94,7 +94,8 @@ impl Pool {
         buffers.usage.live_bytes -= memory.size_bytes;
         buffers.usage.pooled_bytes += memory.size_bytes;
         #[cfg(unix)]
-        if let Some(arena) = buffers.arena.as_mut().filter(|_| memory.size_bytes >= MIN_ARENA_BYTES) {
+        if let Some(arena) = buffers.arena.as_mut().filter(|_| memory.size_bytes >= MIN_ARENA_BYTES)
+        {
             return arena.give_back(memory.address, memory.size_bytes);
         }
         buffers.idle.push(memory);
@@ -144,7 +145,8 @@ impl Buffers {
             self.remove(0);
         }
         #[cfg(unix)]
-        if let Some(arena) = self.arena.as_mut().filter(|_| self.usage.pooled_bytes > pooled_bytes) {
+        if let Some(arena) = self.arena.as_mut().filter(|_| self.usage.pooled_bytes > pooled_bytes)
+        {
             arena.shrink_to(pooled_bytes);
             self.usage.pooled_bytes = arena.idle_bytes();
         }

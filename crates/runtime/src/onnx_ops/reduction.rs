@@ -151,16 +151,26 @@ fn precision(it: &Arguments, variance: &Tensor) -> Result<Tensor, Error> {
 /// Of a tensor, its mean, its precision, a scale and perhaps a bias.
 fn normalise(inputs: &[&Tensor]) -> Result<Tensor, Error> {
     let scaled = (x() - Expr::input(1)) * Expr::input(2) * Expr::input(3);
-    ops::map_in_order("normalise", if inputs.len() > 4 { scaled + Expr::input(4) } else { scaled }, inputs)
+    ops::map_in_order(
+        "normalise",
+        if inputs.len() > 4 { scaled + Expr::input(4) } else { scaled },
+        inputs,
+    )
 }
 
 fn layer_norm(it: &Arguments) -> Outputs {
     let (tensor, axis) = (it.tensor(0)?, it.axis(-1)?);
     let is_by_column = |numbers: &Tensor| {
-        numbers.shape() == &tensor.shape()[axis..] && ops::suits_rows(numbers, 0) && numbers.is_contiguous()
+        numbers.shape() == &tensor.shape()[axis..]
+            && ops::suits_rows(numbers, 0)
+            && numbers.is_contiguous()
     };
     let (scale, shift) = (it.tensor(1)?, it.optional(2));
-    if it.outputs == 1 && ops::suits_rows(tensor, axis) && is_by_column(scale) && shift.is_none_or(is_by_column) {
+    if it.outputs == 1
+        && ops::suits_rows(tensor, axis)
+        && is_by_column(scale)
+        && shift.is_none_or(is_by_column)
+    {
         let (scale, shift) = (scale.elements(), shift.map(Tensor::elements));
         let kernel = RowKernel::Normalise { scale, shift, epsilon: epsilon(it)? as f32 };
         return one(ops::by_rows(kernel, tensor, axis));
@@ -219,12 +229,15 @@ fn batch_norm(it: &Arguments) -> Outputs {
     let tensor = it.tensor(0)?.reshaped(if is_last { shape } else { &rows })?;
     let mut each = vec![1; tensor.shape().len() - 1];
     each[0] = rows[1];
-    let parameter = |position| {
-        it.optional(position).ok_or_else(|| missing("a parameter"))?.reshaped(&each)
-    };
+    let parameter =
+        |position| it.optional(position).ok_or_else(|| missing("a parameter"))?.reshaped(&each);
     let (scale, bias, running) = (parameter(1)?, parameter(2)?, [parameter(3)?, parameter(4)?]);
     let is_training = it.attributes.flag("training_mode", false)?;
-    let over_batch = Over { tensor: &tensor, axes: (0..=each.len()).filter(|&axis| axis != 1).collect(), keepdims: true };
+    let over_batch = Over {
+        tensor: &tensor,
+        axes: (0..=each.len()).filter(|&axis| axis != 1).collect(),
+        keepdims: true,
+    };
     let moments = if is_training { over_batch.moments()? } else { running.clone() };
     let normalised =
         normalise(&[&tensor, &moments[0], &precision(it, &moments[1])?, &scale, &bias])?;

@@ -32,14 +32,19 @@ impl Tensor {
 }
 
 /// As [`super::run_over`], for an elementwise kernel.
-pub(crate) fn run_in_order(kernel: &Kernel, inputs: &[&Tensor], spent: Option<usize>) -> Result<Tensor, Error> {
+pub(crate) fn run_in_order(
+    kernel: &Kernel,
+    inputs: &[&Tensor],
+    spent: Option<usize>,
+) -> Result<Tensor, Error> {
     if inputs.iter().any(|input| input.has_channels_last()) {
         let shape = broadcast_shape(inputs.iter().map(|input| input.shape()))?;
         let whole: Vec<_> = inputs.iter().filter(|input| input.shape() == shape).collect();
         if !whole.is_empty() && whole.iter().all(|input| input.has_channels_last()) {
             let moved = inputs.iter().map(|it| it.broadcast_to(&shape)?.channels_moved_last());
             let moved = moved.collect::<Result<Vec<_>, _>>()?;
-            return super::run_over(kernel, &moved.iter().collect::<Vec<_>>(), spent)?.channels_moved_back();
+            return super::run_over(kernel, &moved.iter().collect::<Vec<_>>(), spent)?
+                .channels_moved_back();
         }
     }
     super::run_over(kernel, inputs, spent)

@@ -125,7 +125,10 @@ fn new_images(
 }
 
 /// `write` is called unless it is empty.
-pub(super) fn new_output(shape: &[usize], write: impl FnOnce(&mut [f32], Engine)) -> Result<Tensor, Error> {
+pub(super) fn new_output(
+    shape: &[usize],
+    write: impl FnOnce(&mut [f32], Engine),
+) -> Result<Tensor, Error> {
     let mut output = Tensor::unwritten(DataType::F32, shape, &Device::host())?;
     if !output.is_empty() {
         let to = bytemuck::cast_slice_mut(output.bytes_mut().expect("it is new"));

@@ -36,6 +36,7 @@ pub(super) fn joined(tensors: &[Tensor]) -> Result<Tensor, Error> {
     let Some(rows) = tensors.iter().map(rows).collect::<Option<Vec<_>>>() else {
         return super::concat(&tensors.iter().collect::<Vec<_>>(), -1);
     };
-    let parts = tensors.iter().zip(rows).map(|(it, (len, pitch))| RowPart { span: span(it), len, pitch });
+    let parts =
+        tensors.iter().zip(rows).map(|(it, (len, pitch))| RowPart { span: span(it), len, pitch });
     new_output(&shape, |to, engine| join_rows(&parts.collect::<Vec<_>>(), to, engine))
 }

@@ -79,11 +79,11 @@ impl Layer {
         let packed = self.weights.packed(&product)?;
         let input = input.converted(DataType::F32)?;
         let addend = addend.map(|addend| addend.converted(DataType::F32)).transpose()?;
-        let in_order = addend.as_ref().filter(|it| it.shape() == shape).map(|addend| {
-            match product.is_channels_last() {
-                true => addend.channels_moved_last()?.contiguous(),
-                false => addend.contiguous(),
-            }
+        let in_order = addend.as_ref().filter(|it| it.shape() == shape).map(|addend| match product
+            .is_channels_last()
+        {
+            true => addend.channels_moved_last()?.contiguous(),
+            false => addend.contiguous(),
         });
         let in_order = in_order.transpose()?;
 
@@ -121,7 +121,8 @@ impl Layer {
     /// Of a convolution in `f32`, unless an activation or an addend changes that.
     pub fn rank_of_f32_images(&self) -> Option<usize> {
         let weights = &self.weights.layout;
-        let suits = matches!(self.form, Form::Convolution { .. }) && weights.dtype() == DataType::F32;
+        let suits =
+            matches!(self.form, Form::Convolution { .. }) && weights.dtype() == DataType::F32;
         suits.then(|| weights.shape().len())
     }
 

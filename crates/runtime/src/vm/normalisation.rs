@@ -55,10 +55,13 @@ fn rank_of_f32_images(step: &Instruction, ranks: &[Option<usize>]) -> Option<usi
     let first = step.inputs.first().and_then(rank);
     let are_alike = step.inputs.iter().all(|slot| rank(slot) == first);
     match (&step.action, step.function.strip_prefix("onnx.")) {
-        (Action::Layer(layer), _) => layer.rank_of_f32_images().filter(|&own| {
-            step.inputs[1..].iter().all(|addend| rank(addend) == Some(own))
-        }),
-        (Action::Operator(_), Some("AveragePool" | "BatchNormalization" | "Concat" | "MaxPool")) => first,
+        (Action::Layer(layer), _) => layer
+            .rank_of_f32_images()
+            .filter(|&own| step.inputs[1..].iter().all(|addend| rank(addend) == Some(own))),
+        (
+            Action::Operator(_),
+            Some("AveragePool" | "BatchNormalization" | "Concat" | "MaxPool"),
+        ) => first,
         (Action::Operator(operator), Some(name)) if name != "Cast" => {
             first.filter(|_| are_alike && matches!(operator.body, Body::Elementwise(_)))
         }
@@ -70,10 +73,12 @@ fn constants(code: &Code, inputs: usize, step: &Instruction, rank: usize) -> Opt
     if step.function != "onnx.BatchNormalization" || step.outputs.len() != 1 {
         return None;
     }
-    let constant = |at: usize| code.constant(step.inputs[at]?, inputs).filter(|it| it.device().is_host());
+    let constant =
+        |at: usize| code.constant(step.inputs[at]?, inputs).filter(|it| it.device().is_host());
     let mut shape = vec![1; rank - 1];
     shape[0] = constant(1)?.len();
-    let vector = |at| Some(constant(at).filter(|it| it.len() == shape[0])?.values().ok()?.collect());
+    let vector =
+        |at| Some(constant(at).filter(|it| it.len() == shape[0])?.values().ok()?.collect());
     let numbers = scale_and_shift(&step.attributes, [1, 2, 3, 4].map(vector))?;
     if numbers.iter().flatten().any(|&number| !(number as f32).is_finite()) {
         return None;

@@ -30,9 +30,13 @@ pub(super) fn keep_channels_first(code: &Code, inputs: usize) {
     let mut parents: Vec<_> = (0..code.slots.len()).collect();
     for step in &code.instructions {
         let mut slots = match &step.action {
-            _ if is_transform(step) || matches!(step.action.body(), Some(Body::Shape(_))) => continue,
+            _ if is_transform(step) || matches!(step.action.body(), Some(Body::Shape(_))) => {
+                continue;
+            }
             // An addend has the order of the output.
-            Action::Layer(_) => step.inputs[1..].iter().chain(&step.outputs).flatten().copied().collect(),
+            Action::Layer(_) => {
+                step.inputs[1..].iter().chain(&step.outputs).flatten().copied().collect()
+            }
             _ => images(step),
         };
         let Some(last) = slots.pop() else { continue };

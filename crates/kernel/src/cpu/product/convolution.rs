@@ -181,8 +181,18 @@ impl Convolution {
         if HAS_DIRECT_PRODUCTS && self.is_channels_last {
             assert!(strides[1] == 1 || shape[1] == 1);
             let (convolution, output) = (self, output.as_mut_ptr());
-            return Windows { convolution, walks, images, packed, finish, curve, output, isa, loops }
-                .run(team);
+            return Windows {
+                convolution,
+                walks,
+                images,
+                packed,
+                finish,
+                curve,
+                output,
+                isa,
+                loops,
+            }
+            .run(team);
         }
         let job = Job {
             plan: Plan::new(self, walks, shape[0], &loops, team),

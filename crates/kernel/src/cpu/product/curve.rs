@@ -188,7 +188,9 @@ impl CurveLoop {
     /// So many elements can be read, and written.
     pub unsafe fn run(&self, from: *const f32, to: *mut f32, len: usize) {
         // SAFETY: the caller's promise.
-        unsafe { (self.bend)(&Bending { curve: self.curve, from, to, addend: None, rows: &[0], len }) }
+        unsafe {
+            (self.bend)(&Bending { curve: self.curve, from, to, addend: None, rows: &[0], len })
+        }
     }
 }
 

@@ -7,7 +7,9 @@ use dftops_cpu::{Engine, Simd};
 
 use super::ahead::{Ahead, Stream};
 use super::curve::Curve;
-use super::direct::{Direct, HAS_DIRECT_PRODUCTS, Kind, MIN_PREFETCHED_LEN, Part, Rows, Wishes, tune};
+use super::direct::{
+    Direct, HAS_DIRECT_PRODUCTS, Kind, MIN_PREFETCHED_LEN, Part, Rows, Wishes, tune,
+};
 use super::finish::{Activation, Block, Finish};
 use super::panels::{Packing, Panel, Panels, are_neighbours};
 use super::tiles::{MAX_HEIGHT, Sums};
@@ -181,7 +183,8 @@ struct Workspace<'a, T> {
 impl<T: Real> Product<'_, T> {
     /// The direct products, if the terms are neighbours, and so are the output's columns.
     fn direct(&self) -> Option<&Direct<T>> {
-        let suits = HAS_DIRECT_PRODUCTS && tune(10, 1) == 1
+        let suits = HAS_DIRECT_PRODUCTS
+            && tune(10, 1) == 1
             && self.depth.even_stride(self.left) == Some(1)
             && self.sides[1].innermost().strides[OUTPUT] == 1;
         self.loops.direct.as_ref().filter(|_| suits)
@@ -323,7 +326,8 @@ impl<T: Real> Product<'_, T> {
                         let columns = &all[start - held.start..end - held.start];
                         let terms = space.right_depth.of(self.depth, self.right, slice.clone());
                         let is_read_once = rows.len()
-                            <= direct.map_or(self.loops.tiles.height, |_| tune(12, MAX_UNPACKED_ROWS));
+                            <= direct
+                                .map_or(self.loops.tiles.height, |_| tune(12, MAX_UNPACKED_ROWS));
                         match self.depth.even_stride(self.right) {
                             Some(step)
                                 if is_read_once
@@ -347,7 +351,11 @@ impl<T: Real> Product<'_, T> {
                     if let Some(direct) = direct {
                         let is_cold = block.start == rows.start || plan.strip[1] == 1;
                         if is_cold && panel.1 == width as isize {
-                            Direct::wish_for_weights(&mut space.wishes, panel.0, width * slice.len());
+                            Direct::wish_for_weights(
+                                &mut space.wishes,
+                                panel.0,
+                                width * slice.len(),
+                            );
                         }
                         let is_last = slice.end == self.depth.count();
                         let part = Part {
@@ -381,7 +389,9 @@ impl<T: Real> Product<'_, T> {
                     if let Some(activation) = space.activation.as_mut().filter(|_| is_last) {
                         let place = space.direct_rows.targets[0] + columns.start;
                         // SAFETY: these results were just written.
-                        unsafe { activation.apply(place, [1, block.len(), columns.len()], [0, down]) };
+                        unsafe {
+                            activation.apply(place, [1, block.len(), columns.len()], [0, down])
+                        };
                     }
                     continue;
                 }
@@ -394,7 +404,13 @@ impl<T: Real> Product<'_, T> {
     }
 
     /// Wishes for the next panel's part of the output, and for this panel's share of the next rows.
-    fn wish_for_rows(&self, rows: &Rows<T>, part: &Part<T>, held: &Range<usize>, wishes: &mut Wishes) {
+    fn wish_for_rows(
+        &self,
+        rows: &Rows<T>,
+        part: &Part<T>,
+        held: &Range<usize>,
+        wishes: &mut Wishes,
+    ) {
         let (columns, steps) = (&part.panel.columns, self.sides[0].innermost().strides);
         let all_rows = self.batch.count() * self.sides[0].count();
         if all_rows * self.sides[1].count() >= tune(8, MIN_PREFETCHED_LEN) {

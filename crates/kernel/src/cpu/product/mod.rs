@@ -25,8 +25,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use convolution::Convolution;
-pub(super) use curve::{CurveLoop, exp_below_zero, greater, zip};
 pub use curve::curve_before_addition;
+pub(super) use curve::{CurveLoop, exp_below_zero, greater, zip};
 use dftops_cpu::simd::{Real, Vector, WithVector};
 use dftops_cpu::{Scratch, Simd, Threads};
 pub use direct::HAS_DIRECT_PRODUCTS;

@@ -30,7 +30,9 @@ const MAX_TERMS: usize = 256;
 pub(super) const MIN_PREFETCHED_LEN: usize = 100 << 10;
 
 pub(crate) fn tune(at: usize, default: usize) -> usize {
-    static ALL: std::sync::LazyLock<Vec<Option<usize>>> = std::sync::LazyLock::new(|| (0..16).map(|n| std::env::var(format!("T{n}")).ok().map(|it| it.parse().unwrap())).collect());
+    static ALL: std::sync::LazyLock<Vec<Option<usize>>> = std::sync::LazyLock::new(|| {
+        (0..16).map(|n| std::env::var(format!("T{n}")).ok().map(|it| it.parse().unwrap())).collect()
+    });
     ALL[at].unwrap_or(default)
 }
 
@@ -159,26 +161,27 @@ impl<T: Real> Direct<T> {
 
         let at_column = |all: Option<&[T]>| all.map(|all| all[columns.start..].as_ptr());
         let chances = tiles * rows.taps * chances_at_a_tap(part.kind, width * size_of::<T>(), len);
- wishes.granted_during(chances, |granting| {
-        let mut tile = Tile {
-            sources: (rows.sources.as_ptr(), rows.pitch),
-            taps: 0,
-            skipped: 0,
-            len: 0,
-            panel: part.weights,
-            output: part.output.wrapping_add(columns.start),
-            targets: rows.targets.as_ptr(),
-            last_lanes: columns.len() + self.lanes - width,
-            continues: part.continues,
-            scale: None,
-            shift: None,
-            addend: None,
-            bounds: None,
-            granting,
-        };
+        wishes.granted_during(chances, |granting| {
+            let mut tile = Tile {
+                sources: (rows.sources.as_ptr(), rows.pitch),
+                taps: 0,
+                skipped: 0,
+                len: 0,
+                panel: part.weights,
+                output: part.output.wrapping_add(columns.start),
+                targets: rows.targets.as_ptr(),
+                last_lanes: columns.len() + self.lanes - width,
+                continues: part.continues,
+                scale: None,
+                shift: None,
+                addend: None,
+                bounds: None,
+                granting,
+            };
             let (mut tap, mut start) = (0, 0);
             for block in 0..blocks {
-                (tile.taps, tile.len) = (block_taps.min(rows.taps - tap), block_len.min(len - start));
+                (tile.taps, tile.len) =
+                    (block_taps.min(rows.taps - tap), block_len.min(len - start));
                 tile.skipped = part.terms.start + start;
                 tile.panel.0 = weights.wrapping_offset((tap * len + start) as isize * step);
                 let finish = part.finish.filter(|_| block + 1 == blocks);

@@ -81,7 +81,13 @@ pub(super) const fn chances_at_a_tap(kind: Kind, width_bytes: usize, len: usize)
     let is_wide = width_bytes > 128;
     match kind {
         Kind::Dense => len / TURN_LEN * if is_wide { 2 } else { 1 },
-        _ => if is_wide { 2 } else { 1 },
+        _ => {
+            if is_wide {
+                2
+            } else {
+                1
+            }
+        }
     }
 }
 
@@ -195,8 +201,8 @@ unsafe fn over_taps<V: Vector, const VECTORS: usize, const IS_GREATEST: bool>(
         let mut results = [[start; VECTORS]; CHANNELWISE_HEIGHT];
         for tap in 0..tile.taps {
             for _ in 0..chances_at_a_tap(Kind::Depthwise, VECTORS * size_of::<V>(), 1) {
- granting.chance();
-}
+                granting.chance();
+            }
             let (sources, mut weights) =
                 (tile.sources.0.add(tap * tile.sources.1), [start; VECTORS]);
             if !IS_GREATEST {

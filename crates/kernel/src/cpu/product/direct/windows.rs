@@ -115,13 +115,16 @@ impl Windows<'_> {
         let weights = self.packed.map_or(0, <[f32]>::len);
         let run_len = match weights > tune(2, MAX_CACHED_WEIGHTS) {
             true => (MAX_RUN_ELEMS / shape[1]).clamp(RUN_LENS[0], tune(3, RUN_LENS[1])),
-            false if kind == Kind::Dense => (tune(13, RUN_OUTPUTS) / (groups * outputs)).clamp(tune(4, RUN_LENS[0]), RUN_LENS[1]),
-            false => (tune(13, RUN_OUTPUTS) / (groups * outputs)).clamp(tune(5, RUN_LENS[0]), RUN_LENS[1]),
+            false if kind == Kind::Dense => (tune(13, RUN_OUTPUTS) / (groups * outputs))
+                .clamp(tune(4, RUN_LENS[0]), RUN_LENS[1]),
+            false => (tune(13, RUN_OUTPUTS) / (groups * outputs))
+                .clamp(tune(5, RUN_LENS[0]), RUN_LENS[1]),
         };
         let height = self.direct().height(kind, panels.get(0).width);
         let (mut runs, mut cuts) = ((places + run_len / 4).div_ceil(run_len).min(places), 1);
         // Each thread reads all the weights or all the images, whichever are smaller.
-        if weights * 4 > self.images.layout.len() * tune(6, 8) && groups * panels.count >= team.size {
+        if weights * 4 > self.images.layout.len() * tune(6, 8) && groups * panels.count >= team.size
+        {
             cuts = team.cuts(runs, groups * panels.count);
         } else {
             runs = runs.next_multiple_of(team.size);
@@ -133,7 +136,8 @@ impl Windows<'_> {
             outputs,
             terms,
             walks,
-            lens, phases: phases.into_iter().map(phase).collect(),
+            lens,
+            phases: phases.into_iter().map(phase).collect(),
             panels,
             places,
             height,
@@ -181,7 +185,10 @@ impl Windows<'_> {
                     if are_weights_cold && plan.kind == Kind::Dense && tune(7, 1) == 1 {
                         Direct::wish_for_weights(&mut wishes, weights, panel.width * depth);
                     }
-                    if plan.phases.len() == 1 && plan.cuts == 1 && (plan.kind == Kind::Dense || tune(15, 1) == 1) {
+                    if plan.phases.len() == 1
+                        && plan.cuts == 1
+                        && (plan.kind == Kind::Dense || tune(15, 1) == 1)
+                    {
                         self.wish_for_output(plan, &places, number, &mut wishes);
                     }
                     let first = if plan.kind == Kind::Dense { group * plan.terms } else { within };
@@ -199,7 +206,8 @@ impl Windows<'_> {
                     unsafe { self.direct().write(&rows, &part, &mut wishes) };
                 }
                 let Some(activation) = &mut activation else { continue };
-                let [first, last] = [numbers.start, numbers.end - 1].map(|at| plan.panel(at).columns);
+                let [first, last] =
+                    [numbers.start, numbers.end - 1].map(|at| plan.panel(at).columns);
                 let pitch = plan.walks[2].spacing() * channels;
                 for even in rows.targets[..rows.count].chunk_by(|a, b| a + pitch == *b) {
                     let shape = [1, even.len(), last.end - first.start];
@@ -211,10 +219,18 @@ impl Windows<'_> {
     }
 
     /// Wishes for this panel's share of the next run's output, and of its addend.
-    fn wish_for_output(&self, plan: &Plan, places: &Range<usize>, number: usize, wishes: &mut Wishes) {
+    fn wish_for_output(
+        &self,
+        plan: &Plan,
+        places: &Range<usize>,
+        number: usize,
+        wishes: &mut Wishes,
+    ) {
         let channels = plan.groups * plan.outputs;
         let len = places.len() * channels;
-        if plan.places * channels >= tune(8, MIN_PREFETCHED_LEN) && len <= tune(14, MAX_PREFETCHED_LEN) {
+        if plan.places * channels >= tune(8, MIN_PREFETCHED_LEN)
+            && len <= tune(14, MAX_PREFETCHED_LEN)
+        {
             let share = portion(len, number, plan.groups * plan.panels.count);
             let addend = self.finish.addend.map(<[f32]>::as_ptr);
             for first in addend.into_iter().chain([self.output.cast_const()]) {
@@ -271,7 +287,8 @@ impl Windows<'_> {
                 };
                 let line = self.images.first().wrapping_offset(image + deep + high);
                 let index = |at: usize| start[2] + (columns.start + at) as i64 * step;
-                let first = line.wrapping_offset((index(0) as isize).wrapping_mul(walks[2].input_stride));
+                let first =
+                    line.wrapping_offset((index(0) as isize).wrapping_mul(walks[2].input_stride));
                 let pitch = (step as isize).wrapping_mul(walks[2].input_stride);
                 for (at, source) in sources.iter_mut().enumerate() {
                     *source = first.wrapping_offset((at as isize).wrapping_mul(pitch));
