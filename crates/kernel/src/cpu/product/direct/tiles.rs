@@ -1,10 +1,10 @@
 //! The micro-kernels that read each row where it lies, and finish their sums in registers.
 
-use dftops_cpu::simd::Vector;
+use dftops_cpu::simd::{Real, Vector};
 
-use super::super::curve::{greater, greatest, lesser};
-use super::super::load_some;
-use super::super::tiles::{MAX_HEIGHT, has_32_registers};
+use crate::cpu::product::curve::{greater, greatest, lesser};
+use crate::cpu::product::load_some;
+use crate::cpu::product::tiles::{self, MAX_HEIGHT, has_32_registers};
 use super::Kind;
 use super::wishes::Granting;
 
@@ -23,6 +23,8 @@ pub(super) struct Tile<T> {
     /// The output at the tile's first column, and the offset of each row from that.
     pub output: *mut T,
     pub targets: *const usize,
+    /// How many tiles of its height follow one another in those two tables.
+    pub count: usize,
     /// The columns of the last vector.
     pub last_lanes: usize,
     /// Whether the output holds the sums of earlier terms.
@@ -33,6 +35,14 @@ pub(super) struct Tile<T> {
     pub addend: Option<*const T>,
     pub bounds: Option<[T; 2]>,
     pub granting: Granting,
+}
+
+impl<T> Tile<T> {
+    #[inline(always)]
+    fn advance(&mut self, rows: usize) {
+        self.sources.0 = self.sources.0.wrapping_add(rows);
+        self.targets = self.targets.wrapping_add(rows);
+    }
 }
 
 pub(super) type Routine<T> = unsafe fn(&mut Tile<T>);
@@ -78,17 +88,8 @@ const fn height<V>(vectors: usize) -> usize {
 
 /// The chances to prefetch that a tile of this kind and width has, with `len` terms at each tap.
 pub(super) const fn chances_at_a_tap(kind: Kind, width_bytes: usize, len: usize) -> usize {
-    let is_wide = width_bytes > 128;
-    match kind {
-        Kind::Dense => len / TURN_LEN * if is_wide { 2 } else { 1 },
-        _ => {
-            if is_wide {
-                2
-            } else {
-                1
-            }
-        }
-    }
+    let each = if width_bytes > 128 { 2 } else { 1 };
+    if let Kind::Dense = kind { len / TURN_LEN * each } else { each }
 }
 
 /// Hides where a pointer comes from. The compiler would give all rows one index register, and a
@@ -109,7 +110,7 @@ unsafe fn products<V: Vector, const ROWS: usize, const VECTORS: usize>(tile: &mu
     unsafe {
         V::enabled(
             #[inline(always)]
-            || {
+            || for _ in 0..tile.count {
                 let mut sums = [[V::constant(0.0); VECTORS]; ROWS];
                 let ((mut panel, step), mut granting) = (tile.panel, tile.granting);
                 let chances = chances_at_a_tap(Kind::Dense, VECTORS * size_of::<V>(), TURN_LEN);
@@ -146,7 +147,8 @@ unsafe fn products<V: Vector, const ROWS: usize, const VECTORS: usize>(tile: &mu
                     }
                 }
                 tile.granting = granting;
-                finish(sums, tile);
+                finish(sums, tile, 0, [ROWS, tile.last_lanes]);
+ tile.advance(ROWS);
             },
         );
     }
@@ -161,7 +163,7 @@ unsafe fn add_term<V: Vector, const ROWS: usize, const VECTORS: usize>(
 ) {
     // SAFETY: the caller's term can be read in the panel and in each row.
     unsafe {
-        super::super::tiles::add_term(
+        tiles::add_term(
             sums,
             panel,
             #[inline(always)]
@@ -177,13 +179,14 @@ unsafe fn channelwise<V: Vector, const VECTORS: usize, const IS_GREATEST: bool>(
     unsafe {
         V::enabled(
             #[inline(always)]
-            || {
+            || for _ in 0..tile.count {
                 let results = if tile.last_lanes == V::LANES {
                     over_taps::<V, VECTORS, IS_GREATEST>(tile, V::LANES)
                 } else {
                     over_taps::<V, VECTORS, IS_GREATEST>(tile, tile.last_lanes)
                 };
-                finish(results, tile);
+                finish(results, tile, 0, [CHANNELWISE_HEIGHT, tile.last_lanes]);
+ tile.advance(CHANNELWISE_HEIGHT);
             },
         );
     }
@@ -241,11 +244,14 @@ unsafe fn load_row<V: Vector, const VECTORS: usize>(
     }
 }
 
-/// Every load comes before every store, so a row may stand twice in a tile.
+/// Finishes sums that start at this column of the tile, and stores so many rows, with so many lanes
+/// of their last vector. Every load comes before every store, so a row may stand twice in a tile.
 #[inline(always)]
-unsafe fn finish<V: Vector, const ROWS: usize, const VECTORS: usize>(
+pub(super) unsafe fn finish<V: Vector, const ROWS: usize, const VECTORS: usize>(
     mut sums: [[V; VECTORS]; ROWS],
     tile: &Tile<V::Real>,
+    column: usize,
+    [rows, lanes]: [usize; 2],
 ) {
     // Written out for each row, since a loop that is not unrolled would keep the sums in memory.
     macro_rules! each_row {
@@ -269,32 +275,33 @@ unsafe fn finish<V: Vector, const ROWS: usize, const VECTORS: usize>(
             })
         };
     }
-    let (output, targets, lanes) = (tile.output, tile.targets, tile.last_lanes);
+    let (output, targets) = (tile.output.wrapping_add(column), tile.targets);
     // SAFETY: the caller's promise.
     unsafe {
         if tile.continues {
             join!(row => load_row(output.add(*targets.add(row)), lanes), V::add);
         }
         if let Some(scale) = tile.scale {
-            let scale = load_row(scale, lanes);
+            let scale = load_row(scale.add(column), lanes);
             join!(row => scale, V::mul);
         }
         if let Some(shift) = tile.shift {
-            let shift = load_row(shift, lanes);
+            let shift = load_row(shift.add(column), lanes);
             join!(row => shift, V::add);
         }
         if let Some(addend) = tile.addend {
-            join!(row => load_row(addend.add(*targets.add(row)), lanes), V::add);
+            join!(row => load_row(addend.add(column + *targets.add(row)), lanes), V::add);
         }
         if let Some([low, high]) = tile.bounds {
-            let (low, high) = (V::splat(low), V::splat(high));
-            each_row!(row => {
-                for sum in &mut sums[row] {
-                    *sum = lesser(high, greater(low, *sum));
-                }
-            });
+            join!(row => [V::splat(low); VECTORS], |sum, low| greater(low, sum));
+            if high < V::Real::round_from(f64::INFINITY) {
+                join!(row => [V::splat(high); VECTORS], |sum, high| lesser(high, sum));
+            }
         }
         each_row!(row => {
+            if row >= rows {
+                return;
+            }
             let to = output.add(*targets.add(row));
             for (at, sum) in sums[row].iter().enumerate() {
                 if at + 1 < VECTORS || lanes == V::LANES {

@@ -6,14 +6,14 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use super::super::convolution::Convolution;
-use super::super::curve::Curve;
-use super::super::finish::{Activation, Finish};
-use super::super::panels::{Panel, Panels};
-use super::super::plan::phases;
-use super::super::walk::{Taps, Walk};
-use super::super::{Floats, Loops, Team, portion};
-use super::{CHANNELWISE_HEIGHT, Direct, Kind, MIN_PREFETCHED_LEN, Part, Rows, Wishes, tune};
+use crate::cpu::product::convolution::Convolution;
+use crate::cpu::product::curve::Curve;
+use crate::cpu::product::finish::{Activation, Finish};
+use crate::cpu::product::panels::{Panel, Panels};
+use crate::cpu::product::plan::phases;
+use crate::cpu::product::walk::{Taps, Walk};
+use crate::cpu::product::{Floats, Loops, Team, portion};
+use super::{CHANNELWISE_HEIGHT, Direct, Kind, MAX_TERMS, MIN_PREFETCHED_LEN, Part, Rows, Slide, Wishes, tune};
 use crate::cpu::{BoundLaunch, Isa};
 
 /// Weights of up to this many elements stay in the second-level cache from one run to the next.
@@ -28,7 +28,7 @@ const MAX_PREFETCHED_LEN: usize = 32 << 10;
 const MAX_RUN_ELEMS: usize = 112 << 10;
 
 /// A convolution with its tensors, whose lengths [`Convolution::run`] has checked against it.
-pub(in super::super) struct Windows<'a> {
+pub(in crate::cpu::product) struct Windows<'a> {
     pub convolution: &'a Convolution,
     pub walks: [Walk; 3],
     pub images: &'a Floats<'a>,
@@ -49,6 +49,8 @@ struct Phase {
     kept: [(Range<usize>, usize); 3],
     /// The indices in the input that each tap reads at the first place.
     taps: Vec<[i64; 3]>,
+    /// The terms of a sum.
+    depth: usize,
 }
 
 struct Plan {
@@ -65,11 +67,12 @@ struct Plan {
     panels: Panels,
     /// Those of all the images.
     places: usize,
-    /// The rows of a tile, and how many runs of whole tiles the places make.
+    /// The rows of a tile or of a short line, and how many runs of whole ones the places make.
     height: usize,
     runs: usize,
     /// Into how many pieces the panels of all the groups are cut.
     cuts: usize,
+    /// A pixel of padding, from the first cache line on.
     blank: Vec<f32>,
 }
 
@@ -85,8 +88,17 @@ impl Windows<'_> {
 
     fn plan(&self, team: Team) -> Plan {
         let (convolution, mut walks) = (self.convolution, self.walks);
+        let Taps { len, stride, dilation, .. } = walks[2].taps;
+        let slides = dilation == 1
+            && !convolution.is_transposed
+            && convolution.depth() <= MAX_TERMS
+            && self.direct().sliding.get(Slide { len, stride }).is_some();
         let kind = match self.packed {
             None => Kind::Greatest,
+            Some(_) if convolution.is_depthwise() && slides => {
+                walks[2].taps.len = 1;
+                Kind::Sliding(Slide { len, stride })
+            }
             Some(_) if convolution.is_depthwise() => Kind::Depthwise,
             Some(_) => Kind::Dense,
         };
@@ -107,7 +119,9 @@ impl Windows<'_> {
         let (shape, panels) = (self.images.layout.shape(), Panels::new(&self.loops.tiles, outputs));
         let lens = walks.each_ref().map(Walk::places);
         let places = shape[0] * lens.iter().product::<usize>();
-        let phase = |(index, taps): ([usize; 3], Vec<[usize; 3]>)| Phase {
+        let slid = if let Kind::Sliding(slide) = kind { slide.len } else { 1 };
+ let phase = |(index, taps): ([usize; 3], Vec<[usize; 3]>)| Phase {
+ depth: taps.len() * terms * slid,
             kept: from_fn(|axis| walks[axis].outputs_of(index[axis], &(0..lens[axis]))),
             taps: taps.iter().map(|tap| from_fn(|axis| walks[axis].start(tap[axis]))).collect(),
         };
@@ -120,7 +134,10 @@ impl Windows<'_> {
             false => (tune(13, RUN_OUTPUTS) / (groups * outputs))
                 .clamp(tune(5, RUN_LENS[0]), RUN_LENS[1]),
         };
-        let height = self.direct().height(kind, panels.get(0).width);
+        let height = match kind {
+            Kind::Sliding(_) if lens[2] <= RUN_LENS[1] => lens[2],
+            _ => self.direct().height(kind, panels.get(0).width),
+        };
         let (mut runs, mut cuts) = ((places + run_len / 4).div_ceil(run_len).min(places), 1);
         // Each thread reads all the weights or all the images, whichever are smaller.
         if weights * 4 > self.images.layout.len() * tune(6, 8) && groups * panels.count >= team.size
@@ -143,7 +160,7 @@ impl Windows<'_> {
             height,
             runs: runs.min(places.div_ceil(height)),
             cuts,
-            blank: vec![blank; shape[1].max(terms)],
+            blank: vec![blank; shape[1].max(terms) + 16],
         }
     }
 
@@ -169,7 +186,7 @@ impl Windows<'_> {
                 cached.replace(cut) != Some(cut) || packed.len() > MAX_CACHED_WEIGHTS;
             let mut phase_start = 0;
             for (index, phase) in plan.phases.iter().enumerate() {
-                let (depth, start) = (phase.taps.len() * plan.terms, phase_start);
+                let (depth, start) = (phase.depth, phase_start);
                 phase_start += plan.groups * plan.panels.width() * depth;
                 if noted.replace((run, index)) != Some((run, index)) {
                     self.note(plan, places.clone(), phase, &mut rows);
@@ -245,21 +262,29 @@ impl Windows<'_> {
         &self,
         plan: &Plan,
         places: Range<usize>,
-        Phase { kept, taps }: &Phase,
+        Phase { kept, taps, .. }: &Phase,
         rows: &mut Rows<f32>,
     ) {
-        let (walks, fill, blank) = (&plan.walks, self.convolution.fill, plan.blank.as_ptr());
+        let (walks, fill) = (&plan.walks, self.convolution.fill);
+        let blank = plan.blank.as_ptr().map_addr(|start| start.next_multiple_of(64));
         let (lens, channels) = (plan.lens, plan.groups * plan.outputs);
-        (rows.pitch, rows.taps) = (places.len().next_multiple_of(CHANNELWISE_HEIGHT), taps.len());
+        let lines = places.start / lens[2]..places.end.div_ceil(lens[2]);
+        rows.pitch = match plan.kind {
+            Kind::Sliding(slide) => lines.len() * slide.reach(places.len().min(lens[2])),
+            _ => places.len().next_multiple_of(CHANNELWISE_HEIGHT),
+        };
+        rows.taps = taps.len();
         rows.sources.resize(rows.pitch * rows.taps, blank);
         rows.targets.clear();
+        rows.lines.clear();
         let offset = |axis: usize, start: i64, place: usize| {
             let walk = &walks[axis];
             let index = fill.source(start + (place * walk.step()) as i64, walk.input_len)?;
             Some(index as isize * walk.input_stride)
         };
 
-        for line in places.start / lens[2]..places.end.div_ceil(lens[2]) {
+        let mut done = 0;
+ for line in lines {
             let (image, plane, row) =
                 (line / lens[1] / lens[0], line / lens[1] % lens[0], line % lens[1]);
             let columns = places.start.saturating_sub(line * lens[2]).max(kept[2].0.start)
@@ -273,38 +298,40 @@ impl Windows<'_> {
                     outer * walk.output_len + first + (place - range.start) * walk.spacing()
                 },
             );
-            let (done, spacing) = (rows.targets.len(), walks[2].spacing());
+            let spacing = walks[2].spacing();
+ rows.lines.push(columns.len());
             rows.targets.extend((0..columns.len()).map(|at| (target + at * spacing) * channels));
 
             let image = image as isize * self.images.layout.strides_elems()[0];
-            let (step, len) = (walks[2].step() as i64, walks[2].input_len as i64);
+            let (count, step) = match plan.kind {
+                Kind::Sliding(slide) => (slide.reach(columns.len()), 1),
+                _ => (columns.len(), walks[2].step() as i64),
+            };
+            let (first_index, len) = ((columns.start * walks[2].step()) as i64, walks[2].input_len as i64);
             for (start, sources) in taps.iter().zip(rows.sources.chunks_mut(rows.pitch)) {
-                let sources = &mut sources[done..done + columns.len()];
+                let sources = &mut sources[done..done + count];
                 let Some((deep, high)) = offset(0, start[0], plane).zip(offset(1, start[1], row))
                 else {
                     sources.fill(blank);
                     continue;
                 };
                 let line = self.images.first().wrapping_offset(image + deep + high);
-                let index = |at: usize| start[2] + (columns.start + at) as i64 * step;
+                let index = |at: usize| start[2] + first_index + at as i64 * step;
                 let first =
                     line.wrapping_offset((index(0) as isize).wrapping_mul(walks[2].input_stride));
                 let pitch = (step as isize).wrapping_mul(walks[2].input_stride);
                 for (at, source) in sources.iter_mut().enumerate() {
                     *source = first.wrapping_offset((at as isize).wrapping_mul(pitch));
                 }
-                let before = (0..columns.len()).take_while(|&at| index(at) < 0);
-                let after = (0..columns.len()).rev().take_while(|&at| index(at) >= len);
+                let before = (0..count).take_while(|&at| index(at) < 0);
+                let after = (0..count).rev().take_while(|&at| index(at) >= len);
                 for at in before.chain(after) {
-                    sources[at] = offset(2, start[2], columns.start + at)
-                        .map_or(blank, |offset| line.wrapping_offset(offset));
+                    sources[at] = offset(2, index(at), 0).map_or(blank, |offset| line.wrapping_offset(offset));
                 }
             }
+            done += count;
         }
-        rows.count = rows.targets.len();
-        if plan.kind != Kind::Dense && rows.count > 0 {
-            rows.fill_last_tile();
-        }
+        rows.close(plan.kind);
     }
 }
 

@@ -7,7 +7,7 @@ const LINE_BYTES: usize = 64;
 const WISH_BYTES: usize = 2 * LINE_BYTES;
 
 #[derive(Default)]
-pub(in super::super) struct Wishes(Vec<usize>);
+pub(in crate::cpu::product) struct Wishes(Vec<usize>);
 
 impl Wishes {
     /// Adds so many rows of `len` elements, each `pitch` after the one before. They need not exist.
