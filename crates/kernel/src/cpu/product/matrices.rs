@@ -8,8 +8,7 @@ use dftops_cpu::{Engine, Simd};
 use super::ahead::{Ahead, Stream};
 use super::curve::Curve;
 use super::direct::{
-    Direct, HAS_DIRECT_PRODUCTS, Kind, MIN_PREFETCHED_LEN, Part, Rows, Wishes, tune,
-};
+    Direct, HAS_DIRECT_PRODUCTS, Kind, MIN_PREFETCHED_LEN, Part, Rows, Wishes};
 use super::finish::{Activation, Block, Finish};
 use super::panels::{Packing, Panel, Panels, are_neighbours};
 use super::tiles::{MAX_HEIGHT, Sums};
@@ -35,6 +34,9 @@ const MIN_PIECE_ROWS: usize = 64;
 const MAX_TERM_GAP: usize = 8;
 /// Direct products read the right factor where it lies, if it meets no more rows than this.
 const MAX_UNPACKED_ROWS: usize = 32;
+/// A shallow direct product makes about this many sums at a time, within these numbers of rows.
+const DIRECT_ELEMS: usize = 32 << 10;
+const DIRECT_ROWS: [usize; 2] = [24, 96];
 
 /// Runs a launch of the form `Product`.
 pub(in crate::cpu) fn run<T: Real>(bound: &BoundLaunch, engine: Engine) {
@@ -184,7 +186,6 @@ impl<T: Real> Product<'_, T> {
     /// The direct products, if the terms are neighbours, and so are the output's columns.
     fn direct(&self) -> Option<&Direct<T>> {
         let suits = HAS_DIRECT_PRODUCTS
-            && tune(10, 1) == 1
             && self.depth.even_stride(self.left) == Some(1)
             && self.sides[1].innermost().strides[OUTPUT] == 1;
         self.loops.direct.as_ref().filter(|_| suits)
@@ -210,8 +211,9 @@ impl<T: Real> Product<'_, T> {
             let height =
                 even_len(rows.div_ceil(cuts[0]), MAX_TALL_ROWS.min(TALL_ELEMS / slice_len));
             [height.next_multiple_of(tile_rows), 1]
-        } else {
-            [if self.direct().is_some() { tune(11, 24) } else { 2 * tile_rows }, held]
+        } else if self.direct().is_some() {
+ let height = (DIRECT_ELEMS / (held * tiles.width())).clamp(DIRECT_ROWS[0], DIRECT_ROWS[1]);
+ [height.next_multiple_of(tile_rows), held] } else { [2 * tile_rows, held]
         };
         Plan { panels, slice_len, strip, cuts, held, copies_left }
     }
@@ -327,7 +329,7 @@ impl<T: Real> Product<'_, T> {
                         let terms = space.right_depth.of(self.depth, self.right, slice.clone());
                         let is_read_once = rows.len()
                             <= direct
-                                .map_or(self.loops.tiles.height, |_| tune(12, MAX_UNPACKED_ROWS));
+                                .map_or(self.loops.tiles.height, |_| MAX_UNPACKED_ROWS);
                         match self.depth.even_stride(self.right) {
                             Some(step)
                                 if is_read_once
@@ -413,7 +415,7 @@ impl<T: Real> Product<'_, T> {
     ) {
         let (columns, steps) = (&part.panel.columns, self.sides[0].innermost().strides);
         let all_rows = self.batch.count() * self.sides[0].count();
-        if all_rows * self.sides[1].count() >= tune(8, MIN_PREFETCHED_LEN) {
+        if all_rows * self.sides[1].count() >= MIN_PREFETCHED_LEN {
             let (row, column) =
                 if columns.end < held.end { (0, columns.end) } else { (rows.count, held.start) };
             let offset = rows.targets[0] + row * steps[OUTPUT] as usize + column;
@@ -423,7 +425,7 @@ impl<T: Real> Product<'_, T> {
                 wishes.add(first.wrapping_add(offset), shape, steps[OUTPUT]);
             }
         }
-        if all_rows * self.depth.count() >= tune(9, MIN_PREFETCHED_LEN) {
+        if all_rows * self.depth.count() >= MIN_PREFETCHED_LEN {
             let [start, end] =
                 [columns.start, columns.end].map(|at| (at - held.start) * rows.count / held.len());
             let ahead = ((rows.count + start) as isize).wrapping_mul(steps[self.left]);

@@ -14,7 +14,7 @@ use std::ops::Range;
 use dftops_cpu::simd::{Real, Vector};
 pub(super) use rows::Rows;
 use sliding::Slide;
-use tiles::{CHANNELWISE_HEIGHT, Routine, Routines, Tile, chances_at_a_tap};
+use tiles::{CHANNELWISE_HEIGHT, Routine, Routines, TURN_LEN, Tile, chances_in_a_turn};
 pub(super) use windows::Windows;
 pub(super) use wishes::Wishes;
 
@@ -34,13 +34,6 @@ const MAX_TERMS: usize = 256;
 const BENT_TILES: usize = 4;
 /// A smaller tensor is likely to be in the second-level cache already.
 pub(super) const MIN_PREFETCHED_LEN: usize = 100 << 10;
-
-pub(crate) fn tune(at: usize, default: usize) -> usize {
-    static ALL: std::sync::LazyLock<Vec<Option<usize>>> = std::sync::LazyLock::new(|| {
-        (0..16).map(|n| std::env::var(format!("T{n}")).ok().map(|it| it.parse().unwrap())).collect()
-    });
-    ALL[at].unwrap_or(default)
-}
 
 /// What a result is of its taps.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -86,7 +79,12 @@ impl<T: Real> Direct<T> {
             let four =
                 if const { has_32_registers::<V>() } { Routines::new::<V, 4>() } else { three };
             let routines = [Routines::new::<V, 1>(), Routines::new::<V, 2>(), three, four];
-            Some(Self { lanes: V::LANES, routines, sliding: sliding::Routines::new::<V>(), bend: curve::bend::<V> })
+            Some(Self {
+                lanes: V::LANES,
+                routines,
+                sliding: sliding::Routines::new::<V>(),
+                bend: curve::bend::<V>,
+            })
         } else {
             None
         }
@@ -106,21 +104,16 @@ impl<T: Real> Direct<T> {
         wishes.add(panel.wrapping_add(len.min(BLOCK_BYTES / size_of::<T>())), [1, len], 0);
     }
 
-    /// It grants the wishes meanwhile.
+    /// A dense part grants the wishes meanwhile.
     ///
     /// # Safety
     /// There is a row, and all are laid out for the part's kind. The part's terms can be read at each
     /// source and in the weights, and its columns written at each target, and read in any addend.
     pub unsafe fn write(&self, rows: &Rows<T>, part: &Part<T>, wishes: &mut Wishes) {
         let Panel { columns, width } = part.panel;
-        let (tiles, chances) = match part.kind {
-            Kind::Sliding(_) => (rows.count / sliding::HEIGHTS[0] + rows.lines.len(), width / self.lanes),
-            kind => (
-                rows.count.div_ceil(self.height(kind, *width)),
-                chances_at_a_tap(kind, width * size_of::<T>(), part.terms.len()),
-            ),
-        };
-        wishes.granted_during(tiles * rows.taps * chances, |granting| {
+        let tiles = rows.count.div_ceil(self.height(part.kind, *width));
+        let turns = tiles * rows.taps * (part.terms.len() / TURN_LEN);
+        wishes.granted_during(turns * chances_in_a_turn(width * size_of::<T>()), |granting| {
             let tile = Tile {
                 sources: (rows.sources.as_ptr(), rows.pitch),
                 taps: rows.taps,
@@ -138,7 +131,8 @@ impl<T: Real> Direct<T> {
                 bounds: None,
                 granting,
             };
-            let mut writer = Writer { direct: self, rows, part, tile, curve: None, last_addend: None };
+            let mut writer =
+                Writer { direct: self, rows, part, tile, curve: None, last_addend: None };
             // SAFETY: the caller's promise.
             unsafe {
                 match part.kind {
@@ -168,7 +162,7 @@ impl<T: Real> Writer<'_, T> {
         let (width, len) = (part.panel.width, part.terms.len());
         let most = match part.kind {
             Kind::Greatest => usize::MAX,
-            _ => (tune(0, BLOCK_BYTES) / (width * size_of::<T>())).min(tune(1, MAX_TERMS)),
+            _ => (BLOCK_BYTES / (width * size_of::<T>())).min(MAX_TERMS),
         };
         let block_len = if len > most { even_len(len, most).next_multiple_of(16) } else { len };
         let block_taps = even_len(rows.taps, (most / len).max(1));

@@ -51,7 +51,7 @@ impl<T> Routines<T> {
 }
 
 /// The tile's taps are the rows of the window, its `len` is its columns, and its `count` the places
-/// that it stores. It has a chance to prefetch at each tap of each vector.
+/// that it stores.
 unsafe fn sliding<V: Vector, const LEN: usize, const STRIDE: usize, const PLACES: usize>(
     tile: &mut Tile<V::Real>,
 ) {
@@ -74,17 +74,17 @@ unsafe fn sliding<V: Vector, const LEN: usize, const STRIDE: usize, const PLACES
 
 #[inline(always)]
 unsafe fn one_vector<V: Vector, const LEN: usize, const STRIDE: usize, const PLACES: usize>(
-    tile: &mut Tile<V::Real>,
+    tile: &Tile<V::Real>,
     column: usize,
     lanes: usize,
 ) {
     // SAFETY: the caller's promise.
     unsafe {
         let (mut panel, step) = (tile.panel.0.add(column), tile.panel.1);
-        let (mut sums, mut granting) = ([[V::constant(0.0)]; PLACES], tile.granting);
+        let mut sums = [[V::constant(0.0)]; PLACES];
         for tap in 0..tile.taps {
-            granting.chance();
-            let (pixels, mut weights) = (tile.sources.0.add(tap * tile.sources.1), [sums[0][0]; LEN]);
+            let (pixels, mut weights) =
+                (tile.sources.0.add(tap * tile.sources.1), [sums[0][0]; LEN]);
             for weight in &mut weights {
                 (*weight, panel) = (V::load(panel), panel.wrapping_offset(step));
             }
@@ -104,7 +104,6 @@ unsafe fn one_vector<V: Vector, const LEN: usize, const STRIDE: usize, const PLA
             }
             each_pixel!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18);
         }
-        tile.granting = granting;
         finish(sums, tile, column, [tile.count, lanes]);
     }
 }

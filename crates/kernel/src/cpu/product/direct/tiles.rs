@@ -2,14 +2,13 @@
 
 use dftops_cpu::simd::{Real, Vector};
 
+use super::wishes::Granting;
 use crate::cpu::product::curve::{greater, greatest, lesser};
 use crate::cpu::product::load_some;
 use crate::cpu::product::tiles::{self, MAX_HEIGHT, has_32_registers};
-use super::Kind;
-use super::wishes::Granting;
 
 /// The terms of one turn of the innermost loop.
-const TURN_LEN: usize = 4;
+pub(super) const TURN_LEN: usize = 4;
 
 pub(super) struct Tile<T> {
     /// Where each row's first tap is, and the step in that table to the next tap.
@@ -86,10 +85,9 @@ const fn height<V>(vectors: usize) -> usize {
     if rows < MAX_HEIGHT { rows } else { MAX_HEIGHT }
 }
 
-/// The chances to prefetch that a tile of this kind and width has, with `len` terms at each tap.
-pub(super) const fn chances_at_a_tap(kind: Kind, width_bytes: usize, len: usize) -> usize {
-    let each = if width_bytes > 128 { 2 } else { 1 };
-    if let Kind::Dense = kind { len / TURN_LEN * each } else { each }
+/// The chances to prefetch that a dense tile of this width has.
+pub(super) const fn chances_in_a_turn(width_bytes: usize) -> usize {
+    if width_bytes > 128 { 2 } else { 1 }
 }
 
 /// Hides where a pointer comes from. The compiler would give all rows one index register, and a
@@ -110,22 +108,23 @@ unsafe fn products<V: Vector, const ROWS: usize, const VECTORS: usize>(tile: &mu
     unsafe {
         V::enabled(
             #[inline(always)]
-            || for _ in 0..tile.count {
-                let mut sums = [[V::constant(0.0); VECTORS]; ROWS];
-                let ((mut panel, step), mut granting) = (tile.panel, tile.granting);
-                let chances = chances_at_a_tap(Kind::Dense, VECTORS * size_of::<V>(), TURN_LEN);
-                for tap in 0..tile.taps {
-                    let mut rows: [*const V::Real; ROWS] =
-                        tile.sources.0.add(tap * tile.sources.1).cast::<[_; ROWS]>().read();
-                    let mut at = tile.skipped;
-                    // With one vector in a row, each factor is read by the multiply-add itself.
-                    if const { VECTORS == 1 && size_of::<V>() == 64 } {
-                        rows.iter_mut().for_each(|row| *row = opaque(row.add(at)));
-                        at = 0;
-                    }
-                    for _ in 0..tile.len / TURN_LEN {
-                        // Written out, since the compiler would not unroll it.
-                        macro_rules! terms {
+            || {
+                for _ in 0..tile.count {
+                    let mut sums = [[V::constant(0.0); VECTORS]; ROWS];
+                    let ((mut panel, step), mut granting) = (tile.panel, tile.granting);
+                    let chances = chances_in_a_turn(VECTORS * size_of::<V>());
+                    for tap in 0..tile.taps {
+                        let mut rows: [*const V::Real; ROWS] =
+                            tile.sources.0.add(tap * tile.sources.1).cast::<[_; ROWS]>().read();
+                        let mut at = tile.skipped;
+                        // With one vector in a row, each factor is read by the multiply-add itself.
+                        if const { VECTORS == 1 && size_of::<V>() == 64 } {
+                            rows.iter_mut().for_each(|row| *row = opaque(row.add(at)));
+                            at = 0;
+                        }
+                        for _ in 0..tile.len / TURN_LEN {
+                            // Written out, since the compiler would not unroll it.
+                            macro_rules! terms {
                             ($($term:literal)*) => {$(
                                 if $term % (TURN_LEN / chances) == 0 {
                                     granting.chance();
@@ -134,21 +133,22 @@ unsafe fn products<V: Vector, const ROWS: usize, const VECTORS: usize>(tile: &mu
                                 panel = panel.wrapping_offset(step);
                             )*};
                         }
-                        terms!(0 1 2 3);
-                        if const { VECTORS == 1 && size_of::<V>() == 64 } {
-                            rows.iter_mut().for_each(|row| *row = opaque(row.add(TURN_LEN)));
-                        } else {
-                            at += TURN_LEN;
+                            terms!(0 1 2 3);
+                            if const { VECTORS == 1 && size_of::<V>() == 64 } {
+                                rows.iter_mut().for_each(|row| *row = opaque(row.add(TURN_LEN)));
+                            } else {
+                                at += TURN_LEN;
+                            }
+                        }
+                        for term in 0..tile.len % TURN_LEN {
+                            add_term(&mut sums, panel, &rows, at + term);
+                            panel = panel.wrapping_offset(step);
                         }
                     }
-                    for term in 0..tile.len % TURN_LEN {
-                        add_term(&mut sums, panel, &rows, at + term);
-                        panel = panel.wrapping_offset(step);
-                    }
+                    tile.granting = granting;
+                    finish(sums, tile, 0, [ROWS, tile.last_lanes]);
+                    tile.advance(ROWS);
                 }
-                tile.granting = granting;
-                finish(sums, tile, 0, [ROWS, tile.last_lanes]);
- tile.advance(ROWS);
             },
         );
     }
@@ -179,14 +179,16 @@ unsafe fn channelwise<V: Vector, const VECTORS: usize, const IS_GREATEST: bool>(
     unsafe {
         V::enabled(
             #[inline(always)]
-            || for _ in 0..tile.count {
-                let results = if tile.last_lanes == V::LANES {
-                    over_taps::<V, VECTORS, IS_GREATEST>(tile, V::LANES)
-                } else {
-                    over_taps::<V, VECTORS, IS_GREATEST>(tile, tile.last_lanes)
-                };
-                finish(results, tile, 0, [CHANNELWISE_HEIGHT, tile.last_lanes]);
- tile.advance(CHANNELWISE_HEIGHT);
+            || {
+                for _ in 0..tile.count {
+                    let results = if tile.last_lanes == V::LANES {
+                        over_taps::<V, VECTORS, IS_GREATEST>(tile, V::LANES)
+                    } else {
+                        over_taps::<V, VECTORS, IS_GREATEST>(tile, tile.last_lanes)
+                    };
+                    finish(results, tile, 0, [CHANNELWISE_HEIGHT, tile.last_lanes]);
+                    tile.advance(CHANNELWISE_HEIGHT);
+                }
             },
         );
     }
@@ -194,18 +196,15 @@ unsafe fn channelwise<V: Vector, const VECTORS: usize, const IS_GREATEST: bool>(
 
 #[inline(always)]
 unsafe fn over_taps<V: Vector, const VECTORS: usize, const IS_GREATEST: bool>(
-    tile: &mut Tile<V::Real>,
+    tile: &Tile<V::Real>,
     last_lanes: usize,
 ) -> [[V; VECTORS]; CHANNELWISE_HEIGHT] {
-    let ((mut panel, step), mut granting) = (tile.panel, tile.granting);
+    let (mut panel, step) = tile.panel;
     // SAFETY: the caller's promise.
     unsafe {
         let start = V::constant(if IS_GREATEST { f64::NEG_INFINITY } else { 0.0 });
         let mut results = [[start; VECTORS]; CHANNELWISE_HEIGHT];
         for tap in 0..tile.taps {
-            for _ in 0..chances_at_a_tap(Kind::Depthwise, VECTORS * size_of::<V>(), 1) {
-                granting.chance();
-            }
             let (sources, mut weights) =
                 (tile.sources.0.add(tap * tile.sources.1), [start; VECTORS]);
             if !IS_GREATEST {
@@ -224,7 +223,6 @@ unsafe fn over_taps<V: Vector, const VECTORS: usize, const IS_GREATEST: bool>(
                 }
             }
         }
-        tile.granting = granting;
         results
     }
 }

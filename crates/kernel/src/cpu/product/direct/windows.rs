@@ -6,6 +6,8 @@
 use std::array::from_fn;
 use std::ops::Range;
 
+use super::{
+    CHANNELWISE_HEIGHT, Direct, Kind, MAX_TERMS, MIN_PREFETCHED_LEN, Part, Rows, Slide, Wishes};
 use crate::cpu::product::convolution::Convolution;
 use crate::cpu::product::curve::Curve;
 use crate::cpu::product::finish::{Activation, Finish};
@@ -13,7 +15,6 @@ use crate::cpu::product::panels::{Panel, Panels};
 use crate::cpu::product::plan::phases;
 use crate::cpu::product::walk::{Taps, Walk};
 use crate::cpu::product::{Floats, Loops, Team, portion};
-use super::{CHANNELWISE_HEIGHT, Direct, Kind, MAX_TERMS, MIN_PREFETCHED_LEN, Part, Rows, Slide, Wishes, tune};
 use crate::cpu::{BoundLaunch, Isa};
 
 /// Weights of up to this many elements stay in the second-level cache from one run to the next.
@@ -120,19 +121,17 @@ impl Windows<'_> {
         let lens = walks.each_ref().map(Walk::places);
         let places = shape[0] * lens.iter().product::<usize>();
         let slid = if let Kind::Sliding(slide) = kind { slide.len } else { 1 };
- let phase = |(index, taps): ([usize; 3], Vec<[usize; 3]>)| Phase {
- depth: taps.len() * terms * slid,
+        let phase = |(index, taps): ([usize; 3], Vec<[usize; 3]>)| Phase {
+            depth: taps.len() * terms * slid,
             kept: from_fn(|axis| walks[axis].outputs_of(index[axis], &(0..lens[axis]))),
             taps: taps.iter().map(|tap| from_fn(|axis| walks[axis].start(tap[axis]))).collect(),
         };
         let phases = phases(walks.map(|walk| walk.taps), convolution.is_transposed);
         let weights = self.packed.map_or(0, <[f32]>::len);
-        let run_len = match weights > tune(2, MAX_CACHED_WEIGHTS) {
-            true => (MAX_RUN_ELEMS / shape[1]).clamp(RUN_LENS[0], tune(3, RUN_LENS[1])),
-            false if kind == Kind::Dense => (tune(13, RUN_OUTPUTS) / (groups * outputs))
-                .clamp(tune(4, RUN_LENS[0]), RUN_LENS[1]),
-            false => (tune(13, RUN_OUTPUTS) / (groups * outputs))
-                .clamp(tune(5, RUN_LENS[0]), RUN_LENS[1]),
+        let run_len = match weights > MAX_CACHED_WEIGHTS {
+            true => (MAX_RUN_ELEMS / shape[1]).clamp(RUN_LENS[0], RUN_LENS[1]),
+            false => (RUN_OUTPUTS / (groups * outputs))
+                .clamp(RUN_LENS[0], RUN_LENS[1]),
         };
         let height = match kind {
             Kind::Sliding(_) if lens[2] <= RUN_LENS[1] => lens[2],
@@ -140,7 +139,7 @@ impl Windows<'_> {
         };
         let (mut runs, mut cuts) = ((places + run_len / 4).div_ceil(run_len).min(places), 1);
         // Each thread reads all the weights or all the images, whichever are smaller.
-        if weights * 4 > self.images.layout.len() * tune(6, 8) && groups * panels.count >= team.size
+        if weights / 2 > self.images.layout.len() && groups * panels.count >= team.size
         {
             cuts = team.cuts(runs, groups * panels.count);
         } else {
@@ -199,12 +198,12 @@ impl Windows<'_> {
                     let (panel, within) = (plan.panel(number), plan.panels.get(own).columns.start);
                     let weights = (packed.as_ptr())
                         .wrapping_add(start + (group * plan.panels.width() + within) * depth);
-                    if are_weights_cold && plan.kind == Kind::Dense && tune(7, 1) == 1 {
+                    if are_weights_cold && plan.kind == Kind::Dense {
                         Direct::wish_for_weights(&mut wishes, weights, panel.width * depth);
                     }
                     if plan.phases.len() == 1
                         && plan.cuts == 1
-                        && (plan.kind == Kind::Dense || tune(15, 1) == 1)
+                        && plan.kind == Kind::Dense
                     {
                         self.wish_for_output(plan, &places, number, &mut wishes);
                     }
@@ -245,8 +244,8 @@ impl Windows<'_> {
     ) {
         let channels = plan.groups * plan.outputs;
         let len = places.len() * channels;
-        if plan.places * channels >= tune(8, MIN_PREFETCHED_LEN)
-            && len <= tune(14, MAX_PREFETCHED_LEN)
+        if plan.places * channels >= MIN_PREFETCHED_LEN
+            && len <= MAX_PREFETCHED_LEN
         {
             let share = portion(len, number, plan.groups * plan.panels.count);
             let addend = self.finish.addend.map(<[f32]>::as_ptr);
@@ -284,7 +283,7 @@ impl Windows<'_> {
         };
 
         let mut done = 0;
- for line in lines {
+        for line in lines {
             let (image, plane, row) =
                 (line / lens[1] / lens[0], line / lens[1] % lens[0], line % lens[1]);
             let columns = places.start.saturating_sub(line * lens[2]).max(kept[2].0.start)
@@ -299,7 +298,7 @@ impl Windows<'_> {
                 },
             );
             let spacing = walks[2].spacing();
- rows.lines.push(columns.len());
+            rows.lines.push(columns.len());
             rows.targets.extend((0..columns.len()).map(|at| (target + at * spacing) * channels));
 
             let image = image as isize * self.images.layout.strides_elems()[0];
@@ -307,7 +306,8 @@ impl Windows<'_> {
                 Kind::Sliding(slide) => (slide.reach(columns.len()), 1),
                 _ => (columns.len(), walks[2].step() as i64),
             };
-            let (first_index, len) = ((columns.start * walks[2].step()) as i64, walks[2].input_len as i64);
+            let (first_index, len) =
+                ((columns.start * walks[2].step()) as i64, walks[2].input_len as i64);
             for (start, sources) in taps.iter().zip(rows.sources.chunks_mut(rows.pitch)) {
                 let sources = &mut sources[done..done + count];
                 let Some((deep, high)) = offset(0, start[0], plane).zip(offset(1, start[1], row))
@@ -326,7 +326,8 @@ impl Windows<'_> {
                 let before = (0..count).take_while(|&at| index(at) < 0);
                 let after = (0..count).rev().take_while(|&at| index(at) >= len);
                 for at in before.chain(after) {
-                    sources[at] = offset(2, index(at), 0).map_or(blank, |offset| line.wrapping_offset(offset));
+                    sources[at] = offset(2, index(at), 0)
+                        .map_or(blank, |offset| line.wrapping_offset(offset));
                 }
             }
             done += count;
