@@ -14,7 +14,8 @@ from hosting import with_provider
 from huggingface_hub import hf_hub_download
 from onnx import helper, numpy_helper
 from rewrite.rewriting import export, operators, rewritten, session
-from running import assert_near, in_dftops_run
+from running import assert_near, in_dftops_run, in_onnxruntime
+from torch.nn import functional
 from transformers import WhisperFeatureExtractor
 
 TARGETS = ["onnxruntime", "portable"]
@@ -33,6 +34,7 @@ SPEECH = (
 
 
 INPUTS = dict(zip(["input_ids", "style", "speed"], SPEECH, strict=True))
+PITCH = "/encoder/F0_proj/Conv_output_0"
 
 
 def kokoro_giving_its_source():
@@ -44,11 +46,9 @@ def kokoro_giving_its_source():
 
 
 @functools.cache
-def stock_source(is_optimised=True):
-    options, levels = ort.SessionOptions(), ort.GraphOptimizationLevel
+def stock_source():
+    options = ort.SessionOptions()
     options.intra_op_num_threads = 1
-    if not is_optimised:
-        options.graph_optimization_level = levels.ORT_DISABLE_ALL
     model = kokoro_giving_its_source()[0].SerializeToString()
     return ort.InferenceSession(model, options).run(None, INPUTS)[1]
 
@@ -110,23 +110,46 @@ def test_kokoro_sounds_as_it_does_with_pytorchs_stft(route):
     )
 
 
-def test_kokoro_in_dftops_run_is_as_near_to_onnx_runtime_as_that_is_to_itself(tmp_path):
+def source_in_float64(model, pitch):
+    """The source that Kokoro makes of a pitch, and how far float32 may be from it."""
+    nodes = {node.name.split("m_source/")[-1]: node for node in model.graph.node}
+    constants = {each.name: each for each in model.graph.initializer}
+    names = nodes["l_linear/MatMul"].input[1], nodes["l_linear/Add"].input[0]
+    weights, bias = (torch.tensor(numpy_helper.to_array(constants[it])).double() for it in names)
+    hertz = torch.tensor(pitch).double().reshape(-1)
+    turns = (torch.arange(1, 10)[:, None] * hertz / 24_000 % 1).cumsum(1) * 300
+    phases = functional.interpolate(2 * torch.pi * turns[None], scale_factor=300, mode="linear")[0]
+    sines = 0.1 * phases.sin() * (hertz > 10).repeat_interleave(300)
+    source = np.pad(torch.tanh(weights.T @ sines + bias)[0], 10, "reflect")
+    # A phase comes out of about ten operations, each of which rounds it.
+    return source, float(0.1 * weights.abs().T @ phases[:, -1]) * 10 * 2**-24
+
+
+def test_each_stage_of_kokoro_is_right_in_dftops_run(tmp_path):
+    """Two hosts' waveforms cannot be compared, so each stage is judged from its own input.
+
+    The source is a sum of sines whose phases reach 8000, where float32 has steps of 0.001. The faint
+    bins of its spectrum are that rounding, and the decoder reads their phases. So a pitch that differs
+    in its last digits moves the waveform's spectrogram by 0.2, as a source in float64 does.
+    """
     model, stft = kokoro_giving_its_source()
+    model.graph.output.append(helper.make_tensor_value_info(PITCH, 1, None))
     onnx.save(model, path := tmp_path / "model.onnx")
     outputs = in_dftops_run(path, INPUTS, tmp_path)
-    got, source = outputs["waveform"], outputs[stft.input[0]]
-    # The source is a sine of phases up to 8000, so an error of 2e-6 in the pitch moves it by 2%.
-    # Any change in the order of a sum does that, and gives its faint bins quite other phases.
-    assert_near(source, stock_source(), 0.02)
-    unoptimised = stock_source(is_optimised=False)
-    expected = kokoro_with_pytorchs_stft(torch.float64)
-    spread = spectrogram_distance(stock_waveform(*kokoro_fed_pytorchs_stft(unoptimised)), expected)
-    assert spectrogram_distance(got, expected) < 1.5 * spread
+    got, source, pitch = (outputs[name] for name in ("waveform", stft.input[0], PITCH))
+    assert_near(pitch, in_onnxruntime(path, INPUTS)[PITCH], 1e-4)
+
+    exact, rounding = source_in_float64(model, pitch)
+    assert abs(source[0] - exact).max() < rounding < 0.01 * abs(exact).max()
 
     # From one source, only the rounding of the transform is left, as in the other hosts.
-    rounding = spectrogram_distance(kokoro_with_pytorchs_stft(torch.float32), expected)
-    from_our_source = stock_waveform(*kokoro_fed_pytorchs_stft(source))
-    assert spectrogram_distance(got, from_our_source) < 1.5 * rounding
+    expected, in_float32 = (
+        stock_waveform(*kokoro_fed_pytorchs_stft(source, dtype))
+        for dtype in (torch.float64, torch.float32)
+    )
+    assert (
+        spectrogram_distance(got, expected) < 1.5 * spectrogram_distance(in_float32, expected) < 0.1
+    )
 
 
 def test_kokoro_in_dftops_run_gives_onnx_runtimes_samples_from_one_spectrum(tmp_path):

@@ -14,12 +14,21 @@ ACTIVATIONS = {
     "Gelu": functional.gelu,
     "Swish": functional.silu,
     "LeakyRelu": functional.leaky_relu,
+    "HardSwish": functional.hardswish,
     "Elu": functional.elu,
 }
 
 
 def noise(random, *shape):
     return random.standard_normal(shape, np.float32)
+
+
+def with_channels_last(x, spare=0):
+    """With so many NaNs after each pixel."""
+    pixels = np.moveaxis(x, 1, -1)
+    padded = np.full((*pixels.shape[:-1], x.shape[1] + spare), np.nan, x.dtype)
+    padded[..., : x.shape[1]] = pixels
+    return np.moveaxis(padded[..., : x.shape[1]], -1, 1)
 
 
 def laid_out(random, x):
@@ -32,6 +41,8 @@ def laid_out(random, x):
         x = np.where(np.arange(gap), np.nan, x[..., None]).astype(x.dtype)[..., 0]
     elif kind == 2:
         x = np.flip(np.flip(x, order[0]).copy(), order[0])
+    elif kind == 3 and x.ndim > 2:
+        x = with_channels_last(x, spare=random.integers(2))
     return rt.from_dlpack(x)
 
 
@@ -40,6 +51,8 @@ class Network:
 
     def __init__(self, random, x):
         self.random, self.program, self.inputs = random, rt.Program(), {}
+        # A convolution has its channels last only if another layer shares its images.
+        self.has_neighbour = False
         self.names = map(str, range(1000))
         self.y, self.answer = self.input(x), x.astype(np.float64)
 
@@ -78,7 +91,7 @@ class Network:
         elif kind == 1:
             bounds = np.float32([-2, 6])
             self.then("Clip", np.clip(self.answer, *bounds), *map(self.constant, bounds))
-        if (kind := random.integers(7)) < len(ACTIVATIONS):
+        if (kind := random.integers(8)) < len(ACTIVATIONS):
             self.activate(list(ACTIVATIONS)[kind])
         elif kind == len(ACTIVATIONS):
             return self.then("Cast", self.answer, to=11)
@@ -91,6 +104,11 @@ class Network:
 
     def vm(self, device="cpu"):
         self.program.output(self.y)
+        if self.has_neighbour:
+            shape = self.inputs["0"].shape
+            ones = np.ones((1, shape[1], *[1] * (len(shape) - 2)), np.float32)
+            self.program.call("onnx.Conv", ["0", self.constant(ones)], ["neighbour"])
+            self.program.output("neighbour")
         return rt.Vm(self.program, device)
 
     def result(self, device="cpu"):
@@ -103,7 +121,7 @@ class Network:
         return first
 
 
-def convolution(seed, work=3e7):
+def convolution(seed, work=3e7, is_depthwise=False):
     random = np.random.default_rng(seed)
     while True:
         rank, is_transposed = random.choice([1, 2, 2, 2, 3]), random.random() < 0.35
@@ -114,6 +132,10 @@ def convolution(seed, work=3e7):
         pads = random.choice([0, 0, 1, 2, 5], 2 * rank)
         if random.random() < 0.25:
             size, strides, pads = size * 0 + 1, strides ** random.integers(2), pads * 0
+        if is_depthwise:
+            groups, inputs, outputs = random.choice([5, 8, 16, 24, 58, 64, 72, 150]), 1, 1
+            size, strides = random.choice([1, 2, 3, 3, 5, 7], rank), random.integers(1, 3, rank)
+            dilations **= random.random() < 0.2
         lens = random.choice([1, 2, 7, 14, 16, 17, 33, 50, 130, 700, 2500], rank)
         shape = (random.choice([1, 1, 2, 3]), groups * inputs, *lens)
         extent, padding = (size - 1) * dilations + 1, pads[:rank] + pads[rank:]
@@ -158,6 +180,7 @@ def convolution(seed, work=3e7):
         sums = getattr(functional, f"conv{rank}d")(torch.tensor(padded), weights, **settings)
         network.then("Conv", sums.numpy() + bias, *others, **attributes)
     network.finish(1)
+    network.has_neighbour = is_depthwise or seed % 2 == 1
     return network
 
 
@@ -183,13 +206,18 @@ def matrix_product(seed, work=1e8):
 
 def digests():
     for seed in range(1000, 1020):
-        for network in convolution(seed, 1e8), matrix_product(seed):
+        for network in convolution(seed, 1e8), convolution(seed, 1e8, True), matrix_product(seed):
             print(hash(tuple(network.result().view(np.uint32).sum(-1).ravel().tolist())))
 
 
-@pytest.mark.parametrize("seed", range(200))
+@pytest.mark.parametrize("seed", range(400))
 def test_a_random_convolution_is_right(seed):
     convolution(seed).result()
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_a_random_depthwise_convolution_is_right(seed):
+    convolution(seed, is_depthwise=True).result()
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -203,7 +231,7 @@ def test_a_gpu_gives_the_same_answers(device, seed):
     convolution(seed, 1e5).result(device)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(120))
 def test_a_random_pooling_is_right(seed):
     random = np.random.default_rng(seed)
     rank = random.integers(1, 4)
@@ -217,7 +245,7 @@ def test_a_random_pooling_is_right(seed):
         torch.tensor(x).double(), size.tolist(), strides.tolist(), pads.tolist(), **settings
     )
     got = rt.get_function(f"onnx.{name}")(
-        laid_out(random, x),
+        laid_out(random, x) if seed < 60 else rt.from_dlpack(with_channels_last(x, seed % 3)),
         kernel_shape=size.tolist(),
         strides=strides.tolist(),
         pads=2 * pads.tolist(),
@@ -238,14 +266,14 @@ test_layers.digests()
 
 def test_the_number_of_threads_changes_no_bit():
     alone = in_a_process(cores=1)
-    assert alone == in_a_process() and len(set(alone)) > 30
+    assert alone == in_a_process() and len(set(alone)) > 45
 
 
 @pytest.mark.parametrize("level", ["avx2", "portable"])
 def test_narrower_vectors_are_right(level):
     if level == "avx2" and "avx512" not in str(rt.Device("cpu")):
         pytest.skip("AVX2 is missing, or the other tests have used it")
-    assert len(in_a_process(DFTOPS_SIMD=level)) == 40
+    assert len(in_a_process(DFTOPS_SIMD=level)) == 60
 
 
 def block(dtype=np.float32):

@@ -16,6 +16,7 @@ LAYOUTS = {
     "repeated": lambda x: np.lib.stride_tricks.as_strided(x, strides=(0, x.strides[1])),
 }
 SIZES = [(1, 70, 300), (300, 70, 1), (5, 1100, 7), (90, 2, 90), (33, 65, 17), (400, 600, 130)]
+SIZES += [(2, 2100, 64), (3, 40, 40), (30, 64, 64)]
 
 DIGEST = """
 import hashlib, os, sys

@@ -1,5 +1,6 @@
 """Tensors, their views and copies, DLPack, and the generator."""
 
+import ctypes
 import weakref
 
 import numpy as np
@@ -131,6 +132,20 @@ def test_cuda_memory_is_lent_and_webgpus_is_copied():
     with pytest.raises(BufferError, match="copy it to the CPU"):
         rt.tensor(X, "webgpu").__dlpack__()
     assert_array_equal(np.from_dlpack(rt.tensor(X, "webgpu"), device="cpu"), X)
+
+
+def test_cuda_memory_is_freed_only_when_its_kernels_are_done():
+    def count(what):
+        return ctypes.CDLL("libcuda.so.1").stand_in_count(what.encode())
+
+    cuda = rt.Device("cuda")
+    if not hasattr(ctypes.CDLL("libcuda.so.1"), "stand_in_count"):
+        pytest.skip("only the stand-in tells")
+    negated = rt.get_function("onnx.Neg")(rt.tensor(X, cuda))
+    live, early = count("live objects"), count("frees before a wait")
+    cuda.release_pooled()
+    assert count("live objects") < live and count("frees before a wait") == early
+    assert_array_equal(negated.numpy(), -X)
 
 
 def test_buffers_are_used_again(device):

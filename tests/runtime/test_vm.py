@@ -1,5 +1,8 @@
 """What the VM does to a program: fusing, placing, freeing and refusing."""
 
+import resource
+from itertools import pairwise
+
 import numpy as np
 import onnx
 import onnx.parser
@@ -163,3 +166,57 @@ def test_writing_to_an_output_leaves_the_constants_whole():
     vm = vm_of("f () => (float[2] y) <float[2] w = {1, 2}> { y = Identity(w) }")
     torch.from_dlpack(vm.run({})[0]).zero_()
     assert vm.run({})[0].numpy().tolist() == [1, 2]
+
+
+def test_memory_is_split_and_joined_as_sizes_change_from_step_to_step():
+    widths, program = [16, 96, 24, 144, 32, 40, 200, 8], rt.Program()
+    program.input("0", "float32")
+    for step, shape in enumerate(pairwise(widths)):
+        program.constant(f"w{step}", rt.tensor(np.ones(shape, np.float32)))
+        program.call("onnx.MatMul", [str(step), f"w{step}"], [str(step + 1)])
+    program.output(str(len(widths) - 1))
+    vm, cpu, inputs = rt.Vm(program), rt.Device("cpu"), {"0": np.ones((20_000, 16), np.float32)}
+    for _ in range(3):
+        vm.run(inputs)
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    pooled_bytes = cpu.memory()["pooled_bytes"]
+    for _ in range(10):
+        vm.run(inputs)
+    assert cpu.memory()["pooled_bytes"] == pooled_bytes
+    # The tensors of one run have 11,000 pages.
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before < 1000
+
+
+def test_a_kernel_writes_over_an_input_only_if_nothing_else_reaches_that():
+    vm = vm_of(
+        """f (float[n, m] x) => (float[n, m] y, float[m, n] turned, float[n, m] b) {
+            a = Neg(x) turned = Transpose(a) b = Abs(a)
+            c = Softmax(x) d = Identity(c) e = Exp(c) g = Identity(e) y = Sub(d, g)
+        }"""
+    )
+    x = rt.tensor(X)
+    y, turned, b = (tensor.numpy() for tensor in vm.run({"x": x}))
+    for got, expected in (x.numpy(), X), (turned, -X.T), (b, abs(X)):
+        np.testing.assert_array_equal(got, expected)
+    shares = torch.tensor(X).double().softmax(-1)
+    np.testing.assert_allclose(y, shares - shares.exp(), rtol=1e-6)
+
+
+def test_a_chain_of_kernels_needs_one_buffer():
+    vm = vm_of("f (float[n] x) => (float[n] y) { a = Neg(x) b = Identity(a) y = Exp(b) }")
+    cpu, x = rt.Device("cpu"), rt.tensor(np.ones(1 << 18, np.float32))
+    cpu.release_pooled()
+    before = cpu.memory()["live_bytes"]
+    (y,) = vm.run({"x": x})
+    assert cpu.memory()["peak_live_bytes"] - before == 1 << 20
+    np.testing.assert_allclose(y.numpy(), np.exp(-1), rtol=1e-6)
+
+
+@pytest.mark.parametrize(("ir_version", "inputs"), [(3, ["x"]), (4, ["x", "w"])])
+def test_an_initializer_is_an_input_only_from_ir_version_4_on(ir_version, inputs):
+    graph = "f (float[1, 2] x, float[2, 1] w = {3, 4}) => (float[1, 1] y) { y = MatMul(x, w) }"
+    model = parsed(graph, 8)
+    model.ir_version = ir_version
+    vm = vm_of(model)
+    assert list(vm.input_names) == inputs
+    assert vm.run({"x": np.float32([[1, 2]])})[0].numpy() == 11

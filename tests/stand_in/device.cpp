@@ -130,6 +130,9 @@ void* allocate(size_t size_bytes) {
 void release(void* start) {
     auto found = allocations.find(static_cast<char*>(start));
     require(found != allocations.end(), CUDA_ERROR_INVALID_VALUE, "this is not an allocation");
+    for (CUstream stream : streams()) {
+        if (!stream->pending.empty()) count("frees before a wait");
+    }
     finish_all(found->second.context);
     munmap(static_cast<char*>(start) - ALIGNMENT, found->second.size_bytes + ALIGNMENT);
     allocations.erase(found);
