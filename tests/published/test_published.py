@@ -128,9 +128,9 @@ def source_in_float64(model, pitch):
 def test_each_stage_of_kokoro_is_right_in_dftops_run(tmp_path):
     """Two hosts' waveforms cannot be compared, so each stage is judged from its own input.
 
-    The source is a sum of sines whose phases reach 8000, where float32 has steps of 0.001. The faint
-    bins of its spectrum are that rounding, and the decoder reads their phases. So a pitch that differs
-    in its last digits moves the waveform's spectrogram by 0.2, as a source in float64 does.
+    The source is a sum of sines whose phases reach 8000, where float32 has steps of 0.001. The
+    faint bins of its spectrum are that rounding, and the decoder reads their phases. So a pitch
+    with other last digits moves the waveform's spectrogram by 0.2, as a source in float64 does.
     """
     model, stft = kokoro_giving_its_source()
     model.graph.output.append(helper.make_tensor_value_info(PITCH, 1, None))

@@ -160,6 +160,7 @@ impl Move {
                 (1, 1) => with_strides!(1, 1),
                 (0, 1) => with_strides!(0, 1),
                 (2, 1) => with_strides!(2, 1),
+                (1, 2) => with_strides!(1, 2),
                 (read, write) => with_strides!(read, write),
             },
         );

@@ -116,7 +116,7 @@ fn reshape(it: &Arguments) -> Outputs {
         shape[axis] =
             others.and_then(|others| tensor.len().checked_div(others)).ok_or_else(unsuited)?;
     }
-    one(tensor.reshaped(&shape))
+    one(ops::reshaped_in_order(tensor, &shape))
 }
 
 fn slice(it: &Arguments) -> Outputs {

@@ -70,3 +70,16 @@ pub(crate) fn concat_in_order(tensors: &[&Tensor], axis: usize) -> Result<Tensor
     let moved = tensors.iter().map(|it| it.channels_moved_last()).collect::<Result<Vec<_>, _>>()?;
     super::rows::joined(&moved)?.channels_moved_back()
 }
+
+/// As [`Tensor::reshaped`]. A shuffle of the channels ends in one that joins two axes of them.
+pub(crate) fn reshaped_in_order(tensor: &Tensor, shape: &[usize]) -> Result<Tensor, Error> {
+    if let (&[batch, outer, inner, height, width], [_, _, 1, ..] | [_, 1, ..]) = (tensor.shape(), tensor.strides_elems())
+        && HAS_DIRECT_PRODUCTS
+        && tensor.device().is_host()
+        && shape == [batch, outer * inner, height, width]
+    {
+        let pixels = tensor.permuted(&[0, 3, 4, 1, 2])?;
+        return pixels.reshaped(&[batch, height, width, shape[1]])?.channels_moved_back();
+    }
+    tensor.reshaped(shape)
+}

@@ -14,7 +14,7 @@ mod window;
 
 pub use arrange::concat;
 pub(crate) use arrange::{arranged, fill, padded};
-pub(crate) use channels_last::{concat_in_order, map_in_order, run_in_order};
+pub(crate) use channels_last::{concat_in_order, map_in_order, reshaped_in_order, run_in_order};
 pub use convolution::{Channels, Conv2d, conv2d};
 pub(crate) use convolution::{Geometry, pool};
 use dftops_kernel::{Expr, Kernel, Launch, Reduction};
