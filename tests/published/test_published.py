@@ -35,6 +35,8 @@ SPEECH = (
 
 INPUTS = dict(zip(["input_ids", "style", "speed"], SPEECH, strict=True))
 PITCH = "/encoder/F0_proj/Conv_output_0"
+# The magnitudes of the source's spectrum, and then its phases.
+POLAR = "/decoder/decoder/generator/Concat_3_output_0"
 
 
 def kokoro_giving_its_source():
@@ -133,30 +135,24 @@ def test_each_stage_of_kokoro_is_right_in_dftops_run(tmp_path):
     with other last digits moves the waveform's spectrogram by 0.2, as a source in float64 does.
     """
     model, stft = kokoro_giving_its_source()
-    model.graph.output.append(helper.make_tensor_value_info(PITCH, 1, None))
+    model.graph.output.extend(helper.make_tensor_value_info(it, 1, None) for it in (PITCH, POLAR))
     onnx.save(model, path := tmp_path / "model.onnx")
     outputs = in_dftops_run(path, INPUTS, tmp_path)
-    got, source, pitch = (outputs[name] for name in ("waveform", stft.input[0], PITCH))
+    source, pitch = outputs[stft.input[0]], outputs[PITCH]
     assert_near(pitch, in_onnxruntime(path, INPUTS)[PITCH], 1e-4)
 
     exact, rounding = source_in_float64(model, pitch)
     assert abs(source[0] - exact).max() < rounding < 0.01 * abs(exact).max()
 
-    # From one source, only the rounding of the transform is left, as in the other hosts.
-    expected, in_float32 = (
-        stock_waveform(*kokoro_fed_pytorchs_stft(source, dtype))
-        for dtype in (torch.float64, torch.float32)
-    )
-    assert (
-        spectrogram_distance(got, expected) < 1.5 * spectrogram_distance(in_float32, expected) < 0.1
-    )
+    decoder, fed = kokoro_fed_pytorchs_stft(source)
+    magnitude, phase = np.split(outputs[POLAR], 2, axis=1)
+    assert_near(magnitude * np.exp(1j * phase), fed["magnitude"] * np.exp(1j * fed["phase"]), 1e-6)
+    # The first and the last bin are real. Stock ONNX Runtime gives -pi for their +pi.
+    is_clear = fed["magnitude"][:, ::10] > 1e-6
+    assert abs(phase - fed["phase"])[:, ::10][is_clear].max() < 1e-6
 
-
-def test_kokoro_in_dftops_run_gives_onnx_runtimes_samples_from_one_spectrum(tmp_path):
-    model, inputs = kokoro_fed_pytorchs_stft(stock_source())
-    onnx.save(model, path := tmp_path / "model.onnx")
-    (got,) = in_dftops_run(path, inputs, tmp_path).values()
-    assert_near(got, kokoro_with_pytorchs_stft(torch.float64), 1e-4)
+    expected = stock_waveform(decoder, fed | {"magnitude": magnitude, "phase": phase})
+    assert_near(outputs["waveform"], expected, 1e-4)
 
 
 def test_kokoros_rewrite_can_be_checked(tmp_path):

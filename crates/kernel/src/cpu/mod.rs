@@ -14,6 +14,7 @@ mod product;
 mod recurrent;
 mod reduce;
 mod rows;
+mod team;
 mod tile;
 #[cfg(target_arch = "x86_64")]
 mod transpose;
@@ -28,16 +29,13 @@ pub use product::{
 };
 pub use recurrent::{Cell, Recurrence};
 pub use rows::RowKernel;
+use team::{Task, share};
 use tile::Tile;
 
 use crate::body::Class;
 use crate::launch::Form;
 use crate::nest::Places;
 use crate::{DataType, Launch};
-
-/// Less work than this, counted in elements and steps, does not repay waking a thread.
-const MIN_TASK_WORK: usize = 1 << 18;
-const TASKS_PER_THREAD: usize = 8;
 
 /// # Safety
 /// `storages` are where the memory starts of each input that `launch` was made for, and then of its
@@ -98,20 +96,6 @@ impl BoundLaunch<'_> {
 
     fn share(&self, pieces: usize, work: usize, task: Task) {
         share(self.threads, pieces, work, task);
-    }
-}
-
-type Task<'a> = &'a (dyn Fn(Range<usize>) + Sync);
-
-/// Calls `task` with ranges that together cover `pieces`, which take `work` in all.
-fn share(threads: Option<&dyn Threads>, pieces: usize, work: usize, task: Task) {
-    let worthwhile = pieces.min(work / MIN_TASK_WORK);
-    match threads.filter(|_| worthwhile > 1) {
-        Some(threads) => {
-            let tasks = worthwhile.min(threads.count() * TASKS_PER_THREAD);
-            threads.for_each(tasks, &|number| task(portion(pieces, number, tasks)));
-        }
-        None => task(0..pieces),
     }
 }
 

@@ -73,7 +73,8 @@ pub(crate) fn concat_in_order(tensors: &[&Tensor], axis: usize) -> Result<Tensor
 
 /// As [`Tensor::reshaped`]. A shuffle of the channels ends in one that joins two axes of them.
 pub(crate) fn reshaped_in_order(tensor: &Tensor, shape: &[usize]) -> Result<Tensor, Error> {
-    if let (&[batch, outer, inner, height, width], [_, _, 1, ..] | [_, 1, ..]) = (tensor.shape(), tensor.strides_elems())
+    if let (&[batch, outer, inner, height, width], [_, _, 1, ..] | [_, 1, ..]) =
+        (tensor.shape(), tensor.strides_elems())
         && HAS_DIRECT_PRODUCTS
         && tensor.device().is_host()
         && shape == [batch, outer * inner, height, width]

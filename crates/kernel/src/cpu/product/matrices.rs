@@ -7,8 +7,7 @@ use dftops_cpu::{Engine, Simd};
 
 use super::ahead::{Ahead, Stream};
 use super::curve::Curve;
-use super::direct::{
-    Direct, HAS_DIRECT_PRODUCTS, Kind, MIN_PREFETCHED_LEN, Part, Rows, Wishes};
+use super::direct::{Direct, HAS_DIRECT_PRODUCTS, Kind, MIN_PREFETCHED_LEN, Part, Rows, Wishes};
 use super::finish::{Activation, Block, Finish};
 use super::panels::{Packing, Panel, Panels, are_neighbours};
 use super::tiles::{MAX_HEIGHT, Sums};
@@ -212,8 +211,11 @@ impl<T: Real> Product<'_, T> {
                 even_len(rows.div_ceil(cuts[0]), MAX_TALL_ROWS.min(TALL_ELEMS / slice_len));
             [height.next_multiple_of(tile_rows), 1]
         } else if self.direct().is_some() {
- let height = (DIRECT_ELEMS / (held * tiles.width())).clamp(DIRECT_ROWS[0], DIRECT_ROWS[1]);
- [height.next_multiple_of(tile_rows), held] } else { [2 * tile_rows, held]
+            let height =
+                (DIRECT_ELEMS / (held * tiles.width())).clamp(DIRECT_ROWS[0], DIRECT_ROWS[1]);
+            [height.next_multiple_of(tile_rows), held]
+        } else {
+            [2 * tile_rows, held]
         };
         Plan { panels, slice_len, strip, cuts, held, copies_left }
     }
@@ -328,8 +330,7 @@ impl<T: Real> Product<'_, T> {
                         let columns = &all[start - held.start..end - held.start];
                         let terms = space.right_depth.of(self.depth, self.right, slice.clone());
                         let is_read_once = rows.len()
-                            <= direct
-                                .map_or(self.loops.tiles.height, |_| MAX_UNPACKED_ROWS);
+                            <= direct.map_or(self.loops.tiles.height, |_| MAX_UNPACKED_ROWS);
                         match self.depth.even_stride(self.right) {
                             Some(step)
                                 if is_read_once

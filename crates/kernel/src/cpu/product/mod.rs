@@ -22,28 +22,21 @@ mod walk;
 
 use std::any::Any;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use convolution::Convolution;
 pub use curve::curve_before_addition;
 pub(super) use curve::{CurveLoop, exp_below_zero, greater, zip};
 use dftops_cpu::simd::{Real, Vector, WithVector};
-use dftops_cpu::{Scratch, Simd, Threads};
+use dftops_cpu::{Scratch, Simd};
 pub use direct::HAS_DIRECT_PRODUCTS;
 pub use finish::Finish;
 pub(super) use matrices::run;
 pub use matrices::{multiply_packed, pack_matrix, packed_matrix_len};
 pub use walk::{Fill, Taps};
 
-use super::{MIN_TASK_WORK, portion};
+use super::portion;
+use super::team::Team;
 use crate::{DataType, Strided};
-
-/// A multiply-add takes about this much less time than an elementwise step.
-const SPEEDUP: usize = 8;
-/// Storing a sum takes about as long as this many of its terms.
-const STORE_TERMS: usize = 32;
-/// More pieces than threads even out a thread that starts late or runs slowly.
-const PIECES_PER_THREAD: usize = 4;
 
 /// A tensor of `f32` that can be read.
 pub struct Floats<'a> {
@@ -139,45 +132,4 @@ fn even_len(total: usize, most: usize) -> usize {
 fn parts(whole: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
     let end = whole.end;
     whole.step_by(len).map(move |start| start..end.min(start + len))
-}
-
-/// The threads that a product is worth.
-#[derive(Clone, Copy)]
-struct Team<'a> {
-    threads: Option<&'a dyn Threads>,
-    size: usize,
-}
-
-impl<'a> Team<'a> {
-    fn new(threads: Option<&'a dyn Threads>, sums: usize, depth: usize) -> Self {
-        let worthwhile = sums.saturating_mul(depth + STORE_TERMS) / SPEEDUP / MIN_TASK_WORK;
-        let threads = threads.filter(|_| worthwhile > 1);
-        Self { threads, size: threads.map_or(1, |threads| threads.count().min(worthwhile)) }
-    }
-
-    /// Into how many parts, up to `most`, each of `pieces` is cut to keep all threads busy.
-    fn cuts(&self, pieces: usize, most: usize) -> usize {
-        if self.size == 1 {
-            return 1;
-        }
-        let wanted = (PIECES_PER_THREAD * self.size).div_ceil(pieces).min(most).max(1);
-        (1..=wanted).rev().find(|cuts| (cuts * pieces).is_multiple_of(self.size)).unwrap_or(wanted)
-    }
-
-    /// Gives each thread the numbers of its pieces. It starts on a range of its own, which is likely
-    /// to be what it wrote in the layer before, and then helps with the others.
-    fn share(&self, pieces: usize, work: &(dyn Fn(&mut dyn Iterator<Item = usize>) + Sync)) {
-        let size = self.size.min(pieces);
-        let Some(threads) = self.threads.filter(|_| size > 1) else {
-            return work(&mut (0..pieces));
-        };
-        let taken: Vec<_> = (0..size).map(|_| AtomicUsize::new(0)).collect();
-        threads.for_each(size, &|own| {
-            let mut numbers = (own..size).chain(0..own).flat_map(|owner| {
-                let (range, taken) = (portion(pieces, owner, size), &taken[owner]);
-                std::iter::from_fn(move || range.clone().nth(taken.fetch_add(1, Ordering::Relaxed)))
-            });
-            work(&mut numbers);
-        });
-    }
 }

@@ -7,7 +7,8 @@ use std::array::from_fn;
 use std::ops::Range;
 
 use super::{
-    CHANNELWISE_HEIGHT, Direct, Kind, MAX_TERMS, MIN_PREFETCHED_LEN, Part, Rows, Slide, Wishes};
+    CHANNELWISE_HEIGHT, Direct, Kind, MAX_TERMS, MIN_PREFETCHED_LEN, Part, Rows, Slide, Wishes,
+};
 use crate::cpu::product::convolution::Convolution;
 use crate::cpu::product::curve::Curve;
 use crate::cpu::product::finish::{Activation, Finish};
@@ -130,8 +131,7 @@ impl Windows<'_> {
         let weights = self.packed.map_or(0, <[f32]>::len);
         let run_len = match weights > MAX_CACHED_WEIGHTS {
             true => (MAX_RUN_ELEMS / shape[1]).clamp(RUN_LENS[0], RUN_LENS[1]),
-            false => (RUN_OUTPUTS / (groups * outputs))
-                .clamp(RUN_LENS[0], RUN_LENS[1]),
+            false => (RUN_OUTPUTS / (groups * outputs)).clamp(RUN_LENS[0], RUN_LENS[1]),
         };
         let height = match kind {
             Kind::Sliding(_) if lens[2] <= RUN_LENS[1] => lens[2],
@@ -139,8 +139,7 @@ impl Windows<'_> {
         };
         let (mut runs, mut cuts) = ((places + run_len / 4).div_ceil(run_len).min(places), 1);
         // Each thread reads all the weights or all the images, whichever are smaller.
-        if weights / 2 > self.images.layout.len() && groups * panels.count >= team.size
-        {
+        if weights / 2 > self.images.layout.len() && groups * panels.count >= team.size {
             cuts = team.cuts(runs, groups * panels.count);
         } else {
             runs = runs.next_multiple_of(team.size);
@@ -201,10 +200,7 @@ impl Windows<'_> {
                     if are_weights_cold && plan.kind == Kind::Dense {
                         Direct::wish_for_weights(&mut wishes, weights, panel.width * depth);
                     }
-                    if plan.phases.len() == 1
-                        && plan.cuts == 1
-                        && plan.kind == Kind::Dense
-                    {
+                    if plan.phases.len() == 1 && plan.cuts == 1 && plan.kind == Kind::Dense {
                         self.wish_for_output(plan, &places, number, &mut wishes);
                     }
                     let first = if plan.kind == Kind::Dense { group * plan.terms } else { within };
@@ -244,9 +240,7 @@ impl Windows<'_> {
     ) {
         let channels = plan.groups * plan.outputs;
         let len = places.len() * channels;
-        if plan.places * channels >= MIN_PREFETCHED_LEN
-            && len <= MAX_PREFETCHED_LEN
-        {
+        if plan.places * channels >= MIN_PREFETCHED_LEN && len <= MAX_PREFETCHED_LEN {
             let share = portion(len, number, plan.groups * plan.panels.count);
             let addend = self.finish.addend.map(<[f32]>::as_ptr);
             for first in addend.into_iter().chain([self.output.cast_const()]) {
