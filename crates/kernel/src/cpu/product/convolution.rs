@@ -12,7 +12,7 @@ use super::panels::{Packing, Panel, Panels};
 use super::plan::{Plan, depth_table, phases};
 use super::tiles::MAX_HEIGHT;
 use super::walk::{Fill, Taps, Walk};
-use super::{Floats, Loops, Team};
+use super::{Floats, Loops, MIN_BUSY_ROWS, Team};
 use crate::cpu::Isa;
 
 /// These bound the tables and the patch.
@@ -176,7 +176,7 @@ impl Convolution {
         let phase_count: usize = walks.iter().map(Walk::spacing).product();
         // A term of a single channel waits for its own load, and takes as long as 8 others.
         let terms = self.depth() / phase_count * if self.outputs == 1 { 8 } else { 1 };
-        let team = Team::new(engine.threads, output.len(), terms);
+        let team = Team::new(engine.threads, output.len().max(MIN_BUSY_ROWS * channels), terms);
         let (curve, isa) = (finish.take_curve(), Isa::named(engine.simd.name()));
         if HAS_DIRECT_PRODUCTS && self.is_channels_last {
             assert!(strides[1] == 1 || shape[1] == 1);

@@ -11,7 +11,7 @@ use super::direct::{Direct, HAS_DIRECT_PRODUCTS, Kind, MIN_PREFETCHED_LEN, Part,
 use super::finish::{Activation, Block, Finish};
 use super::panels::{Packing, Panel, Panels, are_neighbours};
 use super::tiles::{MAX_HEIGHT, Sums};
-use super::{Floats, Loops, Team, even_len, parts, portion, scratch, spread_pitch};
+use super::{Floats, Loops, MIN_BUSY_ROWS, Team, even_len, parts, portion, scratch, spread_pitch};
 use crate::cpu::{BoundLaunch, Isa};
 use crate::nest::{Loop, Nest, Places};
 
@@ -224,7 +224,8 @@ impl<T: Real> Product<'_, T> {
     /// All that the nests reach can be read, or in the output written. No nest is empty.
     unsafe fn run(&self, engine: Engine) {
         let [batch, rows, columns] = [self.batch, self.sides[0], self.sides[1]].map(Nest::count);
-        let team = Team::new(engine.threads, batch * rows * columns, self.depth.count());
+        let sums = (batch * columns).saturating_mul(rows.max(MIN_BUSY_ROWS));
+ let team = Team::new(engine.threads, sums, self.depth.count());
         let (plan, width) = (self.plan(team), self.loops.tiles.width());
         let [row_cuts, column_cuts] = plan.cuts;
         team.share(batch * row_cuts * column_cuts, &|pieces| {

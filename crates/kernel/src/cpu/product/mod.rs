@@ -38,6 +38,9 @@ use super::portion;
 use super::team::Team;
 use crate::{DataType, Strided};
 
+/// Waiting for its weights, a product with fewer rows takes as long as one with this many.
+const MIN_BUSY_ROWS: usize = 12;
+
 /// A tensor of `f32` that can be read.
 pub struct Floats<'a> {
     span: &'a [f32],
