@@ -54,3 +54,17 @@ def test_channels_that_are_joined_stay_last(spare):
     joined = np.from_dlpack(rt.get_function("onnx.Concat")(*tensors, axis=1))
     np.testing.assert_array_equal(joined, np.concatenate(parts, 1))
     assert joined.strides[1] == joined.itemsize
+
+
+def test_a_registered_function_gets_row_major_images():
+    seen, program = [], rt.Program()
+    rt.register_function("test.look", lambda x: seen.append(np.from_dlpack(x).strides) or x)
+    program.input("x", "float32")
+    program.constant("w", rt.tensor(np.ones((16, 16, 1, 1), np.float32)))
+    program.call("onnx.Conv", ["x", "w"], ["a"])
+    program.call("onnx.Conv", ["a", "w"], ["b"])
+    program.call("test.look", ["b"], ["y"])
+    program.output("y")
+    x = np.ones((1, 16, 3, 5), np.float32)
+    assert (rt.Vm(program).run({"x": x})[0].numpy() == 256).all()
+    assert seen[0][1:] == x.strides[1:]

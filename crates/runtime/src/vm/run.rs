@@ -269,8 +269,15 @@ impl Instruction {
                 Ok(vec![layer.run(inputs.next().expect("it has an input"), inputs.next())?])
             }
             Action::Call(function) => {
+                // Whether a layer put the channels last is no concern of someone else's function.
+                let argument = |input: &Option<Tensor>| match input {
+                    Some(images) if images.has_channels_last() => {
+                        images.contiguous().map(Value::from)
+                    }
+                    _ => Ok(input.clone().map_or(Value::None, Value::from)),
+                };
                 let inputs =
-                    inputs.iter().map(|input| input.clone().map_or(Value::None, Value::from));
+                    inputs.iter().map(argument).collect::<Result<Vec<_>, _>>()?.into_iter();
                 let pairs = self
                     .attributes
                     .0
