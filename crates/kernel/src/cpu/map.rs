@@ -83,5 +83,8 @@ fn tiling(loops: &[Loop], inputs: usize, is_copy: bool) -> (Chunks, Chunks) {
         return (Chunks::new(&outer, TILE_ELEMS / columns.step), columns);
     }
     let columns = Chunks::new(&[*inner], max_columns);
-    (Chunks::new(&outer, most / columns.step), columns)
+    let mut rows = Chunks::new(&outer, most / columns.step);
+    // What lies between the rows of a tile is then read while it is still in the cache.
+    rows.is_outer_faster = matches!(&outer[..], [between, last] if (1..last.reach(inputs)).contains(&between.reach(inputs)));
+    (rows, columns)
 }

@@ -14,12 +14,15 @@ pub(super) struct Chunks {
     outer: Nest,
     pub inner: Loop,
     pub step: usize,
+    /// Whether the outer loops go round for each chunk of the innermost, and not the reverse.
+    pub is_outer_faster: bool,
 }
 
 impl Chunks {
     pub fn new(loops: &[Loop], most: usize) -> Self {
         let (&inner, outer) = loops.split_last().unwrap_or((&Loop::ONCE, &[]));
-        Self { outer: Nest::new(outer.iter().copied()), inner, step: inner.len.min(most).max(1) }
+        let (outer, step) = (Nest::new(outer.iter().copied()), inner.len.min(most).max(1));
+        Self { outer, inner, step, is_outer_faster: false }
     }
 
     pub fn count(&self) -> usize {
@@ -29,8 +32,12 @@ impl Chunks {
     /// Moves `places` to the chunk of this number, and returns the loop over it.
     pub fn enter(&self, places: &mut Places, number: usize) -> Loop {
         let per_row = self.inner.len.div_ceil(self.step);
-        let start = number % per_row * self.step;
-        self.outer.advance(places, number / per_row);
+        let (row, chunk) = match self.is_outer_faster {
+            true => (number % self.outer.count(), number / self.outer.count()),
+            false => (number / per_row, number % per_row),
+        };
+        let start = chunk * self.step;
+        self.outer.advance(places, row);
         self.inner.advance(places, start);
         Loop { len: self.step.min(self.inner.len - start), ..self.inner }
     }

@@ -37,8 +37,11 @@ unsafe fn in_blocks(Move { shape, from: (from, [_, read]), to: (to, [write, _]),
         let last = shape[axis] - BLOCK[axis];
         (0..shape[axis].div_ceil(BLOCK[axis])).map(move |at| (at * BLOCK[axis]).min(last) as isize)
     };
-    for row in starts(0) {
-        for column in starts(1) {
+    // Lines that are far apart share the sets of a cache, so each is used up before the next.
+    let outer = usize::from(read.unsigned_abs() > write.unsigned_abs());
+    for first in starts(outer) {
+        for second in starts(1 - outer) {
+            let (row, column) = if outer == 0 { (first, second) } else { (second, first) };
             // SAFETY: the block lies in both rectangles.
             unsafe {
                 let from = from.cast::<f32>().offset(row + column * read);

@@ -11,9 +11,9 @@ use super::patch::{Gathering, SPARE_ELEMS, Sources};
 use super::plan::{Phase, Plan};
 use super::tiles::{MAX_HEIGHT, SPARE_VECTORS, Sums};
 use super::{Floats, Loops, parts, portion, scratch, spread_pitch};
+use crate::cpu::Isa;
 use crate::cpu::lanes::Lane;
 use crate::cpu::tile::Move;
-use crate::cpu::{BoundLaunch, Isa};
 
 /// A plan with its tensors, whose lengths [`Convolution::run`] has checked against it.
 pub(super) struct Job<'a> {
@@ -74,12 +74,7 @@ impl Job<'_> {
         let mut space = Workspace { patch, strip, turned, pitch, places, rows, channels };
         space.channels.extend(0..tiles.width() as isize);
         let storages = [self.output.cast(); 2];
-        let bound = (self.finish.activation).map(|launch| BoundLaunch {
-            launch,
-            storages: &storages,
-            isa: self.isa,
-            threads: None,
-        });
+        let bound = self.finish.bound_activation(&storages, self.isa);
         let mut activation = bound.as_ref().map(Activation::new);
         let (mut gathered, mut sources, mut ahead) = (None, None::<Sources>, Ahead::default());
 

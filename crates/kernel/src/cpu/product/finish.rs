@@ -4,9 +4,9 @@ use dftops_cpu::simd::{Real, Vector};
 
 use super::curve::{Curve, greater, lesser};
 use super::{convolves, load_some};
-use crate::cpu::BoundLaunch;
 use crate::cpu::evaluate::Evaluator;
 use crate::cpu::tile::{Move, TILE_ELEMS, Tile};
+use crate::cpu::{BoundLaunch, Isa};
 use crate::nest::{Loop, Places};
 use crate::{DataType, Launch};
 
@@ -72,6 +72,15 @@ impl<T: Real> Finish<'_, T> {
         let curve = Curve::of(self.activation?)?;
         self.activation = None;
         Some(curve)
+    }
+
+    /// Any interpreted activation, whose input and output are both the product's output.
+    pub(super) fn bound_activation<'a>(
+        &'a self,
+        storages: &'a [*mut u8; 2],
+        isa: Isa,
+    ) -> Option<BoundLaunch<'a>> {
+        self.activation.map(|launch| BoundLaunch { launch, storages, isa, threads: None })
     }
 
     /// The pass to a block that is `place` elements into the output, and starts at `channel`.

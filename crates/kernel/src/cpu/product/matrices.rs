@@ -225,7 +225,7 @@ impl<T: Real> Product<'_, T> {
     unsafe fn run(&self, engine: Engine) {
         let [batch, rows, columns] = [self.batch, self.sides[0], self.sides[1]].map(Nest::count);
         let sums = (batch * columns).saturating_mul(rows.max(MIN_BUSY_ROWS));
- let team = Team::new(engine.threads, sums, self.depth.count());
+        let team = Team::new(engine.threads, sums, self.depth.count());
         let (plan, width) = (self.plan(team), self.loops.tiles.width());
         let [row_cuts, column_cuts] = plan.cuts;
         team.share(batch * row_cuts * column_cuts, &|pieces| {
@@ -239,12 +239,7 @@ impl<T: Real> Product<'_, T> {
                 (0..if plan.copies_left { len } else { 0 }).map(|at| (at * step) as isize).collect()
             });
             let (storages, isa) = ([self.firsts[OUTPUT].cast(); 2], Isa::named(engine.simd.name()));
-            let bound = (self.finish.activation).map(|launch| BoundLaunch {
-                launch,
-                storages: &storages,
-                isa,
-                threads: None,
-            });
+            let bound = self.finish.bound_activation(&storages, isa);
             let mut space = Workspace {
                 strip,
                 panels,

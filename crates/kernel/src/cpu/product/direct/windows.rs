@@ -9,6 +9,7 @@ use std::ops::Range;
 use super::{
     CHANNELWISE_HEIGHT, Direct, Kind, MAX_TERMS, MIN_PREFETCHED_LEN, Part, Rows, Slide, Wishes,
 };
+use crate::cpu::Isa;
 use crate::cpu::product::convolution::Convolution;
 use crate::cpu::product::curve::Curve;
 use crate::cpu::product::finish::{Activation, Finish};
@@ -16,7 +17,6 @@ use crate::cpu::product::panels::{Panel, Panels};
 use crate::cpu::product::plan::phases;
 use crate::cpu::product::walk::{Taps, Walk};
 use crate::cpu::product::{Floats, Loops, Team, portion};
-use crate::cpu::{BoundLaunch, Isa};
 
 /// Weights of up to this many elements stay in the second-level cache from one run to the next.
 const MAX_CACHED_WEIGHTS: usize = 128 << 10;
@@ -164,12 +164,7 @@ impl Windows<'_> {
 
     fn work(&self, plan: &Plan, pieces: &mut dyn Iterator<Item = usize>) {
         let storages = [self.output.cast(); 2];
-        let bound = (self.finish.activation).map(|launch| BoundLaunch {
-            launch,
-            storages: &storages,
-            isa: self.isa,
-            threads: None,
-        });
+        let bound = self.finish.bound_activation(&storages, self.isa);
         let mut activation = bound.as_ref().map(Activation::new);
         let (mut rows, mut wishes) = (Rows::new(), Wishes::default());
         let (packed, channels) = (self.packed.unwrap_or_default(), plan.groups * plan.outputs);
