@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from dftops import runtime as rt
-from small_models import vm_of
+from small_models import call, vm_of
 from support import assert_close
 from test_layers import with_channels_last
 from torch import nn
@@ -68,3 +68,12 @@ def test_a_registered_function_gets_row_major_images():
     x = np.ones((1, 16, 3, 5), np.float32)
     assert (rt.Vm(program).run({"x": x})[0].numpy() == 256).all()
     assert seen[0][1:] == x.strides[1:]
+
+
+@pytest.mark.parametrize("keepdims", [False, True])
+@pytest.mark.parametrize("shape", [(1, 72, 7, 7), (3, 5, 2, 9), (2, 130, 3, 4, 5), (1, 16, 40, 40)])
+def test_the_mean_of_each_channel_is_right(shape, keepdims):
+    x, axes = np.random.default_rng(0).random(shape, np.float32), tuple(range(2, len(shape)))
+    images = rt.from_dlpack(with_channels_last(x, spare=1))
+    got = call("ReduceMean", images, np.int64(axes), keepdims=int(keepdims))
+    assert_close(got, x.mean(axes, np.float64, keepdims=keepdims))
