@@ -389,3 +389,18 @@ def test_packed_weights_replace_the_plain_ones_and_are_shared():
     del program
     np.testing.assert_array_equal(vm.run({"0": x})[0].numpy(), x)
     assert cpu.memory()["live_bytes"] - before < 1.3 * 512 * 512 * 4
+
+
+def test_a_layer_takes_inputs_of_several_shapes_in_turn():
+    random, program = np.random.default_rng(0), rt.Program()
+    weights = noise(random, 8, 4, 3, 3)
+    program.input("x", "float32")
+    program.constant("w", rt.tensor(weights))
+    program.call("onnx.Conv", ["x", "w"], ["sums"], auto_pad="SAME_UPPER")
+    program.call("onnx.Tanh", ["sums"], ["y"])
+    program.output("y")
+    vm = rt.Vm(program)
+    for shape in (1, 4, 9, 9), (2, 4, 5, 30), (1, 4, 9, 9):
+        x = noise(random, *shape) / 4
+        sums = functional.conv2d(*(torch.tensor(it).double() for it in (x, weights)), padding=1)
+        assert_close(vm.run({"x": x})[0].numpy(), sums.tanh().numpy())

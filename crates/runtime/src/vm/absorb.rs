@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use dftops_kernel::cpu::{Fill, curve_before_addition};
 
-use super::layer::{Form, Layer, Weights};
+use super::layer::{Form, LastPlan, Layer, Weights};
 use super::link::{Action, Code, Instruction};
 use super::normalisation::scale_and_shift;
 use crate::onnx_ops::{Arguments, convolution_geometry, pad_fill};
@@ -226,6 +226,7 @@ impl Graph<'_> {
             bounds: None,
             activation: None,
             adds_last: false,
+            last_plan: LastPlan::default(),
         };
         let mut chain = Chain { layer, reads: vec![step.inputs[0]?], steps: vec![position] };
 

@@ -21,6 +21,27 @@ pub(super) struct Layer {
     pub bounds: Option<[f32; 2]>,
     pub activation: Option<Kernel>,
     pub adds_last: bool,
+    pub last_plan: LastPlan,
+}
+
+/// What a layer does with inputs of one shape.
+struct Plan {
+    input_shape: Vec<usize>,
+    product: Product,
+    output_shape: Vec<usize>,
+    /// The activation, if the product can do it.
+    launch: Option<Launch>,
+}
+
+/// Making a plan takes as long as a small layer, and most runs have the shapes of the one before.
+#[derive(Default)]
+pub(super) struct LastPlan(Mutex<Option<Arc<Plan>>>);
+
+/// A copy of a layer may be changed, so it starts with no plan.
+impl Clone for LastPlan {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 #[derive(Clone)]
@@ -75,8 +96,8 @@ impl Layer {
         if let Some(other) = addend.into_iter().chain([input]).find(|it| it.dtype() != dtype) {
             return Err(Error::DType { expected: dtype, got: other.dtype() });
         }
-        let (product, shape) = self.product(input)?;
-        let packed = self.weights.packed(&product)?;
+        let Plan { product, output_shape: shape, launch, .. } = &*self.plan(input)?;
+        let packed = self.weights.packed(product)?;
         let input = input.converted(DataType::F32)?;
         let addend = addend.map(|addend| addend.converted(DataType::F32)).transpose()?;
         let in_order = addend.as_ref().filter(|it| it.shape() == shape).map(|addend| match product
@@ -90,20 +111,16 @@ impl Layer {
         // What cannot be done inside the product follows it, and so does all that comes after that.
         let late_addend = addend.as_ref().filter(|it| it.shape() != shape);
         let is_cut_short = late_addend.is_some() && !self.adds_last;
-        let dense = Strided::dense(dtype, &shape)?;
-        let launch = self.activation.as_ref().map(|it| Launch::new(it, &[&dense], Target::Cpu));
-        let launch = launch.transpose()?.filter(|launch| {
-            !is_cut_short && [dtype, launch.output().dtype()] == [DataType::F32; 2]
-        });
+        let launch = launch.as_ref().filter(|_| !is_cut_short);
         let finish = Finish {
             scale: self.scale.as_deref(),
             shift: self.shift.as_deref(),
             addend: in_order.as_ref().map(ops::span),
             adds_last: self.adds_last,
             bounds: self.bounds.filter(|_| !is_cut_short),
-            activation: launch.as_ref(),
+            activation: launch,
         };
-        let mut output = product.run(&input, &packed, finish, &shape)?;
+        let mut output = product.run(&input, &packed, finish, shape)?;
         if let Some(addend) = late_addend {
             let mut sum = Expr::input(0) + Expr::input(1);
             if let Some([low, high]) = self.bounds.filter(|_| is_cut_short) {
@@ -116,6 +133,22 @@ impl Layer {
             Some(activation) => ops::run_in_order(activation, &[&output], None),
             None => Ok(output),
         }
+    }
+
+    fn plan(&self, input: &Tensor) -> Result<Arc<Plan>, Error> {
+        let last = fork::lock(&self.last_plan.0).clone();
+        if let Some(plan) = last.filter(|plan| plan.input_shape == input.shape()) {
+            return Ok(plan);
+        }
+        let ((product, output_shape), dtype) = (self.product(input)?, input.dtype());
+        let dense = Strided::dense(dtype, &output_shape)?;
+        let launch = self.activation.as_ref().map(|it| Launch::new(it, &[&dense], Target::Cpu));
+        let launch =
+            launch.transpose()?.filter(|it| [dtype, it.output().dtype()] == [DataType::F32; 2]);
+        let plan =
+            Arc::new(Plan { input_shape: input.shape().into(), product, output_shape, launch });
+        *fork::lock(&self.last_plan.0) = Some(plan.clone());
+        Ok(plan)
     }
 
     /// Of a convolution in `f32`, unless an activation or an addend changes that.
