@@ -6,22 +6,30 @@
 
 mod evaluate;
 mod indexed;
+mod join;
 mod lanes;
 mod map;
 mod math;
 mod product;
 mod recurrent;
 mod reduce;
+mod rows;
+mod team;
 mod tile;
+#[cfg(target_arch = "x86_64")]
+mod transpose;
 
 use std::ops::Range;
 
 use dftops_cpu::{Engine, Threads};
+pub use join::{RowPart, join_rows};
 pub use product::{
-    Convolution, Fill, Finish, Floats, Taps, curve_before_addition, multiply_packed, pack_matrix,
-    packed_matrix_len,
+    Convolution, Fill, Finish, Floats, HAS_DIRECT_PRODUCTS, Taps, curve_before_addition,
+    multiply_packed, pack_matrix, packed_matrix_len,
 };
 pub use recurrent::{Cell, Recurrence};
+pub use rows::RowKernel;
+use team::{Task, share};
 use tile::Tile;
 
 use crate::body::Class;
@@ -29,13 +37,10 @@ use crate::launch::Form;
 use crate::nest::Places;
 use crate::{DataType, Launch};
 
-/// Less work than this, counted in elements and steps, does not repay waking a thread.
-const MIN_TASK_WORK: usize = 1 << 18;
-const TASKS_PER_THREAD: usize = 8;
-
 /// # Safety
 /// `storages` are where the memory starts of each input that `launch` was made for, and then of its
-/// output. Each is aligned, and holds its tensor's span. Nothing else uses the output's elements.
+/// output. Each is aligned, and holds its tensor's span. Nothing else uses the output's elements,
+/// but the output of a map that is no plain copy may be an input with the same layout.
 pub unsafe fn run(launch: &Launch, storages: &[*mut u8], engine: Engine) {
     assert_eq!(storages.len(), launch.routine.dtypes.len());
     if launch.output().is_empty() {
@@ -44,7 +49,7 @@ pub unsafe fn run(launch: &Launch, storages: &[*mut u8], engine: Engine) {
     let (isa, threads) = (Isa::named(engine.simd.name()), engine.threads);
     let bound = BoundLaunch { launch, storages, isa, threads };
     match (launch.routine.form, Class::of(launch.routine.body.dtype())) {
-        (Form::Map, _) => map::run(&bound),
+        (Form::Map, _) => map::run(&bound, engine.simd),
         (Form::Indexed, _) => indexed::run(&bound),
         (Form::Reduce(op), Class::Int) => reduce::run::<i64>(&bound, op),
         (Form::Reduce(op), Class::F32) => reduce::run::<f32>(&bound, op),
@@ -89,16 +94,8 @@ impl BoundLaunch<'_> {
             .then(|| self.address(tensor, &tile.places).cast_const())
     }
 
-    /// Calls `task` with ranges that together cover `pieces`, which take `work` in all.
-    fn share(&self, pieces: usize, work: usize, task: &(dyn Fn(Range<usize>) + Sync)) {
-        let worthwhile = pieces.min(work / MIN_TASK_WORK);
-        match self.threads.filter(|_| worthwhile > 1) {
-            Some(threads) => {
-                let tasks = worthwhile.min(threads.count() * TASKS_PER_THREAD);
-                threads.for_each(tasks, &|number| task(portion(pieces, number, tasks)));
-            }
-            None => task(0..pieces),
-        }
+    fn share(&self, pieces: usize, work: usize, task: Task) {
+        share(self.threads, pieces, work, task);
     }
 }
 

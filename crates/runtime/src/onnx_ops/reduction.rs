@@ -1,5 +1,6 @@
 //! Reductions, and the normalisations that are made of them.
 
+use dftops_kernel::cpu::RowKernel;
 use dftops_kernel::{Binary, Expr, Kernel, Reduction, Unary};
 
 use super::arguments::{axes, missing, size};
@@ -113,6 +114,9 @@ fn softmax(it: &Arguments, is_log: bool) -> Outputs {
     if !it.attributes.flag("to_last_axis", false)? {
         over.axes.truncate(1);
     }
+    if !is_log && axis + over.axes.len() == tensor.shape().len() && ops::suits_rows(tensor, axis) {
+        return one(ops::by_rows(RowKernel::Softmax, tensor, axis));
+    }
     let (largest, shifted) = (over.reduce(Reduction::Max, x(), &[])?, x() - Expr::input(1));
     if is_log {
         // The largest has weight 1, beside which the others' digits would be lost.
@@ -135,21 +139,43 @@ fn log1p(x: Expr) -> Expr {
     x.clone().binary(Binary::Less, 1e-3).select(series, (1.0 + x).unary(Unary::Log))
 }
 
+fn epsilon(it: &Arguments) -> Result<f64, Error> {
+    Ok(it.attributes.float("epsilon")?.unwrap_or(1e-5))
+}
+
 /// 1 / sqrt(variance + epsilon)
 fn precision(it: &Arguments, variance: &Tensor) -> Result<Tensor, Error> {
-    let epsilon = it.attributes.float("epsilon")?.unwrap_or(1e-5);
-    ops::map("precision", 1.0 / (x() + epsilon).unary(Unary::Sqrt), &[variance])
+    ops::map("precision", 1.0 / (x() + epsilon(it)?).unary(Unary::Sqrt), &[variance])
 }
 
 /// Of a tensor, its mean, its precision, a scale and perhaps a bias.
 fn normalise(inputs: &[&Tensor]) -> Result<Tensor, Error> {
     let scaled = (x() - Expr::input(1)) * Expr::input(2) * Expr::input(3);
-    ops::map("normalise", if inputs.len() > 4 { scaled + Expr::input(4) } else { scaled }, inputs)
+    ops::map_in_order(
+        "normalise",
+        if inputs.len() > 4 { scaled + Expr::input(4) } else { scaled },
+        inputs,
+    )
 }
 
 fn layer_norm(it: &Arguments) -> Outputs {
-    let tensor = it.tensor(0)?;
-    let [mean, variance] = Over::last(tensor, it.axis(-1)?).moments()?;
+    let (tensor, axis) = (it.tensor(0)?, it.axis(-1)?);
+    let is_by_column = |numbers: &Tensor| {
+        numbers.shape() == &tensor.shape()[axis..]
+            && ops::suits_rows(numbers, 0)
+            && numbers.is_contiguous()
+    };
+    let (scale, shift) = (it.tensor(1)?, it.optional(2));
+    if it.outputs == 1
+        && ops::suits_rows(tensor, axis)
+        && is_by_column(scale)
+        && shift.is_none_or(is_by_column)
+    {
+        let (scale, shift) = (scale.elements(), shift.map(Tensor::elements));
+        let kernel = RowKernel::Normalise { scale, shift, epsilon: epsilon(it)? as f32 };
+        return one(ops::by_rows(kernel, tensor, axis));
+    }
+    let [mean, variance] = Over::last(tensor, axis).moments()?;
     let precision = precision(it, &variance)?;
     let inputs = [tensor, &mean, &precision, it.tensor(1)?].into_iter().chain(it.optional(2));
     Ok(vec![normalise(&inputs.collect::<Vec<_>>())?, mean, precision])
@@ -185,18 +211,33 @@ fn group_norm(it: &Arguments) -> Outputs {
         vector.reshaped(&[groups, if vector.len() == groups { 1 } else { each }, 1])
     };
     let (precision, scale, bias) = (precision(it, &variance)?, parameter(1)?, parameter(2)?);
-    one(normalise(&[&grouped, &mean, &precision, &scale, &bias])?.reshaped(tensor.shape()))
+    let inputs = [&grouped, &mean, &precision, &scale, &bias];
+    if !tensor.has_channels_last() {
+        return one(normalise(&inputs)?.reshaped(tensor.shape()));
+    }
+    let by_channel = inputs[1..].iter().map(|numbers| {
+        let all = numbers.broadcast_to(&[batch, groups, each, 1])?;
+        all.reshaped(&[&[batch, channels], &vec![1; tensor.shape().len() - 2][..]].concat())
+    });
+    let by_channel = by_channel.collect::<Result<Vec<_>, _>>()?;
+    one(normalise(&[tensor].into_iter().chain(&by_channel).collect::<Vec<_>>()))
 }
 
 fn batch_norm(it: &Arguments) -> Outputs {
     let (shape, rows) = (it.tensor(0)?.shape(), by_channel(it.tensor(0)?)?);
-    let tensor = it.tensor(0)?.reshaped(&rows)?;
-    let parameter = |position| {
-        it.optional(position).ok_or_else(|| missing("a parameter"))?.reshaped(&[rows[1], 1])
-    };
+    let is_last = it.tensor(0)?.has_channels_last();
+    let tensor = it.tensor(0)?.reshaped(if is_last { shape } else { &rows })?;
+    let mut each = vec![1; tensor.shape().len() - 1];
+    each[0] = rows[1];
+    let parameter =
+        |position| it.optional(position).ok_or_else(|| missing("a parameter"))?.reshaped(&each);
     let (scale, bias, running) = (parameter(1)?, parameter(2)?, [parameter(3)?, parameter(4)?]);
     let is_training = it.attributes.flag("training_mode", false)?;
-    let over_batch = Over { tensor: &tensor, axes: vec![0, 2], keepdims: true };
+    let over_batch = Over {
+        tensor: &tensor,
+        axes: (0..=each.len()).filter(|&axis| axis != 1).collect(),
+        keepdims: true,
+    };
     let moments = if is_training { over_batch.moments()? } else { running.clone() };
     let normalised =
         normalise(&[&tensor, &moments[0], &precision(it, &moments[1])?, &scale, &bias])?;

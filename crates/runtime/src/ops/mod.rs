@@ -1,17 +1,20 @@
 //! Operations on tensors. Each runs on its tensors' device, to which any on the CPU are copied.
 
 mod arrange;
+mod channels_last;
 mod convolution;
 mod gather;
 mod order;
 mod packed;
 mod product;
+mod rows;
 mod running;
 mod scatter;
 mod window;
 
 pub use arrange::concat;
 pub(crate) use arrange::{arranged, fill, padded};
+pub(crate) use channels_last::{concat_in_order, map_in_order, reshaped_in_order, run_in_order};
 pub use convolution::{Channels, Conv2d, conv2d};
 pub(crate) use convolution::{Geometry, pool};
 use dftops_kernel::{Expr, Kernel, Launch, Reduction};
@@ -20,6 +23,7 @@ pub(crate) use order::{counting, position_of, top};
 pub(crate) use packed::{Product, span};
 pub(crate) use product::einsum;
 pub use product::matmul;
+pub(crate) use rows::{by_rows, suits_rows};
 pub(crate) use running::running;
 pub(crate) use scatter::{Merge, scatter};
 pub use window::Border;
@@ -29,6 +33,12 @@ use crate::{DataType, Device, Error, Function, Tensor, Value};
 
 /// Runs a kernel on its inputs.
 pub fn run(kernel: &Kernel, inputs: &[&Tensor]) -> Result<Tensor, Error> {
+    run_over(kernel, inputs, None)
+}
+
+/// As [`run`], but the output may take the memory of the input at `spent`. That must be on the CPU,
+/// and nothing else may reach its memory, now or later.
+fn run_over(kernel: &Kernel, inputs: &[&Tensor], spent: Option<usize>) -> Result<Tensor, Error> {
     let device = device_of(inputs.iter().copied())?;
     if inputs.iter().any(|input| *input.device() != device) {
         let moved = inputs.iter().map(|input| input.to(&device)).collect::<Result<Vec<_>, _>>()?;
@@ -36,8 +46,11 @@ pub fn run(kernel: &Kernel, inputs: &[&Tensor]) -> Result<Tensor, Error> {
     }
     let layouts: Vec<_> = inputs.iter().map(|input| input.layout()).collect();
     let launch = Launch::new(kernel, &layouts, device.target())?;
-    let output = Tensor::unwritten(launch.output().dtype(), launch.output().shape(), &device)?;
-    // SAFETY: the launch was made for these inputs, and the output is new.
+    let output = match spent.filter(|&at| launch.may_overwrite(layouts[at])) {
+        Some(at) => inputs[at].view(launch.output().clone())?,
+        None => Tensor::unwritten(launch.output().dtype(), launch.output().shape(), &device)?,
+    };
+    // SAFETY: the launch was made for these inputs, and the output is new, or one that it may overwrite.
     unsafe { device.launch(&launch, inputs, &output) }?;
     match launch.remainder() {
         Some(remainder) => run(remainder, &[&output]),

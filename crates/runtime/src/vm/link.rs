@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use dftops_kernel::Kernel;
+use dftops_kernel::cpu::HAS_DIRECT_PRODUCTS;
 
-use super::absorb;
 use super::block::{Nested, link_blocks};
 use super::control::Flow;
 use super::fuse::fuse;
 use super::layer::Layer;
+use super::{absorb, normalisation, order};
 use crate::onnx_ops::{self, Attributes, Body, Operator, Place};
 use crate::program::Step;
 use crate::{Device, Error, Function, Program, Tensor, registry};
@@ -129,11 +130,15 @@ impl Code {
         if device.is_host() {
             absorb::form_layers(&mut code, inputs);
             code.drop_unread(inputs);
+            if HAS_DIRECT_PRODUCTS {
+                normalisation::expand(&mut code, inputs);
+            }
         }
         fuse(&mut code, inputs)?;
         code.drop_unread(inputs);
         absorb::take_in_activations(&mut code);
         code.drop_unread(inputs);
+        order::keep_channels_first(&code, inputs);
         code.uploads.resize_with(code.slots.len(), OnceLock::new);
         Ok(code)
     }
@@ -143,7 +148,7 @@ impl Code {
         self.slots[slot].as_ref().filter(|_| slot >= inputs)
     }
 
-    fn add_slot(&mut self, constant: Option<Tensor>) -> usize {
+    pub fn add_slot(&mut self, constant: Option<Tensor>) -> usize {
         self.slots.push(constant);
         self.slots.len() - 1
     }
@@ -164,7 +169,7 @@ impl Code {
                 self.instructions.push(instruction);
                 continue;
             };
-            let outputs = crate::block_on(instruction.apply(&known, 0))
+            let outputs = crate::block_on(instruction.apply(&known, 0, None))
                 .and_then(|outputs| instruction.assign(outputs).map(Vec::from_iter));
             if is_block && outputs.is_err() {
                 self.instructions.push(instruction);

@@ -6,6 +6,8 @@ mod control;
 mod fuse;
 mod layer;
 mod link;
+mod normalisation;
+mod order;
 mod profile;
 mod run;
 

@@ -2,8 +2,10 @@
 
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, SQRT_2};
 
+use dftops_cpu::Simd;
 use dftops_cpu::simd::Vector;
 
+use super::{HAS_DIRECT_PRODUCTS, Loops, load_some};
 use crate::expr::Node;
 use crate::{Binary, DataType, Expr, Kernel, Launch, Strided, Target, Unary};
 
@@ -24,6 +26,8 @@ const LOG_TAIL: [f32; 7] = [
 ];
 /// Up to here that fit keeps falling.
 const MAX_TAIL_START: f64 = 10.0;
+/// Fewer elements do not repay the search for a curve.
+const MIN_CURVE_LOOP_LEN: usize = 1 << 12;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Curve {
@@ -32,12 +36,18 @@ pub(super) enum Curve {
     /// x sigmoid(x)
     Swish,
     Gelu,
+    /// x clamp(x / 6 + 1 / 2, 0, 1)
+    HardSwish,
 }
 
 impl Curve {
     /// The one that a kernel of one `f32` computes, in whichever order it has its operands.
     pub fn of(launch: &Launch) -> Option<Self> {
-        let steps = Steps(&launch.routine.body.0);
+        Self::ending(&Steps(&launch.routine.body.0, None))
+    }
+
+    /// The one that the last step is of the steps' input.
+    fn ending(steps: &Steps) -> Option<Self> {
         if steps.0.iter().any(|step| !matches!(step.1, DataType::F32 | DataType::Bool)) {
             return None;
         }
@@ -52,7 +62,11 @@ impl Curve {
         }
         let Factors { gain, inputs, others } = steps.factors(last);
         let (1, &[other]) = (inputs, &others[..]) else { return None };
-        if let Node::Binary(Binary::Div, one, sum) = steps.0[other].0 {
+        if let Some(x) = steps.beside(other, Binary::Max, 0.0) {
+            let x = steps.beside(steps.beside(x, Binary::Min, 1.0)?, Binary::Add, 0.5)?;
+            let is_hard_swish = gain == 1.0 && steps.multiple_of_input(x) == Some(1.0 / 6.0);
+            return is_hard_swish.then_some(Self::HardSwish);
+        } else if let Node::Binary(Binary::Div, one, sum) = steps.0[other].0 {
             let Node::Unary(Unary::Exp, power) = steps.after_one_plus(sum)? else { return None };
             let Node::Unary(Unary::Neg, x) = steps.0[power].0 else { return None };
             let is_swish = gain == 1.0
@@ -82,10 +96,100 @@ impl Curve {
                 let power = lesser(like(x, 128.0), greater(like(x, -126.0), power));
                 zip(x, two_to(power).add(like(x, 1.0)), |x, divisor| x / divisor)
             }
+            Self::HardSwish => {
+                let gate = x.mul_add(like(x, 1.0 / 6.0), like(x, 0.5));
+                x.mul(greater(like(x, 0.0), lesser(like(x, 1.0), gate)))
+            }
             Self::Gelu => {
                 let size = lesser(like(x, MAX_TAIL_START), zip(x, x, |x, _| x.abs()));
                 size.neg_mul_add(two_to(polynomial(LOG_TAIL, size)), greater(like(x, 0.0), x))
             }
+        }
+    }
+}
+
+/// A curve of rows of `len` elements, and then any addend. Each row has one offset in all three.
+pub(super) struct Bending<'a, T> {
+    pub curve: Curve,
+    pub from: *const T,
+    pub to: *mut T,
+    pub addend: Option<*const T>,
+    pub rows: &'a [usize],
+    pub len: usize,
+}
+
+/// # Safety
+/// The rows can be read and written, and the processor has the instruction set.
+pub(super) unsafe fn bend<V: Vector>(bending: &Bending<V::Real>) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        V::enabled(
+            #[inline(always)]
+            || match bending.curve {
+                Curve::Leaky(slope) => bend_rows::<V>(bending, Curve::Leaky(slope)),
+                Curve::Swish => bend_rows::<V>(bending, Curve::Swish),
+                Curve::Gelu => bend_rows::<V>(bending, Curve::Gelu),
+                Curve::HardSwish => bend_rows::<V>(bending, Curve::HardSwish),
+            },
+        );
+    }
+}
+
+#[inline(always)]
+unsafe fn bend_rows<V: Vector>(bending: &Bending<V::Real>, curve: Curve) {
+    let &Bending { from, to, addend, rows, len, .. } = bending;
+    // SAFETY: the promise of `bend`.
+    unsafe {
+        macro_rules! result {
+            ($at:expr, $count:expr) => {{
+                let value = curve.apply(load_some::<V>(from.add($at), $count));
+                match addend {
+                    Some(addend) => value.add(load_some(addend.add($at), $count)),
+                    None => value,
+                }
+            }};
+        }
+        for &row in rows {
+            let (mut at, rest) = (row, len % V::LANES);
+            while at < row + len - rest {
+                result!(at, V::LANES).store(to.add(at));
+                at += V::LANES;
+            }
+            if rest > 0 {
+                result!(at, rest).store_first(to.add(at), rest);
+            }
+        }
+    }
+}
+
+/// The curve that ends an elementwise kernel, which needs no interpreter.
+pub(in crate::cpu) struct CurveLoop {
+    curve: Curve,
+    bend: unsafe fn(&Bending<f32>),
+    /// The same launch, up to the curve's input.
+    pub before: Launch,
+}
+
+impl CurveLoop {
+    pub fn of(launch: &Launch, simd: Simd) -> Option<Self> {
+        let steps = &launch.routine.body.0;
+        let is_f32 = [launch.output().dtype(), launch.routine.body.dtype()] == [DataType::F32; 2];
+        if !(HAS_DIRECT_PRODUCTS && is_f32 && launch.output().len() >= MIN_CURVE_LOOP_LEN) {
+            return None;
+        }
+        let ending = |at: usize| Some((at, Curve::ending(&Steps(steps, Some(at)))?));
+        let (input, curve) = (0..steps.len() - 1).rev().find_map(ending)?;
+        let mut before = launch.clone();
+        before.routine.body.0.truncate(input + 1);
+        Some(Self { curve, bend: Loops::new(simd).direct?.bend, before })
+    }
+
+    /// # Safety
+    /// So many elements can be read, and written.
+    pub unsafe fn run(&self, from: *const f32, to: *mut f32, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            (self.bend)(&Bending { curve: self.curve, from, to, addend: None, rows: &[0], len })
         }
     }
 }
@@ -108,7 +212,8 @@ pub fn curve_before_addition(kernel: &Kernel, addend: usize) -> Option<Kernel> {
     Curve::of(&Launch::new(&curve, &[&input], Target::Cpu).ok()?).map(|_| curve)
 }
 
-struct Steps<'a>(&'a [(Node, DataType)]);
+/// With the step that counts as their input, if that is not the kernel's.
+struct Steps<'a>(&'a [(Node, DataType)], Option<usize>);
 
 /// A product of numbers, of the input some times over, and of other steps.
 struct Factors {
@@ -119,7 +224,7 @@ struct Factors {
 
 impl Steps<'_> {
     fn is_input(&self, step: usize) -> bool {
-        matches!(self.0[step].0, Node::Input(_))
+        self.1.map_or(matches!(self.0[step].0, Node::Input(_)), |input| step == input)
     }
 
     fn number(&self, step: usize) -> Option<f32> {
@@ -138,7 +243,7 @@ impl Steps<'_> {
         while let Some(step) = pending.pop() {
             match (self.0[step].0, self.number(step)) {
                 (_, Some(number)) => factors.gain *= number,
-                (Node::Input(_), _) => factors.inputs += 1,
+                _ if self.is_input(step) => factors.inputs += 1,
                 (Node::Binary(Binary::Mul, a, b), _) if products < 2 => {
                     pending.extend([a, b]);
                     products += 1;
@@ -156,10 +261,14 @@ impl Steps<'_> {
 
     /// What this step adds to 1.
     fn after_one_plus(&self, step: usize) -> Option<Node> {
-        let Node::Binary(Binary::Add, a, b) = self.0[step].0 else { return None };
-        let (_, other) =
-            [(a, b), (b, a)].into_iter().find(|pair| self.number(pair.0) == Some(1.0))?;
-        Some(self.0[other].0)
+        Some(self.0[self.beside(step, Binary::Add, 1.0)?].0)
+    }
+
+    /// The other operand, if this step joins one to `number` by `op`, which commutes.
+    fn beside(&self, step: usize, op: Binary, number: f32) -> Option<usize> {
+        let Node::Binary(found, a, b) = self.0[step].0 else { return None };
+        let is_number = |pair: &(usize, usize)| found == op && self.number(pair.0) == Some(number);
+        [(a, b), (b, a)].into_iter().find(is_number).map(|pair| pair.1)
     }
 }
 
@@ -171,7 +280,7 @@ fn like<V: Vector>(_proof: V, value: f64) -> V {
 
 /// Of two vectors of `f32`. The compiler makes whole instructions of it.
 #[inline(always)]
-fn zip<V: Vector>(a: V, b: V, join: impl Fn(f32, f32) -> f32) -> V {
+pub(in crate::cpu) fn zip<V: Vector>(a: V, b: V, join: impl Fn(f32, f32) -> f32) -> V {
     let (mut a, b) = (a.to_array(), b.to_array());
     for lane in 0..V::LANES {
         a[lane] = bytemuck::cast(join(bytemuck::cast(a[lane]), bytemuck::cast(b[lane])));
@@ -182,7 +291,7 @@ fn zip<V: Vector>(a: V, b: V, join: impl Fn(f32, f32) -> f32) -> V {
 
 /// NaN if `x` is.
 #[inline(always)]
-pub(super) fn greater<V: Vector>(bound: V, x: V) -> V {
+pub(in crate::cpu) fn greater<V: Vector>(bound: V, x: V) -> V {
     zip(bound, x, |bound, x| if bound > x { bound } else { x })
 }
 
@@ -190,6 +299,12 @@ pub(super) fn greater<V: Vector>(bound: V, x: V) -> V {
 #[inline(always)]
 pub(super) fn lesser<V: Vector>(bound: V, x: V) -> V {
     zip(bound, x, |bound, x| if bound < x { bound } else { x })
+}
+
+/// NaN if either is.
+#[inline(always)]
+pub(super) fn greatest<V: Vector>(a: V, b: V) -> V {
+    zip(a, b, crate::cpu::lanes::Lane::greatest)
 }
 
 #[inline(always)]
@@ -201,7 +316,13 @@ fn polynomial<V: Vector, const N: usize>(coefficients: [f32; N], x: V) -> V {
     sum
 }
 
-/// For a power from -126 to 128, at which it is infinite.
+/// It is 0 where it would be subnormal, which would take a hundred times as long.
+#[inline(always)]
+pub(in crate::cpu) fn exp_below_zero<V: Vector>(x: V) -> V {
+    two_to(greater(like(x, -127.0), x.mul(like(x, LOG2_E.into()))))
+}
+
+/// For a power from -127, at which it is 0, to 128, at which it is infinite.
 #[inline(always)]
 fn two_to<V: Vector>(power: V) -> V {
     let rounder = like(power, f64::from(ROUNDER + 127.0));
