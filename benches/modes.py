@@ -1,5 +1,6 @@
 """Transforms that keep a few low modes, beside a copy of their samples. benches/fft.py runs it."""
 
+from collections.abc import Callable
 from functools import partial
 from statistics import geometric_mean
 
@@ -37,7 +38,7 @@ def milliseconds(case: Case, modes: int, seconds: float) -> dict[str, float]:
     measure.check("forward", bins, whole[index], peers.ERROR_LIMIT)
     expected = scipy.fft.irfftn(masked, case.lengths, case.axes)
     measure.check("inverse", restored, expected, peers.ERROR_LIMIT)
-    others = {
+    others: dict[str, Callable[[], object]] = {
         "read": samples.max,
         "write": partial(restored.view(np.uint8).fill, 0),
         "copy": partial(np.copyto, restored, samples),

@@ -144,7 +144,7 @@ debug_plugin() {
 
 # Lists the Python sources whose types cannot be checked without PyTorch.
 sources_with_torch() {
-    grep -rlE --include='*.py' '^\s*(import|from) (torch|dftops\.torch|blocks)\b' \
+    grep -rlE --include='*.py' '^\s*(import|from) (torch|dftops\.torch|blocks|exports)\b' \
         python benches examples scripts web/demo
 }
 
