@@ -1,4 +1,4 @@
-"""Times dftops beside FFTW, MKL and ducc0.
+"""Times dftops beside FFTW, MKL, ducc0 and RustFFT.
 
 scripts/bench runs it; docs/performance.md has the method.
 """

@@ -1,4 +1,4 @@
-"""FFTW, MKL and ducc0, each at its best on one thread: unnormalised, and complex ones forward."""
+"""The other libraries, each at its best on one thread: unnormalised, and complex ones forward."""
 
 import ctypes
 import functools
@@ -53,6 +53,7 @@ planning_seconds = 10.0
 ERROR_LIMIT = 2e-6
 
 _MKL = ctypes.CDLL(str(next(Path(sys.prefix, "lib").glob("libmkl_rt.so*"))))
+_RUSTFFT = ctypes.CDLL(os.environ["RUSTFFT_LIBRARY"])
 
 
 def versions() -> str:
@@ -185,15 +186,28 @@ def _ducc0(_source: Array, _target: Array, axes: Axes) -> Plan:
     return bind
 
 
+def _rustfft(source: Array, target: Array, _axes: Axes) -> Plan:
+    sizes = map(ctypes.c_size_t, _real_side(source, target).shape)
+    flags = map(ctypes.c_bool, (np.isrealobj(source), np.isrealobj(target), _is_double(source)))
+    _RUSTFFT.plan.restype = ctypes.c_void_p
+    return _bind(_RUSTFFT.run, ctypes.c_void_p(_RUSTFFT.plan(*sizes, *flags)))
+
+
 # A planner for the whole batch, and one for a slice of it. FFTW can be patient over a slice.
 _PLANNERS: dict[str, tuple[Planner, Planner]] = {
     "FFTW": (_fftw(_MEASURE), _fftw(_PATIENT)),
     "MKL": (_mkl, _mkl),
     "ducc0": (_ducc0, _ducc0),
+    "RustFFT": (_rustfft, _rustfft),
 }
 NAMES = list(_PLANNERS)
 # Slices that suit the first-level cache and the second.
 _SLICE_SAMPLES = (1 << 14, 1 << 16)
+
+
+def _planners(axes: Axes) -> dict[str, tuple[Planner, Planner]]:
+    """RustFFT transforms only rows."""
+    return {name: each for name, each in _PLANNERS.items() if name != "RustFFT" or axes == (1,)}
 
 
 def _slice_lens(real: Array, spectrum: Array, count: int) -> set[int]:
@@ -222,7 +236,7 @@ def transforms(source: Array, target: Array, axes: Axes) -> list[tuple[str, Call
     """Several ways for each peer: the whole batch at once, and slices that stay in the cache."""
     ways = [("FFTW", _pyfftw(source, target, axes)(source, target))]
     real, spectrum = (target, source) if np.iscomplexobj(source) else (source, target)
-    for name, (whole, sliced) in _PLANNERS.items():
+    for name, (whole, sliced) in _planners(axes).items():
         ways.append((name, whole(source, target, axes)(source, target)))
         for step in _slice_lens(real, spectrum, len(real)) if 0 not in axes else ():
             if step == len(real) and sliced is whole:
@@ -255,5 +269,7 @@ def filters(source: Array, weights: Array, target: Array, axes: Axes) -> list[tu
 
     steps = _slice_lens(source, weights, len(weights))
     return [
-        (name, blocked(sliced, step)) for name, (_, sliced) in _PLANNERS.items() for step in steps
+        (name, blocked(sliced, step))
+        for name, (_, sliced) in _planners(axes).items()
+        for step in steps
     ]

@@ -54,7 +54,11 @@ def line(rows: list[Row], peers: list[str]) -> str:
     def cell(value: Callable[[Row], str]) -> str:
         return " / ".join(map(value, rows))
 
-    times = [" / ".join(f"{row.milliseconds[name]:.3g}" for row in rows) for name in [*peers, OURS]]
+    def time(name: str) -> str:
+        is_timed = name in rows[0].milliseconds
+        return cell(lambda row: f"{row.milliseconds[name]:.3g}") if is_timed else ""
+
+    times = map(time, [*peers, OURS])
     ratios = f"**{cell(lambda row: f'{row.ratio:.2f}')}**", cell(lambda row: f"{row.speedup:.1f}")
     return table_row([rows[0].case.name, rows[0].case.origin, *times, *ratios])
 
@@ -71,6 +75,6 @@ def chart(rows: list[Row]) -> str:
         Group(forward.case.origin, forward.case.name, [forward.ratio, inverse.ratio])
         for forward, inverse in zip(rows[::2], rows[1::2], strict=True)
     ]
-    title = "Times faster than the best of FFTW, MKL and ducc0"
+    title = "Times faster than the best of FFTW, MKL, ducc0 and RustFFT"
     setting = f"Batched real FFTs in float32, one thread, {processor()}"
     return bars((title, setting), ("forward", "inverse"), groups)
