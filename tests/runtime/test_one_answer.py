@@ -27,8 +27,15 @@ def kept_modes():
     return np.fft.ifft2(spectrum)
 
 
+def with_imaginary_nan(n):
+    bins = np.ones((1, n // 2 + 1), np.complex64)
+    bins.imag[0, 0] = np.nan
+    return bins
+
+
 FRAMING = {"frame_length": 4, "hop_length": 2, "pad_length": 2}
 RFFT = {"real_input": 1, "onesided": 1}
+IRFFT = {"onesided": 1, "inverse": 1}
 CENTRED = {"modes": [3, 3], "negative_modes": [2, 0]}
 MODES = {"modes": [4, 10], "negative_modes": [2, 0]}
 
@@ -43,6 +50,13 @@ CALLS = {
         ("Fft", [Z], {"axes": [1, 2], "lengths": [6, 7], "onesided": 1, "inverse": 1}),
         np.fft.irfft2(Z, (6, 7)),
     ),
+    **{
+        f"bin 0 of {n} samples is real": (
+            ("Fft", [with_imaginary_nan(n)], {"axes": [1], "lengths": [n], **IRFFT}),
+            np.fft.irfft(np.ones((1, n // 2 + 1)), n),
+        )
+        for n in (10, 15, 131, 1009)
+    },
     "kept modes": (
         ("Fft", [Z], {"axes": [1, 2], "lengths": [8, 12], "inverse": 1, **MODES}),
         kept_modes(),

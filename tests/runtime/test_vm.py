@@ -83,7 +83,7 @@ def test_a_block_that_assigns_its_kept_modes_stays_on_the_gpu(device):
     model = torch.onnx.export(Mixer().eval(), (x,), verbose=False).model_proto
     vm = rt.Vm(rt.Program.from_onnx(model.SerializeToString()), device)
     steps = steps_of(vm, x=x)
-    assert steps.count(("onnx.ScatterND", device)) == 4
+    assert ("onnx.ScatterND", device) not in steps
     assert {place for _, place in steps} == {device}
     np.testing.assert_allclose(vm.run({"x": x})[0].numpy(), Mixer()(x), atol=1e-5)
 

@@ -78,6 +78,8 @@ FRAMES = {
     "scale": 0.5,
     "perm": [1, 0],
 }
+SHIFTS = {f"{side}_{kind}": [0, 1] for side in ("input", "output") for kind in ("shifts", "rolls")}
+INPUT_FORM, OUTPUT_FORM = {"input_parts_axis": -1}, {"output_parts_axis": 1, "output": b"complex"}
 IN_SHAPE = {"lengths_in_shape": 1}
 ATTRIBUTES = {
     "Rfft": CONTRIB,
@@ -93,10 +95,17 @@ ATTRIBUTES = {
         "norm": b"forward",
     }
     | {"scale": 2.0, "modes": [2, 3], "negative_modes": [2, 0], "perm": [1, 0]}
+    | SHIFTS
+    | INPUT_FORM
+    | OUTPUT_FORM
     | IN_SHAPE,
-    "Stft": FRAMES | {"pad_mode": b"reflect"},
-    "Istft": FRAMES | {"length": -1, "envelope": 0} | IN_SHAPE,
-    "SpectralFilter": {"axes": 1, "lengths": 0, "scale": 1.0, "perm": [1, 0]} | IN_SHAPE,
+    "Stft": FRAMES | {"pad_mode": b"reflect"} | OUTPUT_FORM,
+    "Istft": FRAMES | {"length": -1, "envelope": 0} | INPUT_FORM | IN_SHAPE,
+    "SpectralFilter": {"axes": 1, "lengths": 0, "scale": 1.0, "perm": [1, 0]}
+    | {"real_input": 0, "onesided": 0}
+    | INPUT_FORM
+    | OUTPUT_FORM
+    | IN_SHAPE,
 }
 
 STEPS = {

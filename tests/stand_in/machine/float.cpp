@@ -77,15 +77,23 @@ Action unary(Text& text, Function function) {
                    [=](Warp& warp) { warp.write(target, each(function, warp.read<From>(a))); });
 }
 
+// From the upper word of a float64 to that of the result.
+template <class Function>
+Action on_upper_word(Text& text, Function function) {
+    return unary<uint32_t>(text, [=](uint64_t high) {
+        return uint32_t(same_bits<uint64_t>(function(same_bits<double>(high << 32))) >> 32);
+    });
+}
+
 // The hardware only approximates these, and the compiler's code refines whatever it is given.
 Action special_function(Text& text) {
-    switch (text.take_one_of({"RCP", "RSQ", "RCP64H"})) {
-        case 0: return unary<float>(text, [](float x) { return 1 / x; });
-        case 1: return unary<float>(text, [](float x) { return 1 / std::sqrt(x); });
-        default:
-            return unary<uint32_t>(text, [](uint64_t high) {
-                return uint32_t(same_bits<uint64_t>(1 / same_bits<double>(high << 32)) >> 32);
-            });
+    auto const reciprocal = [](auto x) { return 1 / x; };
+    auto const reciprocal_root = [](auto x) { return 1 / std::sqrt(x); };
+    switch (text.take_one_of({"RCP", "RSQ", "RCP64H", "RSQ64H"})) {
+        case 0: return unary<float>(text, reciprocal);
+        case 1: return unary<float>(text, reciprocal_root);
+        case 2: return on_upper_word(text, reciprocal);
+        default: return on_upper_word(text, reciprocal_root);
     }
 }
 

@@ -15,6 +15,7 @@ use dftops_core::{Element, Kind, Scale};
 
 use super::job::merged;
 use super::{Buffer, End, Extent, Job, Machine, Plan, Planner, Recipe, cost};
+use crate::simd::Real;
 
 /// How many of the divisors just below a length's square root are tried.
 const MAX_DIVISORS: usize = 16;
@@ -56,9 +57,27 @@ impl Spectrum {
     }
 }
 
+/// The rolls along one axis of a complex plane that cost nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Roll {
+    /// Whether the source is rolled by half its even length, which negates the odd bins.
+    pub is_source_rolled: bool,
+    /// The target's entry `(k + target) % len` is bin `k`.
+    pub target: usize,
+}
+
+impl Roll {
+    /// Of the target's entry `index`.
+    pub fn sign<T: Real>(self, index: usize) -> T {
+        if self.is_source_rolled && (index + self.target) % 2 == 1 { -T::one() } else { T::one() }
+    }
+}
+
 #[derive(Debug)]
 pub struct Fold {
     pub folding: Folding,
+    /// Of the rows' numbers, and of the columns'.
+    pub rolls: [Roll; 2],
     /// The transform of one column, and that of one row.
     pub recipes: [Rc<Recipe>; 2],
     pub machine: Machine,
@@ -72,12 +91,13 @@ impl Planner {
         let divisors = (2..=len.isqrt()).rev().filter(|&rows| len.is_multiple_of(rows));
         let shapes =
             divisors.take(MAX_DIVISORS).flat_map(|rows| [[rows, len / rows], [len / rows, rows]]);
-        let folds: Vec<_> = shapes.map(|shape| self.fold(shape, folding)).collect();
+        let folds: Vec<_> =
+            shapes.map(|shape| self.fold(shape, folding, Default::default())).collect();
         super::cheapest(folds)
     }
 
     /// For whole planes whose rows have no gaps.
-    pub(super) fn fold_planes(&mut self, job: &Job) -> Option<Plan> {
+    pub(super) fn fold_planes(&mut self, job: &Job, rolls: [Roll; 2]) -> Option<Plan> {
         let [along, across] = job.axes[..] else { return None };
         let (rows, columns, bins) = (across.signal_len, along.signal_len, job.bins(0));
         let (real, complex) = (Element::Real(self.machine.precision), self.complex());
@@ -120,14 +140,15 @@ impl Planner {
             },
             scale: job.scale,
         };
-        let links = vec![(self.fold([rows, columns], folding), Buffer::Target)];
+        let links = vec![(self.fold([rows, columns], folding, rolls), Buffer::Target)];
         let block = Job { batch: Vec::new(), ..job.clone() };
         Some(self.chain(&block, merged(job.batch.clone()), links, [0; 2]))
     }
 
-    fn fold(&mut self, shape: [usize; 2], folding: Folding) -> Plan {
+    fn fold(&mut self, shape: [usize; 2], folding: Folding, rolls: [Roll; 2]) -> Plan {
         let recipes = shape.map(|len| self.recipes.best(len));
-        let mut fold = Fold { folding, recipes, machine: self.machine, pass_cycles: [0.0; 2] };
+        let mut fold =
+            Fold { folding, rolls, recipes, machine: self.machine, pass_cycles: [0.0; 2] };
         fold.pass_cycles = fold.estimate();
         Plan::Fold(fold)
     }
@@ -326,6 +347,7 @@ impl fmt::Display for Fold {
         match self.folding.spectrum {
             Spectrum::Chirp { len, .. } => write!(f, ", Bluestein's product for {len}, and back"),
             _ if self.is_filter() => write!(f, ", product, and back"),
+            _ if self.rolls != <[Roll; 2]>::default() => write!(f, ", rolled"),
             _ => Ok(()),
         }
     }

@@ -1,7 +1,8 @@
 //! Shifts, planes, real parts and magnitudes, as copies beside a transform of plain tensors.
 //!
 //! The copies and the transform take turns on one block of the batch, so the plain tensors stay in
-//! the cache, and main memory is read once and written once.
+//! the cache, and main memory is read once and written once. A fold of complex planes needs no copies
+//! for the usual shifts.
 
 use std::cmp::Reverse;
 
@@ -9,13 +10,38 @@ use dftops_core::stage::{Pointwise, Region, Stage, Tensor};
 use dftops_core::view::{View, ViewAxis};
 use dftops_core::{Element, Parts};
 
+use super::{Job, Plan, Planner, Roll};
+
 /// The temporaries on each side. A filter has the two before them.
 const SOURCE: usize = 2;
 const TARGET: usize = 3;
 
+impl Planner {
+    /// The candidates for a transform or a filter whose tensors are not both plain. Others have none.
+    pub(super) fn held(&mut self, run: &[Stage]) -> Vec<Plan> {
+        let Some(copied) = with_copies(run) else { return Vec::new() };
+        [Some(self.stages(&copied)), self.rolled_planes(run)].into_iter().flatten().collect()
+    }
+
+    fn rolled_planes(&mut self, run: &[Stage]) -> Option<Plan> {
+        let [Stage::Fourier(stage)] = run else { return None };
+        let [first, second] = stage.axes[..] else { return None };
+        let [source, target] = [&stage.source.view, &stage.target.view];
+        let has_pairs = |view: &View| view.element.is_complex() && view.parts == Parts::Together;
+        let roll = |axis: usize| {
+            let ViewAxis { len, roll, .. } = source.axes[axis];
+            (roll == 0 || 2 * roll == len)
+                .then_some(Roll { is_source_rolled: roll > 0, target: target.axes[axis].roll })
+        };
+        let rolls = [roll(first.min(second))?, roll(first.max(second))?];
+        (has_pairs(source) && has_pairs(target))
+            .then(|| self.fold_planes(&Job::transform(stage), rolls))?
+    }
+}
+
 /// The stages of a transform or a filter, with copies for those of its tensors that are not plain.
 /// `None` if there is nothing to copy.
-pub fn with_copies(run: &[Stage]) -> Option<Vec<Stage>> {
+fn with_copies(run: &[Stage]) -> Option<Vec<Stage>> {
     let (Stage::Fourier(first), Stage::Fourier(last)) = (run.first()?, run.last()?) else {
         return None;
     };

@@ -23,7 +23,7 @@ use dftops_core::{Element, Kind, Scale};
 pub use chain::{Buffer, Chain};
 pub use cost::Machine;
 pub use deal::Deal;
-pub use fold::{Fold, Folding, Samples, Spectrum};
+pub use fold::{Fold, Folding, Roll, Samples, Spectrum};
 pub use job::{Axis, End, Extent, Job, Loop, Offsets, Phase, ranges, whole};
 pub use partial::{Partial, Sums};
 pub use passes::Pass;
@@ -88,7 +88,7 @@ impl Planner {
         let rank = job.axes.len();
         let cuts = if rank <= MAX_SEARCHED_AXES { 1..rank } else { rank / 2..rank / 2 + 1 };
         candidates.extend(cuts.map(|first_axes| self.split(job, first_axes)));
-        candidates.extend(self.fold_planes(job));
+        candidates.extend(self.fold_planes(job, Default::default()));
         candidates.extend(self.long(job));
         candidates.extend(self.partial(job));
         candidates

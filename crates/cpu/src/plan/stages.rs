@@ -6,7 +6,7 @@ use std::fmt;
 use dftops_core::stage::{Region, Stage, Start, Tensor, temporary_bytes};
 use dftops_core::view::ViewAxis;
 
-use super::{Job, Loop, Offsets, Plan, Planner, Pointwise, ShortTime, holding};
+use super::{Job, Loop, Offsets, Plan, Planner, Pointwise, ShortTime, cheapest};
 
 /// What the temporaries of one block aim to take together: a small part of the second-level cache.
 const BLOCK_BYTES: usize = 64 << 10;
@@ -22,8 +22,8 @@ pub struct InTurn {
 
 impl Planner {
     pub fn stages(&mut self, stages: &[Stage]) -> Plan {
-        if let Some(stages) = holding::with_copies(stages) {
-            return self.stages(&stages);
+        if let Some(plan) = cheapest(self.held(stages)) {
+            return plan;
         }
         let own = [Tensor::Input, Tensor::Operand, Tensor::Output];
         let is_callers = |(end, tensor): (Option<&Region>, Tensor)| {
@@ -45,8 +45,9 @@ impl Planner {
 
     /// The candidates for stages that are one transform or one filter.
     pub fn rivals(&mut self, stages: &[Stage]) -> Vec<Plan> {
+        let held = self.held(stages);
         match stages {
-            _ if holding::with_copies(stages).is_some() => vec![self.stages(stages)],
+            _ if !held.is_empty() => held,
             [Stage::Fourier(stage)] if stage.window.is_none() => {
                 self.candidates(&Job::transform(stage))
             }

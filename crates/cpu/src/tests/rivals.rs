@@ -1,5 +1,7 @@
 //! Plans that the caches of another machine might make the planner choose.
 
+use dftops_core::operator::Attribute::{Int, Ints};
+use dftops_core::operator::{Node, Operator};
 use dftops_core::reference::relative_l2;
 use dftops_core::{DType, Direction, Kind, Modes, Request, Scaling, SpectralFilter, Transform};
 use rand::RngExt;
@@ -107,6 +109,39 @@ fn every_plan_of_a_real_plane_scales_it_and_gives_either_half_or_both() {
             let request = Request::Transform(transform.problem(&[2, rows, columns]).unwrap());
             Case::of_real_input(request, &mut seeded(seed)).check_rivals(LIMIT);
         }
+    }
+}
+
+#[test]
+fn every_plan_of_a_complex_plane_takes_its_shifts() {
+    let mut rolled_folds = 0;
+    for random in sample(0..80).map(seeded).collect::<Vec<_>>().iter_mut() {
+        let lens = [[6, 15, 32, 34, 48, 49], [8, 10, 17, 32, 38, 64]];
+        let [rows, columns] = lens.map(|lens| *lens.choose(random).unwrap());
+        let mut draw =
+            |most: i64| Ints((0..2).map(|_| random.random_range(-most..=most)).collect());
+        let mut attributes =
+            vec![("input_shifts", draw(1)), ("output_shifts", draw(1)), ("output_rolls", draw(3))];
+        attributes.push(("axes", Ints(if random.random() { vec![1, 2] } else { vec![2, 1] })));
+        attributes.push(("inverse", Int(random.random_range(0..2))));
+        let node = Node::new(Operator::Fft, attributes).unwrap();
+        let call = node.call(DType::F32, &[&[2, rows, columns, 2]], &[]).unwrap();
+        let dtype = *[DType::F32, DType::F64].choose(random).unwrap();
+        let case = Case::dense(call.request().clone(), dtype);
+        case.check_rivals(LIMIT);
+        rolled_folds += count_plans(&case, "rolled");
+    }
+    assert!(rolled_folds > 0);
+}
+
+#[test]
+fn no_plan_reads_the_imaginary_part_of_bin_zero() {
+    for len in sample([64, 131, 135, 509, 512, 2 * 509, 17 * 61]) {
+        let mut case = Case::dense(usual(Kind::ComplexToReal, &[1, len], &[1]), DType::F32);
+        let mut bins = case.input.values();
+        bins[1] = 1e20;
+        case.input.fill(bins);
+        case.check_rivals(LIMIT);
     }
 }
 

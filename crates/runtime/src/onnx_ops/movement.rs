@@ -4,7 +4,7 @@ use dftops_kernel::cpu::Fill;
 use dftops_kernel::{Binary, Expr};
 
 use super::arguments::{axes, missing, size, sizes};
-use super::{Arguments, Attributes, Body, Operator, Outputs, one, onnx};
+use super::{Arguments, Attributes, Body, Operator, Outputs, one, onnx, onnx_dtype};
 use crate::{Error, Tensor, ops};
 
 pub(super) fn operators() -> Vec<Operator> {
@@ -14,6 +14,7 @@ pub(super) fn operators() -> Vec<Operator> {
         onnx("CastLike", 2..=2, "saturate round_mode", Body::Like(cast_like)),
         onnx("Concat", 1..=usize::MAX, "axis", Body::Kernels { data: usize::MAX, run: concat }),
         onnx("DepthToSpace", 1..=1, "blocksize mode", Body::View(depth_to_space)),
+        onnx("EyeLike", 1..=1, "dtype k", Body::Shape(eye)),
         onnx("Pad", 1..=4, "mode pads value", Body::Kernels { data: 1, run: pad }),
         onnx("SpaceToDepth", 1..=1, "blocksize mode", Body::View(space_to_depth)),
         onnx("Tile", 2..=2, "", Body::Kernels { data: 1, run: tile }),
@@ -77,6 +78,18 @@ fn triangle(it: &Arguments) -> Outputs {
         is_kept.select(Expr::input(0), 0.0),
         &[matrices, &rows, &columns, &diagonal],
     ))
+}
+
+fn eye(it: &Arguments) -> Outputs {
+    let like = it.tensor(0)?;
+    let &[height, width] = like.shape() else {
+        return Err(invalid!("it needs 2 axes, but has {like}"));
+    };
+    let dtype = it.attributes.int("dtype")?.map_or(Ok(like.dtype()), onnx_dtype)?;
+    let diagonal = it.attributes.int("k")?.unwrap_or(0);
+    let is_one = |at: usize| (at % width) as i64 - (at / width) as i64 == diagonal;
+    let values = (0..height * width).map(|at| f64::from(u8::from(is_one(at))));
+    one(Tensor::from_values(dtype, &[height, width], values))
 }
 
 fn tile(it: &Arguments) -> Outputs {

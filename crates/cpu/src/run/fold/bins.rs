@@ -8,8 +8,9 @@ use num_complex::Complex;
 use num_traits::Zero;
 
 use super::{MOVED_VISITS, Shape, TRANSPOSED_VISITS};
+use crate::plan::Roll;
 use crate::prefetch::{Patch, Prefetcher};
-use crate::simd::{Cx, Real, Vector};
+use crate::simd::{Cx, MAX_LANES, Real, Vector};
 
 /// How many elements of a line are moved between two reports to the prefetcher.
 const STRIDE_LEN: usize = 8;
@@ -28,6 +29,10 @@ pub struct Bins<T> {
     /// The columns of a plane that are their own mirror images: the slots of both copies. Their
     /// mean is what a real signal can have.
     twins: Vec<[usize; 2]>,
+    /// Of a plane's rows, and of its columns.
+    rolls: [Roll; 2],
+    /// For the parts of the bins from column 0 on.
+    column_signs: [T; MAX_LANES + 2],
 }
 
 struct Half<T> {
@@ -88,7 +93,15 @@ impl<T: Real> Bins<T> {
             ],
             real_bins,
             twins,
+            rolls: Default::default(),
+            column_signs: [T::one(); _],
         }
+    }
+
+    /// The slots are rolled already. This adds the signs.
+    pub fn rolled(self, rolls: [Roll; 2]) -> Self {
+        let column_signs = std::array::from_fn(|part| rolls[1].sign(part / 2));
+        Self { rolls, column_signs, ..self }
     }
 
     pub fn patches(
@@ -189,8 +202,10 @@ impl<T: Real> Bins<T> {
                         if live < V::LANES {
                             for lane in 0..live {
                                 let mut to = self.row(half, spectrum, first + lane);
-                                for &slot in slots {
-                                    let Complex { re, im } = Cx::read_lane(tile.add(slot), lane);
+                                let factors = factors * self.rolls[0].sign::<T>(first + lane);
+                                for (column, &slot) in slots.iter().enumerate() {
+                                    let Complex { re, im } = Cx::read_lane(tile.add(slot), lane)
+                                        * self.column_signs[column % 2 * 2];
                                     *to = Complex::new(re * factors.re, im * factors.im)
                                         + Complex::zero();
                                     to = to.wrapping_byte_offset(step);
@@ -200,9 +215,16 @@ impl<T: Real> Bins<T> {
                             let (rows, width) =
                                 (self.plane_rows(half, spectrum, first), V::LANES / 2);
                             let [factors, _] = V::splat(factors.re).zip(V::splat(factors.im));
+                            let row_signs = [first, first + 1].map(|row| self.rolls[0].sign(row));
+                            let [even, odd] = [
+                                factors.mul(V::splat(row_signs[0])),
+                                factors.mul(V::splat(row_signs[1])),
+                            ];
                             for square in 0..slots.len().div_ceil(width) {
                                 // The last square overlaps the one before.
                                 let column = (square * width).min(slots.len() - width);
+                                let signs = V::load(self.column_signs.as_ptr().add(column % 2 * 2));
+                                let factors = [even.mul(signs), odd.mul(signs)];
                                 let slots = slots.as_ptr().add(column);
                                 let square = V::load_transposed::<V::Real>(
                                     #[inline(always)]
@@ -215,7 +237,7 @@ impl<T: Real> Bins<T> {
                                 );
                                 for lane in 0..V::LANES {
                                     square[lane]
-                                        .mul_add(factors, zero)
+                                        .mul_add(factors[lane % 2], zero)
                                         .store(rows(lane).add(column).cast());
                                 }
                                 prefetcher.advance(TRANSPOSED_VISITS * width);

@@ -24,6 +24,8 @@ pub struct Samples<T> {
     is_plain: bool,
     /// See [`super::chirp::of_samples`].
     chirp: Table<T>,
+    /// Whether the first element is bin 0 of a real signal, whose imaginary part is ignored.
+    pub starts_real: bool,
 }
 
 impl<T: Real> Samples<T> {
@@ -47,6 +49,7 @@ impl<T: Real> Samples<T> {
             slots,
             is_plain: shape.is_real && factors.re.is_one() && held == shape.rows * shape.columns,
             chirp,
+            starts_real: false,
         }
     }
 
@@ -118,6 +121,11 @@ impl<T: Real> Samples<T> {
                     }
                 },
             );
+            if self.starts_real && group == 0 {
+                // The chirp starts with 1.
+                let first = *self.start(tensor, 0) * self.factors.re;
+                Cx::write_lane(tile.add(held[0]), 0, Complex::from(first));
+            }
         }
         None
     }

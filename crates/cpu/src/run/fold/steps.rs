@@ -51,7 +51,10 @@ impl<T: Real> Steps<T> {
         };
         let Folding { source, target, spectrum, scale, .. } = plan.folding;
         let [column, row] = &plan.recipes;
-        let row_slots = [row.bin_slots(), row.sample_slots()];
+        let [mut column_bins, mut row_bins] = [column.bin_slots(), row.bin_slots()];
+        column_bins.rotate_right(plan.rolls[0].target);
+        row_bins.rotate_right(plan.rolls[1].target);
+        let row_slots = [row_bins, row.sample_slots()];
         // Real samples then need no pass of their own, since the turn scales for nothing.
         let [turn_factor, target_factor] =
             if shape.is_real { [scale.after, 1.0] } else { [1.0, scale.after] };
@@ -59,7 +62,10 @@ impl<T: Real> Steps<T> {
         let samples = |side, factor, is_source| {
             let chirp = chirp::of_samples(plan, &shape, side, is_source);
             let slots = if is_source { column.sample_slots() } else { column.bin_slots() };
-            Samples::new(&shape, side, factor, slots, chirp)
+            let mut samples = Samples::new(&shape, side, factor, slots, chirp);
+            samples.starts_real =
+                is_source && matches!(spectrum, Spectrum::Chirp { is_onesided: true, .. });
+            samples
         };
         let turn = |slots, factor| Turn::new(&shape, slots, twiddles.clone(), factor);
         let spectrum = match spectrum {
@@ -73,14 +79,9 @@ impl<T: Real> Steps<T> {
                 let has_twins = target.is_some() || shape.shares_first_lane;
                 let spare_slot = has_twins.then(|| plan.recipes[1].tile_len());
                 let factors = factors(factor, conjugate);
-                Middle::Held(Bins::new(
-                    &shape,
-                    row_stride_bytes,
-                    is_twosided,
-                    factors,
-                    slots,
-                    spare_slot,
-                ))
+                let bins =
+                    Bins::new(&shape, row_stride_bytes, is_twosided, factors, slots, spare_slot);
+                Middle::Held(bins.rolled(plan.rolls))
             }
         };
         let transforms = 1 + usize::from(plan.is_filter());
@@ -90,8 +91,7 @@ impl<T: Real> Steps<T> {
             plan.recipes[1].visits() * transforms + edge_visits * shape.columns,
         ];
         Ok(Self {
-            source: source
-                .map(|side| (samples(side, scale.before, true), turn(column.bin_slots(), 1.0))),
+            source: source.map(|side| (samples(side, scale.before, true), turn(column_bins, 1.0))),
             target: target.map(|side| {
                 (samples(side, target_factor, false), turn(column.sample_slots(), turn_factor))
             }),
