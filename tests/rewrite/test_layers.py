@@ -138,6 +138,19 @@ def test_the_modes_of_a_free_length_are_mixed_by_a_matrix_product():
     assert (work(model)["MatMul"], "Einsum" in work(model)) == (1, False)
 
 
+def test_both_ends_of_a_free_length_are_mixed_by_matrix_products_even_where_they_overlap():
+    graph = Graph()
+    spectrum = graph.input(BATCH, 3, (10, 4), (12, 7)).rfft([2, 3])
+    ends = [spectrum.slice(2, 0, 3), spectrum.slice(2, -3)]
+    weights = [graph.weights(3, 5, 3, 4, 2) for _ in ends]
+    corners = [
+        mixed(end.slice(3, 0, 4), "bixy,ioxy->boxy", own)
+        for end, own in zip(ends, weights, strict=True)
+    ]
+    model = checked(graph, concat(corners, 2).irfft([2, 3], 8))
+    assert (work(model)["MatMul"], "Einsum" in work(model)) == (2, False)
+
+
 def afno(graph, x, shrink):
     spectrum = x.rfft([1, 2]).reshape(None, 6, 5, 3, 4, 2)
     planes = spectrum.parts()
@@ -282,6 +295,14 @@ def test_a_filter_of_a_complex_signal_takes_weights_that_are_an_input():
     graph = Graph()
     filtered = graph.input(BATCH, 6, 5, 2).fft([1, 2]).times(graph.input(6, 5, 2)).fft([1, 2], 1)
     assert work(checked(graph, filtered)) == {"SpectralFilter": 1}
+
+
+def test_a_real_factor_after_the_product_joins_the_weights():
+    graph = Graph()
+    product = graph.input(BATCH, 6, 5, 2).fft([1, 2]).times(graph.weights(6, 5, 2))
+    filtered = (product / (1 + graph.noise(6, 5, 1) ** 2)).fft([1, 2], 1)
+    assert work(checked(graph, filtered)) == {"SpectralFilter": 1}
+    checked(graph, (product * graph.weights(6, 5, 2)).fft([1, 2], 1))
 
 
 def test_a_linear_convolution_of_a_complex_signal_is_one_filter():

@@ -32,6 +32,15 @@ impl Caches {
     }
 }
 
+/// Whether a core streams through the last level nearly as fast as through the second. AMD's cores
+/// do, and they alone have SSE4a.
+pub fn is_last_level_fast() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("sse4a");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
 /// The level, from 0, and the size of the cache that Linux lists under `index`.
 fn data_cache(index: usize) -> Option<(usize, usize)> {
     let read = |field| {

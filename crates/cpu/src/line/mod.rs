@@ -5,6 +5,8 @@ pub mod codelets;
 mod rader;
 pub mod real;
 
+use std::ops::Range;
+
 use dftops_core::Kind;
 use dftops_core::roots::Roots;
 use num_complex::Complex;
@@ -77,6 +79,11 @@ pub struct Lines<V> {
 impl<V: Copy> Lines<V> {
     pub fn in_place(grid: Grid<V>, count: usize) -> Self {
         Self { from: grid, to: grid, count }
+    }
+
+    #[inline(always)]
+    fn among(from: Grid<V>, to: Grid<V>, lines: Range<usize>) -> Self {
+        Self { from: from.skip(lines.start), to: to.skip(lines.start), count: lines.len() }
     }
 
     #[inline(always)]
@@ -202,8 +209,39 @@ impl<V: Vector> Fft<V> {
             self.run(&Lines { from, to, count: 1 }, work, prefetcher);
         }
     }
+
+    /// A transform within a tile takes two stages. These are their numbers of independent pieces.
+    pub fn stage_pieces(&self) -> [usize; 2] {
+        if let Method::Split(split) = &self.method {
+            [split.radix, split.inner.len]
+        } else {
+            [1, 0]
+        }
+    }
+
+    /// Does some pieces of one stage, of which there is at least one.
+    ///
+    /// # Safety
+    /// As [`Self::run_in_tile`].
+    pub unsafe fn run_stage(
+        &self,
+        (stage, pieces): (usize, Range<usize>),
+        tile: *mut Cx<V>,
+        work: *mut Cx<V>,
+        prefetcher: &mut Prefetcher,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match (&self.method, stage) {
+                (Method::Split(split), 0) => split.along(pieces, None, tile, work, prefetcher),
+                (Method::Split(split), _) => split.across(pieces, tile, None, work, prefetcher),
+                _ => self.run_in_tile(None, tile, None, work, prefetcher),
+            }
+        }
+    }
 }
 
+/// The grids of its methods regroup the `radix * rest` elements of a line or of the tile.
 impl<V: Vector> Split<V> {
     /// As [`Fft::run_in_tile`].
     #[inline]
@@ -215,26 +253,51 @@ impl<V: Vector> Split<V> {
         spare: *mut Cx<V>,
         prefetcher: &mut Prefetcher,
     ) {
-        let (radix, rest) = (self.radix, self.inner.len);
-        let pitch = Recipe::pitch(rest);
-        let (rows, columns) = (Grid::new(tile, 1, pitch), Grid::new(tile, pitch, 1));
-        let subsequences = Lines {
-            from: from.map_or(rows, |from| from.interleaved(radix)),
-            to: rows,
-            count: radix,
-        };
-        let across =
-            Lines { from: columns, to: to.map_or(columns, |to| to.interleaved(rest)), count: rest };
-        // SAFETY: all the grids regroup the `radix * rest` elements of a line or of the tile.
+        // SAFETY: the caller's promise.
         unsafe {
-            self.inner.run(&subsequences, spare, prefetcher);
+            self.along(0..self.radix, from, tile, spare, prefetcher);
+            self.across(0..self.inner.len, tile, to, spare, prefetcher);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn along(
+        &self,
+        subsequences: Range<usize>,
+        from: Option<Grid<V>>,
+        tile: *mut Cx<V>,
+        spare: *mut Cx<V>,
+        prefetcher: &mut Prefetcher,
+    ) {
+        let rows = Grid::new(tile, 1, Recipe::pitch(self.inner.len));
+        let from = from.map_or(rows, |from| from.interleaved(self.radix));
+        // SAFETY: see the type.
+        unsafe { self.inner.run(&Lines::among(from, rows, subsequences), spare, prefetcher) };
+    }
+
+    #[inline(always)]
+    unsafe fn across(
+        &self,
+        bins: Range<usize>,
+        tile: *mut Cx<V>,
+        to: Option<Grid<V>>,
+        spare: *mut Cx<V>,
+        prefetcher: &mut Prefetcher,
+    ) {
+        let pitch = Recipe::pitch(self.inner.len);
+        let columns = Grid::new(tile, pitch, 1);
+        let to = to.map_or(columns, |to| to.interleaved(self.inner.len));
+        let (lines, each) = (Lines::among(columns, to, bins.clone()), self.radix - 1);
+        // SAFETY: see the type. Each bin has its twiddles.
+        unsafe {
+            let twiddles = self.twiddles.get_unchecked(bins.start * each..);
             match &self.outer {
-                Outer::Codelet(codelet) => codelet(&across, self.twiddles.as_ptr(), prefetcher),
+                Outer::Codelet(codelet) => codelet(&lines, twiddles.as_ptr(), prefetcher),
                 Outer::General(outer) => {
-                    for (k, twiddles) in self.twiddles.chunks(radix - 1).enumerate() {
+                    for (k, twiddles) in bins.zip(twiddles.chunks(each)) {
                         multiply(Grid::new(tile.add(k + pitch), pitch, 0), twiddles);
                     }
-                    outer.run(&across, spare, prefetcher);
+                    outer.run(&lines, spare, prefetcher);
                 }
             }
         }

@@ -6,7 +6,7 @@
 use dftops_core::DType;
 
 use super::{Access, Recipe};
-use crate::caches::Caches;
+use crate::caches::{Caches, is_last_level_fast};
 use crate::line::codelets::{PRIMES, RADICES, REAL_LENGTHS};
 use crate::prefetch::LINE_BYTES;
 use crate::simd::{Real, Vector};
@@ -21,6 +21,7 @@ pub struct Machine {
     pub lanes: usize,
     pub registers: usize,
     pub caches: Caches,
+    pub is_last_level_fast: bool,
 }
 
 impl Machine {
@@ -32,6 +33,7 @@ impl Machine {
             lanes: V::LANES,
             registers: if has_many { 32 } else { 16 },
             caches: Caches::of_machine(),
+            is_last_level_fast: is_last_level_fast(),
         }
     }
 

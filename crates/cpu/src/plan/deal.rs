@@ -15,23 +15,30 @@ pub struct Deal {
     /// The transform of the rows.
     pub recipe: Rc<Recipe>,
     pub machine: Machine,
+    /// Whether the tile outgrows a core's own caches, so that threads lose nothing by sharing it.
+    pub is_large: bool,
     pub cycles: f64,
 }
 
 impl Planner {
-    /// For a line that is a whole number of vectors, and fits the second-level cache with its tables.
+    /// For a line that is a whole number of vectors. A fold makes fewer trips through the signal, so
+    /// the tile must fit a fast cache with its tables.
     pub(super) fn deal(&mut self, len: usize, folding: Folding) -> Option<Plan> {
         let machine = self.machine;
         let unit = machine.lanes << usize::from(folding.is_real);
         let is_alike = |side: &Samples| side.end.element.is_complex() != folding.is_real;
-        let columns = len / unit;
-        let most_columns = machine.caches.0[1] / 2 / (2 * machine.vector_bytes());
+        let (columns, sides) = (len / unit, [folding.source, folding.target]);
+        let tile_bytes = columns.saturating_mul(2 * machine.vector_bytes());
+        let is_large = tile_bytes > machine.caches.0[1] / 2;
+        let fits_last_level = machine.is_last_level_fast
+            && tile_bytes <= machine.caches.max_cached_bytes() / sides.iter().flatten().count();
         let suits = len.is_multiple_of(unit)
-            && (machine.lanes..=most_columns).contains(&columns)
-            && [folding.source, folding.target].iter().flatten().all(is_alike);
+            && columns >= machine.lanes
+            && (!is_large || fits_last_level)
+            && sides.iter().flatten().all(is_alike);
         suits.then(|| {
-            let mut deal =
-                Deal { folding, recipe: self.recipes.best(columns), machine, cycles: 0.0 };
+            let recipe = self.recipes.best(columns);
+            let mut deal = Deal { folding, recipe, machine, is_large, cycles: 0.0 };
             deal.cycles = deal.estimate();
             Plan::Deal(deal)
         })

@@ -64,7 +64,8 @@ levels! {
     Neon = ("neon", neon, true);
     #[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
     Simd128 = ("simd128", wasm, true);
-    #[cfg(all())]
+    // It could never be chosen there, and would add to a web page's download.
+    #[cfg(not(all(target_arch = "wasm32", target_feature = "simd128")))]
     Portable = ("portable", portable, true);
 }
 

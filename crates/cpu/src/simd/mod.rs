@@ -4,6 +4,7 @@
 
 mod complex;
 mod level;
+#[cfg(not(all(target_arch = "wasm32", target_feature = "simd128")))]
 #[cfg_attr(target_arch = "x86_64", path = "sse2.rs")]
 mod portable;
 mod stored;

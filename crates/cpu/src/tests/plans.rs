@@ -15,6 +15,7 @@ fn rfft_plans(shape: &[usize], axes: &[isize]) -> [Plan; 3] {
         lanes,
         registers,
         caches: Caches::USUAL,
+        is_last_level_fast: false,
     };
     [(4, 32), (8, 16), (16, 32)].map(|vectors| {
         match Planner::new(machine(vectors)).stages(&stages) {

@@ -197,7 +197,9 @@ fn count_plans(case: &Case, words: &str) -> usize {
 /// The plain reference is too slow here. A sweep shares only its codelets with the other plans.
 #[test]
 fn the_plans_of_a_long_line_agree() {
-    for request in sample([[1, 1 << 17], [1, 91_125]].iter().flat_map(|shape| requests(shape))) {
+    for request in
+        sample([[1, 1 << 17], [1, 91_125], [1, 320_000]].iter().flat_map(|shape| requests(shape)))
+    {
         let case = Case::dense(request, DType::F32);
         let rivals = case.rivals(Simd::in_use().unwrap(), Traffic::NONE);
         let swept = case.run_rival(&rivals[0], 0);

@@ -199,7 +199,13 @@ impl Layer<'_> {
         if let Some(scaled) = self.scaled_contraction(x, factor) {
             return Some(scaled);
         }
-        let (operation, operands) = self.as_pointwise(x)?;
+        let (operation, mut operands) = self.as_pointwise(x)?;
+        if let Operation::Product { parts_axis, .. } = operation {
+            let weights = operands.iter_mut().find(|operand| self.is_constant(operand))?;
+            (!factor.walks(parts_axis) && self.is_tame(weights)).then_some(())?;
+            *weights = self.scaled_weights(weights, factor)?;
+            return Some(self.pointwise(operation, operands));
+        }
         if matches!(operation, Operation::ADD | Operation::SUB) && self.daring == Daring::Bold {
             let terms = operands.iter().map(|term| self.rescaled(term, factor));
             let terms = terms.collect::<Option<_>>()?;

@@ -105,7 +105,7 @@ impl Layer<'_> {
     }
 
     /// The weights times a constant that does not enlarge them.
-    fn scaled_weights(&mut self, weights: &View, factor: &View) -> Option<View> {
+    pub(super) fn scaled_weights(&mut self, weights: &View, factor: &View) -> Option<View> {
         let fits = (0..factor.rank()).all(|axis| !factor.walks(axis) || weights.walks(axis));
         (fits && self.is_tame(factor))
             .then(|| self.pointwise(Operation::MUL, vec![weights.clone(), factor.clone()]))

@@ -17,7 +17,7 @@ mod transform;
 mod view;
 mod zip;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 pub use arithmetic::Operation;
@@ -83,6 +83,8 @@ pub struct Layer<'a> {
     ids: HashMap<Term, Id>,
     tables: Vec<Rc<Array>>,
     attributes: Vec<Vec<AttributeProto>>,
+    /// The values of the graph that unreadable nodes make of a spectrum.
+    spectra: HashSet<&'a str>,
     memos: Memos,
     /// Grows with each simplification.
     simplifications: usize,
@@ -113,8 +115,20 @@ impl Term {
 
 impl<'a> Layer<'a> {
     fn new(facts: &'a Facts<'a>, dtype: DType, daring: Daring) -> Self {
-        let (entries, ids, tables, attributes, memos) = Default::default();
-        Self { facts, dtype, daring, entries, ids, tables, attributes, memos, simplifications: 0 }
+        let (entries, ids, tables, attributes, spectra, memos, simplifications) =
+            Default::default();
+        Self {
+            facts,
+            dtype,
+            daring,
+            entries,
+            ids,
+            tables,
+            attributes,
+            spectra,
+            memos,
+            simplifications,
+        }
     }
 
     pub fn term(&self, id: Id) -> &Term {
@@ -169,8 +183,11 @@ impl<'a> Layer<'a> {
             dims,
             depth: 1 + read().map(|entry| entry.depth).max().unwrap_or(0),
             is_constant,
-            follows_transform: matches!(term, Term::Transform(_))
-                || read().any(|entry| entry.follows_transform),
+            follows_transform: match &term {
+                Term::Transform(_) => true,
+                Term::Value { name, .. } => self.spectra.contains(&name[..]),
+                _ => read().any(|entry| entry.follows_transform),
+            },
             term: term.clone(),
         };
         self.ids.insert(term, self.entries.len());

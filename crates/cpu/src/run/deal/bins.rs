@@ -3,6 +3,8 @@
 //! A real line's bins go in *pairs*: the element from bin `k` up, and the mirror images of those
 //! bins, from `len - k` down. The images lie in two elements.
 
+use std::ops::Range;
+
 use dftops_core::roots::Roots;
 use num_complex::{Complex, Complex64};
 use num_traits::Zero;
@@ -13,6 +15,7 @@ use crate::run::table::{Table, factors};
 use crate::simd::{Cx, Real, Vector};
 
 /// Its `unsafe` methods need the instruction set, the planned tensor, and tiles with their slots.
+/// They do some `pieces`: pairs of a real line, or elements of a complex one.
 pub struct Bins<T> {
     is_real: bool,
     /// For [`untangle`] on the way out of the tile, for each pair.
@@ -50,7 +53,16 @@ impl<T: Real> Bins<T> {
         }
     }
 
-    pub unsafe fn store<V: Vector<Real = T>>(&self, tile: *const Cx<V>, spectrum: *mut Complex<T>) {
+    pub fn pieces(&self) -> usize {
+        if self.is_real { self.from.len() / 2 + 1 } else { self.from.len() }
+    }
+
+    pub unsafe fn store<V: Vector<Real = T>>(
+        &self,
+        pieces: Range<usize>,
+        tile: *const Cx<V>,
+        spectrum: *mut Complex<T>,
+    ) {
         let slots = &*self.from;
         // SAFETY: see the type.
         unsafe {
@@ -59,15 +71,15 @@ impl<T: Real> Bins<T> {
                 move || {
                     let (factors, zeros) = (Cx::splat(self.factors), Cx::splat(Complex::zero()));
                     if !self.is_real {
-                        for (column, &slot) in slots.iter().enumerate() {
+                        for (column, &slot) in pieces.clone().zip(&slots[pieces]) {
                             (*tile.add(slot))
                                 .scale_parts_and_add(factors, zeros)
                                 .store(spectrum.add(column * V::LANES));
                         }
                         return;
                     }
-                    let mut above = *tile.add(slots[0]);
-                    for (pair, &twist) in self.twists.elements().iter().enumerate() {
+                    let mut above = element_above(tile, slots, pieces.start);
+                    for (pair, &twist) in pieces.clone().zip(&self.twists.elements()[pieces]) {
                         let [low, high] = take_pair(tile, slots, pair, twist, &mut above);
                         let [first, image] = starts::<V>(pair, slots.len());
                         low.scale_parts_and_add(factors, zeros).store(spectrum.add(first));
@@ -81,7 +93,12 @@ impl<T: Real> Bins<T> {
     }
 
     /// Only a real line is planned from its spectrum.
-    pub unsafe fn load<V: Vector<Real = T>>(&self, spectrum: *const Complex<T>, tile: *mut Cx<V>) {
+    pub unsafe fn load<V: Vector<Real = T>>(
+        &self,
+        pieces: Range<usize>,
+        spectrum: *const Complex<T>,
+        tile: *mut Cx<V>,
+    ) {
         let slots = &*self.to;
         // SAFETY: see the type.
         unsafe {
@@ -90,10 +107,11 @@ impl<T: Real> Bins<T> {
                 move || {
                     let (factors, mut before) =
                         (Cx::splat(self.factors), Cx::splat(Complex::zero()));
-                    for (pair, &twist) in self.twists.elements().iter().enumerate() {
+                    let pairs = pieces.start.saturating_sub(1)..pieces.end;
+                    for (pair, &twist) in pairs.clone().zip(&self.twists.elements()[pairs]) {
                         let [low, high] = load_pair::<V>(spectrum, pair, slots.len());
                         let bins = [low.scale_parts(factors), high.scale_parts(factors)];
-                        put_pair(bins, tile, slots, pair, twist, &mut before);
+                        put_pair(bins, tile, slots, [pair, pieces.start], twist, &mut before);
                     }
                 },
             );
@@ -103,6 +121,7 @@ impl<T: Real> Bins<T> {
     /// Puts the conjugates of the products in another tile.
     pub unsafe fn multiply<V: Vector<Real = T>>(
         &self,
+        pieces: Range<usize>,
         tile: *const Cx<V>,
         weights: *const Complex<T>,
         products: *mut Cx<V>,
@@ -115,21 +134,23 @@ impl<T: Real> Bins<T> {
                 move || {
                     let signs = Cx::splat(self.factors);
                     if !self.is_real {
-                        for (column, (&from, &to)) in from.iter().zip(to).enumerate() {
+                        let slots = from[pieces.clone()].iter().zip(&to[pieces.clone()]);
+                        for (column, (&from, &to)) in pieces.zip(slots) {
                             let weight = Cx::load(weights.add(column * V::LANES));
                             *products.add(to) = weight.mul(*tile.add(from)).scale_parts(signs);
                         }
                         return;
                     }
-                    let (mut above, mut before) = (*tile.add(from[0]), signs);
-                    for (pair, &twist) in self.twists.elements().iter().enumerate() {
+                    let pairs = pieces.start.saturating_sub(1)..pieces.end;
+                    let (mut above, mut before) = (element_above(tile, from, pairs.start), signs);
+                    for (pair, &twist) in pairs.clone().zip(&self.twists.elements()[pairs]) {
                         let [low, high] = take_pair(tile, from, pair, twist, &mut above);
                         let [lower, higher] = load_pair::<V>(weights, pair, from.len());
                         let bins = [
                             lower.mul(low).scale_parts(signs),
                             higher.mul(high).scale_parts(signs),
                         ];
-                        put_pair(bins, products, to, pair, twist, &mut before);
+                        put_pair(bins, products, to, [pair, pieces.start], twist, &mut before);
                     }
                 },
             );
@@ -154,6 +175,12 @@ unsafe fn load_pair<V: Vector>(
     unsafe { [Cx::load(spectrum.add(first)), Cx::load(spectrum.add(image)).reverse()] }
 }
 
+#[inline(always)]
+unsafe fn element_above<V: Vector>(tile: *const Cx<V>, slots: &[usize], pair: usize) -> Cx<V> {
+    // SAFETY: the caller's tile has the slots.
+    unsafe { *tile.add(slots[if pair == 0 { 0 } else { slots.len() - pair }]) }
+}
+
 /// The pairs are taken in turn. `above` is the element with the first image.
 #[inline(always)]
 unsafe fn take_pair<V: Vector>(
@@ -174,12 +201,13 @@ unsafe fn take_pair<V: Vector>(
 }
 
 /// The pairs are put in turn. `before` has the images of the last one, which lack a bin of their element.
+/// A pair before the `first` only gives those.
 #[inline(always)]
 unsafe fn put_pair<V: Vector>(
     [mut low, mut high]: [Cx<V>; 2],
     tile: *mut Cx<V>,
     slots: &[usize],
-    pair: usize,
+    [pair, first]: [usize; 2],
     twist: Cx<V>,
     before: &mut Cx<V>,
 ) {
@@ -193,9 +221,12 @@ unsafe fn put_pair<V: Vector>(
         }
         let [low, high] =
             untangle(low, high, Cx { re: zero.sub(twist.re), im: zero.sub(twist.im) });
-        if pair > 0 {
-            *tile.add(*slots.get_unchecked(slots.len() - pair)) = before.mirror(high);
+        if pair >= first {
+            if pair > 0 {
+                *tile.add(*slots.get_unchecked(slots.len() - pair)) = before.mirror(high);
+            }
+            *tile.add(*slots.get_unchecked(pair)) = low;
         }
-        (*tile.add(*slots.get_unchecked(pair)), *before) = (low, high);
+        *before = high;
     }
 }

@@ -2,6 +2,7 @@
 //! multiplies by the twiddles and transposes.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use dftops_core::roots::Roots;
 use num_complex::Complex;
@@ -70,6 +71,7 @@ impl<T: Real> Samples<T> {
 
     pub unsafe fn load<V: Vector<Real = T>>(
         &self,
+        squares: Range<usize>,
         tensor: *const T,
         tile: *mut Cx<V>,
         prefetcher: &mut Prefetcher,
@@ -83,9 +85,9 @@ impl<T: Real> Samples<T> {
                     let (mut padded, mut square) = (Square::<V>::uninit(), Square::<V>::uninit());
                     let (padded, square) =
                         (padded.as_mut_ptr().cast::<V>(), square.as_mut_ptr().cast::<Cx<V>>());
-                    for (number, twiddles) in
-                        self.twiddles.elements::<V>().chunks_exact(V::LANES).enumerate()
-                    {
+                    for number in squares {
+                        let twiddles =
+                            &self.twiddles.elements::<V>()[number * V::LANES..][..V::LANES];
                         let first = first_column(number, V::LANES, columns);
                         let (mut from, mut stride) = (tensor.wrapping_add(2 * first), 2 * columns);
                         if held < stride * V::LANES {
@@ -125,6 +127,7 @@ impl<T: Real> Samples<T> {
 
     pub unsafe fn store<V: Vector<Real = T>>(
         &self,
+        squares: Range<usize>,
         tile: *const Cx<V>,
         tensor: *mut T,
         prefetcher: &mut Prefetcher,
@@ -139,9 +142,9 @@ impl<T: Real> Samples<T> {
                     let (mut whole, mut square) = (Square::<V>::uninit(), Square::<V>::uninit());
                     let (whole, square) =
                         (whole.as_mut_ptr().cast::<V>(), square.as_mut_ptr().cast::<Cx<V>>());
-                    for (number, twiddles) in
-                        self.twiddles.elements::<V>().chunks_exact(V::LANES).enumerate()
-                    {
+                    for number in squares {
+                        let twiddles =
+                            &self.twiddles.elements::<V>()[number * V::LANES..][..V::LANES];
                         let first = first_column(number, V::LANES, columns);
                         let slots = slots.as_ptr().add(first);
                         prefetcher.advance(VISITS * V::LANES / 2);

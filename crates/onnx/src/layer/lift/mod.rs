@@ -57,6 +57,7 @@ pub struct Lifter<'a> {
     constants: &'a HashSet<&'a str>,
     /// The values that only transforms and moving nodes read.
     only_moved: HashSet<&'a str>,
+    has_einsum: bool,
     values: HashMap<&'a str, Value>,
     earlier: HashMap<&'a str, Shaped>,
     /// Of the node that is being read: the members that it reads, and how far back the reading is.
@@ -111,13 +112,26 @@ impl<'a> Lifter<'a> {
         }
         let (members, left, values, earlier, reads) = Default::default();
         let layer = Layer::new(facts, dtype, daring);
-        let mut lifter =
-            Self { layer, members, left, constants, only_moved, values, earlier, reads, depth: 0 };
+        let has_einsum = nodes().any(|node| node.standard_op() == Some("Einsum"));
+        let mut lifter = Self {
+            layer,
+            members,
+            left,
+            constants,
+            only_moved,
+            has_einsum,
+            values,
+            earlier,
+            reads,
+            depth: 0,
+        };
 
         let (read, mut deciding) = (facts.graph.read_counts(), HashSet::new());
         for (position, node) in nodes().enumerate() {
             let follows = |name: &String| {
-                lifter.values.contains_key(&name[..]) || deciding.contains(&name[..])
+                lifter.values.contains_key(&name[..])
+                    || lifter.layer.spectra.contains(&name[..])
+                    || deciding.contains(&name[..])
             };
             let may_shrink = softshrink::may_be_part(node) && node.input.iter().any(follows);
             if may_shrink {
@@ -146,9 +160,11 @@ impl<'a> Lifter<'a> {
             (node.standard_op() == Some("Concat")).then(|| self.facts().roll(node)).flatten();
         let inputs = node.input.iter().map(String::as_str).chain(rolled.map(|roll| roll.source));
         let followed: Vec<_> = inputs.filter_map(|name| self.values.get(name)).collect();
-        let follows_spectrum = followed.iter().any(|value| !value.is_signal);
+        let follows_spectrum = followed.iter().any(|value| !value.is_signal)
+            || node.input.iter().any(|name| self.layer.spectra.contains(&name[..]));
         let follows_gain = followed.iter().any(|value| self.members[&value.position].is_worthwhile);
-        let (follows, simplifications) = (!followed.is_empty(), self.layer.simplifications);
+        let (follows, simplifications) =
+            (follows_spectrum || !followed.is_empty(), self.layer.simplifications);
 
         self.reads.clear();
         let op = node.standard_op().unwrap_or_default();
@@ -175,6 +191,10 @@ impl<'a> Lifter<'a> {
                 let is_costly = matches!(op, "Einsum" | "Slice" | "Pad")
                     || op == "ScatterND" && !node.is_adding_scatter();
                 self.left.extend((is_costly && follows_spectrum).then_some((position, reason)));
+                // What follows is then no whole layer, and little but an `Einsum` gains by rewriting.
+                if follows_spectrum && self.has_einsum && matches!(op, "Einsum" | "Slice") {
+                    self.layer.spectra.extend(node.output.iter().map(String::as_str));
+                }
                 return;
             }
         };
