@@ -7,17 +7,44 @@ import argparse
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import blocks
 import onnx
 import report
+import torch
 from dftops.onnxruntime import InferenceSession
-from exports import Feeds, exported
+from torch import Tensor, fft
 
 RESHAPES = {"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"}
 # They read only as much as they write.
 SELECTIONS = {"Gather", "Slice"}
+
+
+class FnoInParts(blocks.FnoLayer):
+    """With four real products for a complex one, so that PyTorch's own exporter takes it."""
+
+    def __init__(self, channels: int, modes: int) -> None:
+        super().__init__(channels, modes)
+        self.weights = torch.nn.ParameterList(torch.view_as_real(it).clone() for it in self.weights)
+
+    def forward(self, x: Tensor) -> Tensor:
+        spectrum, count = torch.view_as_real(fft.rfft2(x)), self.modes
+        mixed, times = torch.zeros(spectrum.shape), partial(torch.einsum, "bixy,ioxy->boxy")
+        for rows, weights in zip((slice(count), slice(-count, None)), self.weights, strict=True):
+            (a, b), (c, d) = spectrum[:, :, rows, :count].unbind(-1), weights.unbind(-1)
+            parts = times(a, c) - times(b, d), times(b, c) + times(a, d)
+            mixed[:, :, rows, :count] = torch.stack(parts, -1)
+        signal = fft.irfft2(torch.view_as_complex(mixed), x.shape[-2:])
+        return torch.nn.functional.gelu(signal + self.skip(x))
+
+
+BLOCKS = [
+    replace(model, build=lambda: FnoInParts(32, 12)) if model.name == "FNO block" else model
+    for model in blocks.BLOCKS
+]
 
 
 def layers_of(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
@@ -30,13 +57,13 @@ def layers_of(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     return [layer for layer in layers if layer.op_type not in RESHAPES]
 
 
-def traffic(path: Path, feeds: Feeds) -> str:
+def traffic(path: Path, x: Tensor) -> str:
     model = onnx.load(path)
     layers = layers_of(model.graph)
     names = sorted({name for layer in layers for name in (*layer.input, *layer.output) if name})
     del model.graph.output[:]
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    values = InferenceSession(model.SerializeToString()).run(names, feeds)
+    values = InferenceSession(model.SerializeToString()).run(names, {"x": x.numpy()})
     sizes = {"": 0} | {name: value.nbytes for name, value in zip(names, values, strict=True)}
     total = 0
     for layer in layers:
@@ -50,15 +77,16 @@ def main() -> None:
     parser.add_argument("earlier", nargs="*", help="the commands of other releases, to compare")
     commands = [*parser.parse_args().earlier, str(Path(sys.executable).with_name("dftops"))]
     print(report.table_head(["block", "input", "as exported", *commands]))
-    for model in blocks.BLOCKS:
-        path, feeds, _ = exported(model)
-        cells = [model.name, "x".join(map(str, model.input_shape)), traffic(path, feeds)]
-        for command in commands:
-            with tempfile.TemporaryDirectory() as folder:
-                output = Path(folder) / "model.onnx"
+    for model in BLOCKS:
+        module, x = model.seeded()
+        with tempfile.TemporaryDirectory() as folder:
+            path, output = Path(folder) / "exported.onnx", Path(folder) / "rewritten.onnx"
+            path.write_bytes(blocks.export(module, x))
+            cells = [model.name, "x".join(map(str, x.shape)), traffic(path, x)]
+            for command in commands:
                 rewrite = [command, "rewrite", str(path), "-o", str(output), "--for", "tensorrt"]
                 subprocess.run(rewrite, check=True, stdout=subprocess.DEVNULL)
-                cells.append(traffic(output, feeds))
+                cells.append(traffic(output, x))
         print(report.table_row(cells), flush=True)
 
 

@@ -30,8 +30,9 @@ impl Planner {
         let (columns, sides) = (len / unit, [folding.source, folding.target]);
         let tile_bytes = columns.saturating_mul(2 * machine.vector_bytes());
         let is_large = tile_bytes > machine.caches.0[1] / 2;
-        let fits_last_level = machine.is_last_level_fast
-            && tile_bytes <= machine.caches.max_cached_bytes() / sides.iter().flatten().count();
+        // The two tensors and the tables are each about as large as the tile.
+        let fits_last_level =
+            machine.is_last_level_fast && tile_bytes <= machine.caches.max_cached_bytes() / 4;
         let suits = len.is_multiple_of(unit)
             && columns >= machine.lanes
             && (!is_large || fits_last_level)
