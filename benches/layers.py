@@ -28,7 +28,7 @@ import torch
 from dftops import runtime as rt
 
 PYTORCH, OPENVINO, SESSION, RUNTIME = "PyTorch", "OpenVINO", "session", "`dftops run`"
-OURS = {"Fft", "SpectralFilter", "ComplexMul", "ComplexMulConj"}
+OURS = {"Fft", "SpectralFilter", "ComplexMul", "ComplexMulConj", "ThinMatMul"}
 
 
 def in_openvino(module: torch.nn.Module, x: torch.Tensor) -> Callable[[], Any] | None:

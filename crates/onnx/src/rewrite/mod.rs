@@ -14,6 +14,7 @@ mod report;
 mod session;
 mod simplify;
 mod tensorrt;
+mod thin_product;
 mod version;
 mod writer;
 
@@ -30,6 +31,7 @@ pub use report::{Census, Report};
 pub use session::{for_session, locate_data};
 use tensorrt::PLUGIN_DOMAIN;
 pub use tensorrt::leave_plugin_domain;
+pub use thin_product::THIN_PRODUCT;
 use writer::Writer;
 
 use crate::facts::Context;

@@ -6,13 +6,17 @@ use std::path::{Path, PathBuf};
 use dftops_core::operator::{CONTRIB_DOMAIN, DOMAIN, DOMAIN_VERSION};
 use dftops_files::Folder;
 
-use super::{Error, Setting, Target, rewrite_own_nodes};
-use crate::proto::ModelProto;
+use super::{Error, Setting, Target, pass, rewrite_own_nodes, thin_product};
+use crate::proto::{ModelProto, NodeProto};
 
 /// Tells whether it changed the model.
 pub fn for_session(model: &mut ModelProto, setting: &Setting) -> Result<bool, Error> {
     // Nodes that were written for the TensorRT provider are left to it.
     let mut is_changed = rewrite_own_nodes(model, Target::OnnxRuntime, setting, 0)?.is_changed;
+    if setting.spared.is_empty() && model.graph.all_nodes().any(NodeProto::is_supplied) {
+        let context = setting.context(model);
+        is_changed |= pass::run(model, context, |writer| Ok(thin_product::claim(writer.facts)))?;
+    }
     // Contrib nodes move to our own domain, so that the caller's options need not hold the other one,
     // which would break some models that share them.
     model.graph.mut_or_insert_default().visit_mut(&mut |graph| {

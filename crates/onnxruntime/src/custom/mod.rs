@@ -2,6 +2,7 @@
 
 mod op;
 mod shapes;
+mod thin_product;
 
 use std::ffi::{CStr, CString};
 use std::sync::{Mutex, PoisonError};
@@ -77,14 +78,14 @@ impl Domains {
 fn domain(api: Api, name: &str) -> Result<*mut OrtCustomOpDomain> {
     // SAFETY: the name is copied.
     let domain = unsafe { ask!(api, CreateCustomOpDomain(c_name(name).as_ptr()))? };
-    for operator in
-        Operator::ALL.into_iter().filter(|operator| [DOMAIN, operator.domain()].contains(&name))
-    {
-        for dtype in DTYPES {
-            let op: *const CustomOp = Box::leak(CustomOp::new(api, operator, dtype).into());
-            // SAFETY: the operator is never freed, and starts with the host's struct.
-            unsafe { call!(api, CustomOpDomain_Add(domain, op.cast()))? };
-        }
+    let operators =
+        Operator::ALL.into_iter().filter(|operator| [DOMAIN, operator.domain()].contains(&name));
+    let typed =
+        operators.flat_map(|operator| DTYPES.map(|dtype| CustomOp::new(api, operator, dtype)));
+    for op in typed.chain((name == DOMAIN).then(|| CustomOp::thin_product(api))) {
+        let op: *const CustomOp = Box::leak(op.into());
+        // SAFETY: the operator is never freed, and starts with the host's struct.
+        unsafe { call!(api, CustomOpDomain_Add(domain, op.cast()))? };
     }
     Ok(domain)
 }

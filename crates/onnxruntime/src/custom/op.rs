@@ -5,13 +5,14 @@ use std::ptr;
 
 use dftops_core::DType;
 use dftops_core::operator::{self, Attribute, Node, Operator};
+use dftops_onnx::rewrite::THIN_PRODUCT;
 use ort_sys::OrtCustomOpInputOutputCharacteristic::{self as Presence, *};
 use ort_sys::{
     ONNXTensorElementDataType as ElementType, OrtApi, OrtCustomOp, OrtKernelContext, OrtKernelInfo,
     OrtMemType, OrtShapeInferContext, OrtStatusPtr,
 };
 
-use super::{API_VERSION, c_name, shapes};
+use super::{API_VERSION, c_name, shapes, thin_product};
 use crate::host::{Api, Context, Failure, KernelInfo, Result, TensorInfo};
 use crate::kernel;
 
@@ -55,6 +56,17 @@ impl CustomOp {
             ReleaseAliasMap: None,
         };
         Self { table, api, operator, dtype, name: c_name(operator.name()) }
+    }
+
+    /// It has the signature of a complex product: two tensors, and no attributes.
+    pub fn thin_product(api: Api) -> Self {
+        let like = Self::new(api, Operator::ComplexMul, DType::F32);
+        let table = OrtCustomOp {
+            InferOutputShapeFn: None,
+            KernelComputeV2: Some(compute_thin_product),
+            ..like.table
+        };
+        Self { table, name: c_name(THIN_PRODUCT), ..like }
     }
 
     /// The host does not list a node's attributes, so one with an unknown name goes unnoticed.
@@ -187,6 +199,16 @@ unsafe extern "system" fn compute(
     let kernel = unsafe { &*kernel.cast::<Kernel>() };
     // SAFETY: the context is lent for this call, by the CPU provider.
     kernel.api.guarded(|| kernel.run(&unsafe { Context::new(kernel.api, context) }))
+}
+
+unsafe extern "system" fn compute_thin_product(
+    kernel: *mut c_void,
+    context: *mut OrtKernelContext,
+) -> OrtStatusPtr {
+    // SAFETY: as in `compute`.
+    let api = unsafe { &*kernel.cast::<Kernel>() }.api;
+    // SAFETY: as in `compute`.
+    api.guarded(|| thin_product::run(&unsafe { Context::new(api, context) }))
 }
 
 unsafe extern "system" fn destroy_kernel(kernel: *mut c_void) {

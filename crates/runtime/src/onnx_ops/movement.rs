@@ -139,14 +139,27 @@ fn pad(it: &Arguments) -> Outputs {
         let default = ops::scalar(tensor.dtype(), it.attributes.float("value")?.unwrap_or(0.0))?;
         return one(ops::padded(&tensor, &pads, it.optional(2).unwrap_or(&default)));
     }
-    let mut padded_axes = pads.into_iter().enumerate().filter(|(_, pad)| *pad != [0, 0]);
-    one(padded_axes.try_fold(tensor, |tensor: Tensor, (axis, [before, after])| {
+    let mut padded_axes = Vec::new();
+    for (axis, [before, after]) in pads.into_iter().enumerate().filter(|(_, pad)| *pad != [0, 0]) {
         let len = tensor.shape()[axis];
         if len == 0 {
             return Err(invalid!("axis {axis} is empty, so it has no elements to pad with"));
         }
-        ops::take(&tensor, axis, len.saturating_add(before).saturating_add(after), |at| {
-            fill.source(at as i64 - before as i64, len).expect("the axis is not empty")
-        })
-    }))
+        let source =
+            move |at| fill.source(at as i64 - before as i64, len).expect("the axis is not empty");
+        padded_axes.push((axis, len.saturating_add(before).saturating_add(after), source));
+    }
+    // An image takes one pass. More axes would make too many pieces, and so may a wide border.
+    let is_narrow = |&(axis, count, _): &(usize, usize, _)| count / 3 <= tensor.shape()[axis];
+    if padded_axes.len() == 2 && padded_axes.iter().all(is_narrow) && !tensor.is_empty() {
+        let runs = padded_axes
+            .iter()
+            .map(|&(axis, count, source)| Some((axis, ops::runs(count, source)?)));
+        if let Some(runs) = runs.collect::<Option<Vec<_>>>() {
+            return one(ops::take_runs(&tensor, &runs));
+        }
+    }
+    one(padded_axes
+        .into_iter()
+        .try_fold(tensor, |tensor, (axis, count, source)| ops::take(&tensor, axis, count, source)))
 }

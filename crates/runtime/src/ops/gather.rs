@@ -25,35 +25,75 @@ pub(crate) fn take(
     count: usize,
     index: impl Fn(usize) -> usize,
 ) -> Result<Tensor, Error> {
-    let run_from = |start: usize| {
-        let step = |at: usize| index(at + 1).wrapping_sub(index(at)) as isize;
-        let more = (start..count - 1).take_while(|&at| step(at) == step(start)).count();
-        tensor.sliced(axis, index(start), more + 1, if more > 0 { step(start) } else { 1 })
-    };
     let mut shape = tensor.shape().to_vec();
     let axis_len = std::mem::replace(&mut shape[axis], count);
     if shape.contains(&0) {
         return Tensor::unwritten(tensor.dtype(), &shape, tensor.device());
     } else if count <= axis_len
-        && let run = run_from(0)?
-        && run.shape() == shape
+        && let Some(&[Run { first, step, .. }]) = runs(count, &index).as_deref()
     {
-        return Ok(run);
+        return tensor.sliced(axis, first, count, step);
     }
+    // It comes first, to refuse a count that would take too long to walk.
     let mut taken = Draft::new(tensor.dtype(), &shape, tensor.device())?;
-    let (mut runs, mut end) = (Vec::new(), 0);
-    while end < count && runs.len() < MAX_COPIED_RUNS {
-        let (start, run) = (end, run_from(end)?);
-        end += run.shape()[axis];
-        runs.push((start, run));
+    if let Some(runs) = runs(count, &index) {
+        return copy_runs(tensor, &[(axis, runs)], taken);
     }
-    if end < count {
-        let positions = Positions::along((axis, shape.len()), [count, axis_len], &index)?;
-        taken.gather(tensor, axis, &positions)?;
-    } else {
-        for (start, run) in runs {
-            taken.write(&run, |whole| whole.sliced(axis, start, run.shape()[axis], 1))?;
-        }
+    let positions = Positions::along((axis, shape.len()), [count, axis_len], &index)?;
+    taken.gather(tensor, axis, &positions)?;
+    Ok(taken.finished())
+}
+
+/// Evenly spaced slices, and where they start in the result.
+#[derive(Clone, Copy)]
+pub(crate) struct Run {
+    start: usize,
+    len: usize,
+    first: usize,
+    step: isize,
+}
+
+/// The `count` slices that `index` names, unless they make too many runs.
+pub(crate) fn runs(count: usize, index: impl Fn(usize) -> usize) -> Option<Vec<Run>> {
+    let step = |at: usize| index(at + 1).wrapping_sub(index(at)) as isize;
+    let (mut runs, mut start) = (Vec::new(), 0);
+    while start < count && runs.len() < MAX_COPIED_RUNS {
+        let more = (start..count - 1).take_while(|&at| step(at) == step(start)).count();
+        let step = if more > 0 { step(start) } else { 1 };
+        runs.push(Run { start, len: more + 1, first: index(start), step });
+        start += more + 1;
+    }
+    (start == count).then_some(runs)
+}
+
+/// As [`take`] along each of these axes, in one pass.
+pub(crate) fn take_runs(tensor: &Tensor, axes: &[(usize, Vec<Run>)]) -> Result<Tensor, Error> {
+    let mut shape = tensor.shape().to_vec();
+    for (axis, runs) in axes {
+        shape[*axis] = runs.iter().map(|run| run.len).sum();
+    }
+    copy_runs(tensor, axes, Draft::new(tensor.dtype(), &shape, tensor.device())?)
+}
+
+fn copy_runs(
+    tensor: &Tensor,
+    axes: &[(usize, Vec<Run>)],
+    mut taken: Draft,
+) -> Result<Tensor, Error> {
+    for number in 0..axes.iter().map(|(_, runs)| runs.len()).product() {
+        let sides = axes.iter().scan(number, |rest: &mut usize, (axis, runs)| {
+            let run = runs[*rest % runs.len()];
+            *rest /= runs.len();
+            Some((*axis, run))
+        });
+        let part = sides.clone().try_fold(tensor.clone(), |part, (axis, run)| {
+            part.sliced(axis, run.first, run.len, run.step)
+        })?;
+        taken.write(&part, |whole| {
+            sides.clone().try_fold(whole.clone(), |view, (axis, run)| {
+                view.sliced(axis, run.start, run.len, 1)
+            })
+        })?;
     }
     Ok(taken.finished())
 }

@@ -18,7 +18,7 @@ pub(crate) use channels_last::{concat_in_order, map_in_order, reshaped_in_order,
 pub use convolution::{Channels, Conv2d, conv2d};
 pub(crate) use convolution::{Geometry, pool};
 use dftops_kernel::{Expr, Kernel, Launch, Reduction};
-pub(crate) use gather::{gather, take};
+pub(crate) use gather::{gather, runs, take, take_runs};
 pub(crate) use order::{counting, position_of, top};
 pub(crate) use packed::{Product, span};
 pub(crate) use product::einsum;
