@@ -4,6 +4,7 @@ import math
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import dftops.torch
@@ -149,6 +150,24 @@ class FnoLayer(nn.Module):
         return functional.gelu(fft.irfft2(mixed, x.shape[-2:]) + self.skip(x))
 
 
+class FnoInParts(FnoLayer):
+    """With four real products for a complex one, so that PyTorch's own exporter takes it."""
+
+    def __init__(self, channels: int, modes: int) -> None:
+        super().__init__(channels, modes)
+        self.weights = nn.ParameterList(view_as_real(it).clone() for it in self.weights)
+
+    def forward(self, x: Tensor) -> Tensor:
+        spectrum, count = view_as_real(fft.rfft2(x)), self.modes
+        mixed, times = torch.zeros(spectrum.shape), partial(torch.einsum, "bixy,ioxy->boxy")
+        for rows, weights in zip((slice(count), slice(-count, None)), self.weights, strict=True):
+            (a, b), (c, d) = spectrum[:, :, rows, :count].unbind(-1), weights.unbind(-1)
+            parts = times(a, c) - times(b, d), times(b, c) + times(a, d)
+            mixed[:, :, rows, :count] = torch.stack(parts, -1)
+        signal = fft.irfft2(view_as_complex(mixed), x.shape[-2:])
+        return functional.gelu(signal + self.skip(x))
+
+
 TRANSFORMS = [
     Model("LaMa rfft2", lambda: Rfftn(2, 3), (1, 192, 64, 64)),
     Model("GFNet rfft2", lambda: Rfftn(1, 2), (8, 14, 14, 384)),
@@ -160,5 +179,5 @@ BLOCKS = [
     Model("LaMa block", lambda: FourierUnit(192), (1, 192, 64, 64)),
     Model("GFNet block", lambda: GlobalFilter(14, 14, 384), (8, 14, 14, 384)),
     Model("FourCastNet block", lambda: Afno(768, 8), (1, 90, 180, 768)),
-    Model("FNO block", lambda: FnoLayer(32, 12), (20, 32, 64, 64)),
+    Model("FNO block", lambda: FnoInParts(32, 12), (20, 32, 64, 64)),
 ]

@@ -7,44 +7,17 @@ import argparse
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import blocks
 import onnx
 import report
-import torch
 from dftops.onnxruntime import InferenceSession
-from torch import Tensor, fft
+from torch import Tensor
 
 RESHAPES = {"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"}
 # They read only as much as they write.
 SELECTIONS = {"Gather", "Slice"}
-
-
-class FnoInParts(blocks.FnoLayer):
-    """With four real products for a complex one, so that PyTorch's own exporter takes it."""
-
-    def __init__(self, channels: int, modes: int) -> None:
-        super().__init__(channels, modes)
-        self.weights = torch.nn.ParameterList(torch.view_as_real(it).clone() for it in self.weights)
-
-    def forward(self, x: Tensor) -> Tensor:
-        spectrum, count = torch.view_as_real(fft.rfft2(x)), self.modes
-        mixed, times = torch.zeros(spectrum.shape), partial(torch.einsum, "bixy,ioxy->boxy")
-        for rows, weights in zip((slice(count), slice(-count, None)), self.weights, strict=True):
-            (a, b), (c, d) = spectrum[:, :, rows, :count].unbind(-1), weights.unbind(-1)
-            parts = times(a, c) - times(b, d), times(b, c) + times(a, d)
-            mixed[:, :, rows, :count] = torch.stack(parts, -1)
-        signal = fft.irfft2(torch.view_as_complex(mixed), x.shape[-2:])
-        return torch.nn.functional.gelu(signal + self.skip(x))
-
-
-BLOCKS = [
-    replace(model, build=lambda: FnoInParts(32, 12)) if model.name == "FNO block" else model
-    for model in blocks.BLOCKS
-]
 
 
 def layers_of(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
@@ -77,7 +50,7 @@ def main() -> None:
     parser.add_argument("earlier", nargs="*", help="the commands of other releases, to compare")
     commands = [*parser.parse_args().earlier, str(Path(sys.executable).with_name("dftops"))]
     print(report.table_head(["block", "input", "as exported", *commands]))
-    for model in BLOCKS:
+    for model in blocks.BLOCKS:
         module, x = model.seeded()
         with tempfile.TemporaryDirectory() as folder:
             path, output = Path(folder) / "exported.onnx", Path(folder) / "rewritten.onnx"
