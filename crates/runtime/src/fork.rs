@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU8, AtomicUsize};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::thread;
 use std::time::Duration;
 
@@ -56,6 +56,14 @@ fn wait_for_none(threads: &AtomicUsize) {
     while threads.load(SeqCst) > 0 {
         thread::sleep(Duration::from_micros(50));
     }
+}
+
+/// A value that no child finds half made.
+pub(crate) fn once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
+    cell.get().unwrap_or_else(|| {
+        let _delay = Delay::new();
+        cell.get_or_init(make)
+    })
 }
 
 /// A lock that no child finds taken. The fields are dropped in order.
@@ -116,8 +124,8 @@ mod handlers {
     }
 
     /// Each of these is set up once. A child would wait for ever for one that was half done.
+    /// What is named here is linked into every program, so the runtime's own tables use `once`.
     fn finish_first_uses() {
-        crate::registry::set_up();
         let _ = dftops_cpu::Cpu::simd();
         // The engine's threads steal work through it.
         crossbeam_epoch::default_collector();

@@ -1,31 +1,32 @@
 //! The functions that the whole process knows by name.
 
 use std::collections::BTreeMap;
-use std::sync::{LazyLock, Mutex};
+use std::sync::{Mutex, OnceLock};
 
-use crate::fork::lock;
+use crate::fork::{Guard, lock, once};
 use crate::{Error, Function};
 
-static BUILTINS: LazyLock<BTreeMap<String, Function>> = LazyLock::new(builtins);
-static FUNCTIONS: LazyLock<Mutex<BTreeMap<String, Function>>> =
-    LazyLock::new(|| Mutex::new(BUILTINS.clone()));
+type Table = BTreeMap<String, Function>;
 
 /// RPC's clients may call these, so none may do more than compute on its arguments.
-fn builtins() -> BTreeMap<String, Function> {
-    crate::onnx_ops::functions()
-        .chain(crate::builtins::functions())
-        .chain(crate::sampling::builtins())
-        .collect()
+fn builtins() -> &'static Table {
+    static BUILTINS: OnceLock<Table> = OnceLock::new();
+    once(&BUILTINS, || {
+        crate::onnx_ops::functions()
+            .chain(crate::builtins::functions())
+            .chain(crate::sampling::builtins())
+            .collect()
+    })
 }
 
-/// Builds the tables of functions and operators, or waits for the thread that is doing so.
-pub(crate) fn set_up() {
-    LazyLock::force(&FUNCTIONS);
+fn functions() -> Guard<'static, Table> {
+    static FUNCTIONS: OnceLock<Mutex<Table>> = OnceLock::new();
+    lock(once(&FUNCTIONS, || Mutex::new(builtins().clone())))
 }
 
 /// Gives `function` a name. One that is taken is an error, unless `replace` is set.
 pub fn register(name: &str, function: Function, replace: bool) -> Result<(), Error> {
-    let mut functions = lock(&FUNCTIONS);
+    let mut functions = functions();
     if !replace && functions.contains_key(name) {
         return Err(Error::NameTaken(name.into()));
     }
@@ -38,7 +39,7 @@ pub fn register(name: &str, function: Function, replace: bool) -> Result<(), Err
 
 /// The function of this name.
 pub fn get(name: &str) -> Option<Function> {
-    lock(&FUNCTIONS).get(name).cloned()
+    functions().get(name).cloned()
 }
 
 /// As [`get`], with an error for a name that nothing has.
@@ -51,15 +52,15 @@ pub fn require(name: &str) -> Result<Function, Error> {
 #[doc(hidden)]
 pub fn builtin(name: &str) -> Result<Function, Error> {
     let missing = || Error::NotFound { noun: "built-in function", name: name.into() };
-    BUILTINS.get(name).cloned().ok_or_else(missing)
+    builtins().get(name).cloned().ok_or_else(missing)
 }
 
 /// Forgets a name, and returns the function that had it.
 pub fn remove(name: &str) -> Option<Function> {
-    lock(&FUNCTIONS).remove(name)
+    functions().remove(name)
 }
 
 /// All the names, in order.
 pub fn names() -> Vec<String> {
-    lock(&FUNCTIONS).keys().cloned().collect()
+    functions().keys().cloned().collect()
 }

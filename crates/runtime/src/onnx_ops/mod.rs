@@ -17,8 +17,8 @@ mod spatial;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
-use std::sync::{LazyLock, OnceLock};
 
 pub use arguments::onnx_dtype;
 pub(crate) use arguments::{Arguments, axis, unpacked};
@@ -29,6 +29,7 @@ pub(crate) use movement::pad_fill;
 pub(crate) use spatial::convolution_geometry;
 
 use crate::fallback::on_device_or_host;
+use crate::fork::once;
 use crate::vm::Flow;
 use crate::{DataType, Device, Error, Function, Generator, Tensor, Value, ops};
 
@@ -101,7 +102,8 @@ impl Place {
     }
 }
 
-static OPERATORS: LazyLock<BTreeMap<String, Operator>> = LazyLock::new(|| {
+fn operators() -> &'static BTreeMap<String, Operator> {
+    static OPERATORS: OnceLock<BTreeMap<String, Operator>> = OnceLock::new();
     let tables = [
         elementwise::operators,
         fourier::operators,
@@ -116,8 +118,10 @@ static OPERATORS: LazyLock<BTreeMap<String, Operator>> = LazyLock::new(|| {
         signal::operators,
         spatial::operators,
     ];
-    tables.iter().flat_map(|table| table()).map(|it| (it.name.clone(), it)).collect()
-});
+    once(&OPERATORS, || {
+        tables.iter().flat_map(|table| table()).map(|it| (it.name.clone(), it)).collect()
+    })
+}
 
 /// Whether a program's step may name this without any function being registered.
 pub fn exists(name: &str) -> bool {
@@ -125,11 +129,11 @@ pub fn exists(name: &str) -> bool {
 }
 
 pub(crate) fn find(name: &str) -> Option<&'static Operator> {
-    OPERATORS.get(name)
+    operators().get(name)
 }
 
 pub(crate) fn functions() -> impl Iterator<Item = (String, Function)> {
-    OPERATORS.values().map(|operator| (operator.name.clone(), operator.function()))
+    operators().values().map(|operator| (operator.name.clone(), operator.function()))
 }
 
 /// One of ONNX's own. Its attributes' names are separated by spaces.
@@ -176,7 +180,7 @@ impl Operator {
     /// It takes the tensors, with `None` for one that is left out, and then pairs of an attribute's
     /// name and value. It returns a tensor, or an array of them.
     pub fn function(&'static self) -> Function {
-        self.function.get_or_init(|| Function::new_async(|values| self.call(values))).clone()
+        once(&self.function, || Function::new_async(|values| self.call(values))).clone()
     }
 
     async fn call(&self, values: Vec<Value>) -> Result<Value, Error> {
