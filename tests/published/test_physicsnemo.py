@@ -1,5 +1,6 @@
 """PhysicsNeMo's AFNO in `dftops run`. It needs the environment `libraries`."""
 
+import onnx
 import torch
 from dftops import runtime as rt
 from physicsnemo.models.afno import AFNO
@@ -24,9 +25,9 @@ def test_afno_is_as_in_pytorch_and_never_leaves_the_gpu(tmp_path):
             torch.nn.init.normal_(weights, std=0.3)
     x = torch.randn(1, 3, 36, 72)
     model, inputs = assert_as_in_pytorch(module, (x,), tmp_path)
+    assert sum(node.op_type == "ScatterND" for node in onnx.load(model).graph.node) >= 8
 
     vm = rt.Vm(rt.Program.from_onnx(model), "webgpu")
     steps = vm.profile(inputs)
     assert {step["device"] for step in steps} == {"webgpu"}
-    assert sum(step["function"] == "onnx.ScatterND" for step in steps) >= 8
     assert_near(vm.run(inputs)[0].numpy(), module(x).detach().numpy())

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 from dftops import runtime as rt
-from rewriting import runs
+from rewriting import operators, rewritten, runs
 from tracing import Graph, concat, stack
 
 MAX_RANK, MAX_ELEMENTS = 6, 20_000
@@ -240,5 +240,10 @@ def test_a_random_layer_gives_numpys_answer(seed):
     def in_our_runtime(*inputs):
         return [each.numpy() for each in vm.run(dict(zip(names, inputs, strict=True)))]
 
-    for run in *runs(model), in_our_runtime:
+    walk.graph.check(in_our_runtime, *outputs)
+    if "DFT" not in operators(model):
+        # No output needs a transform. ONNX Runtime's optimiser fails on a few such graphs.
+        assert operators(rewritten(model, "onnxruntime")) == operators(model)
+        return
+    for run in runs(model):
         walk.graph.check(run, *outputs)
