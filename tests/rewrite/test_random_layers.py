@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 from dftops import runtime as rt
-from rewriting import operators, rewritten, runs
+from rewriting import rewritten, runs
 from tracing import Graph, concat, stack
 
 MAX_RANK, MAX_ELEMENTS = 6, 20_000
@@ -241,9 +241,8 @@ def test_a_random_layer_gives_numpys_answer(seed):
         return [each.numpy() for each in vm.run(dict(zip(names, inputs, strict=True)))]
 
     walk.graph.check(in_our_runtime, *outputs)
-    if "DFT" not in operators(model):
-        # No output needs a transform. ONNX Runtime's optimiser fails on a few such graphs.
-        assert operators(rewritten(model, "onnxruntime")) == operators(model)
+    if all(rewritten(model, it).graph == model.graph for it in ("onnxruntime", "portable")):
+        # Nothing is ours here, and ONNX Runtime's optimiser fails on a few such graphs.
         return
     for run in runs(model):
         walk.graph.check(run, *outputs)
