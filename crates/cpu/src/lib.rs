@@ -36,7 +36,7 @@ pub use error::Error;
 pub use pages::ask_for_huge_pages;
 pub use plan::Pass;
 #[doc(hidden)]
-pub use prefetch::{prefetch, steps_ahead};
+pub use prefetch::{LINE_BYTES, prefetch, steps_ahead};
 pub use rivals::Rival;
 #[doc(hidden)]
 pub use scratch::Scratch;

@@ -2,7 +2,7 @@
 
 use super::attribute::Given;
 use super::host_tensor::HostTensor;
-use super::{Attribute, AttributeKind, Error, Form, Length};
+use super::{Attribute, AttributeKind, Error, Fft, FftAxis, Form, Length};
 use crate::dim::{Algebra, Numbers};
 use crate::rule::{Asked, ShapeRule};
 use crate::{Call, DType, Direction, FilterProblem, Gain, Kind, Request};
@@ -46,6 +46,12 @@ impl Filter {
             input_form: Form::Pairs,
             output_form: Form::Pairs,
         }
+    }
+
+    /// The plain transform that gives the spectrum which its weights multiply.
+    pub fn forward(&self) -> Fft {
+        let axes = self.axes.iter().map(|&(axis, length)| FftAxis::new(axis, length));
+        Fft::new(axes.collect(), Direction::Forward, self.is_input_real, self.is_onesided)
     }
 
     pub(super) fn read(given: &Given) -> Result<Self, Error> {

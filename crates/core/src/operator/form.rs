@@ -90,6 +90,11 @@ impl Shift {
         roll.checked_rem_euclid(len as i128).unwrap_or(0) as usize
     }
 
+    /// The shift that undoes it.
+    pub fn reversed(self) -> Self {
+        Self { halves: self.halves.saturating_neg(), entries: self.entries.saturating_neg() }
+    }
+
     /// One for each of `count` axes, from the attributes of these names.
     pub(super) fn read(
         given: &Given,

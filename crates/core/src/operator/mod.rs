@@ -202,6 +202,16 @@ impl Node {
         names.zip(values).filter(|(_, value)| *value != Attribute::ABSENT).collect()
     }
 
+    /// Those of its input and of its result. A short-time node gives its spectrum's twice.
+    pub fn forms(&self) -> [Form; 2] {
+        match self {
+            Self::Fft(node) => [node.input_form, node.output_form],
+            Self::Filter(node) => [node.input_form, node.output_form],
+            Self::ShortTime(node) => [node.form; 2],
+            Self::Contrib(_) | Self::Product(_) => [Form::Pairs; 2],
+        }
+    }
+
     /// How many values the input `lengths` holds. With none, there is no such input.
     pub fn free_lengths(&self) -> usize {
         let lengths: Vec<_> = match self {

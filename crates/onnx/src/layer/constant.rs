@@ -42,19 +42,17 @@ impl Layer<'_> {
     /// The array's axes have length 1, or that of `dims`.
     pub(super) fn table(&mut self, array: Array, dims: &[Sym]) -> View {
         let own: Vec<_> = array.shape.iter().map(|&len| Sym::from(len as i64)).collect();
-        let bits = |array: &Array| Vec::from_iter(array.values.iter().map(|value| value.to_bits()));
-        let is_same = |table: &Rc<Array>| table.shape == array.shape && bits(table) == bits(&array);
+        let bits: &[u64] = bytemuck::cast_slice(&array.values);
+        let is_same = |table: &Rc<Array>| {
+            table.shape == array.shape && bytemuck::cast_slice::<_, u64>(&table.values) == bits
+        };
         let number = self.tables.iter().position(is_same).unwrap_or(self.tables.len());
         self.tables.extend((number == self.tables.len()).then(|| array.into()));
         self.add(Term::Table(number), own.clone()).moved(&Mapping::moving(&own, dims.into(), Some))
     }
 
     pub(super) fn number(&mut self, value: f64, dims: &[Sym]) -> View {
-        self.table(Array { shape: Vec::new(), values: vec![value] }, &[]).moved(&Mapping::moving(
-            &[],
-            dims.into(),
-            Some,
-        ))
+        self.table(Array { shape: Vec::new(), values: vec![value] }, dims)
     }
 
     pub(super) fn numbers_along(&mut self, values: &[f64], dims: &[Sym], axis: usize) -> View {

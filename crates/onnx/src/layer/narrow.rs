@@ -169,8 +169,7 @@ impl Layer<'_> {
 
 /// The shift that brings entry `start` of `len` to the front. A usual one gets its usual name.
 pub fn shift_to(start: Shift, len: &Sym) -> Shift {
-    let shift =
-        Shift { halves: start.halves.saturating_neg(), entries: start.entries.saturating_neg() };
+    let shift = start.reversed();
     let Some(len) = len.size() else { return shift };
     let usual = [0, 1, -1].map(|halves| Shift { halves, entries: 0 });
     usual.into_iter().find(|usual| usual.roll(len) == shift.roll(len)).unwrap_or(shift)

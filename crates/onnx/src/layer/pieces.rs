@@ -186,11 +186,7 @@ impl Layer<'_> {
 
     pub(super) fn rolled(&mut self, all: &Pieces, axis: usize, shift: Shift) -> Pieces {
         let Some(len) = all.dims[axis].size() else {
-            let start = Shift {
-                halves: shift.halves.saturating_neg(),
-                entries: shift.entries.saturating_neg(),
-            };
-            return self.mapped(all, &Mapping::starting(&all.dims, axis, start));
+            return self.mapped(all, &Mapping::starting(&all.dims, axis, shift.reversed()));
         };
         let cut = len - shift.roll(len);
         if cut == len {

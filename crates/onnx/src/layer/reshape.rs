@@ -1,21 +1,16 @@
 //! Splits an axis in two, in the terms that make it too, so that a reshape leaves nothing behind.
 
-use super::{Contraction, Daring, Index, Layer, Mapping, Operation, Piece, Pieces, Term, View};
+use super::{Contraction, Daring, Layer, Mapping, Operation, Piece, Pieces, Term, View};
 use crate::facts::Sym;
 
-fn split_dims(dims: &[Sym], axis: usize, lens: &[Sym; 2]) -> Vec<Sym> {
+pub(super) fn split_dims(dims: &[Sym], axis: usize, lens: &[Sym; 2]) -> Vec<Sym> {
     [&dims[..axis], lens, &dims[axis + 1..]].concat()
 }
 
 impl Layer<'_> {
     /// The same elements in row-major order, as a term of its own.
     pub(super) fn reshaped(&mut self, from: &View, dims: Vec<Sym>) -> View {
-        let is_whole = (0..from.index.len()).all(|axis| from.keeps(axis))
-            && from
-                .index
-                .iter()
-                .filter_map(Index::axis)
-                .eq((0..from.rank()).filter(|&axis| !from.dims[axis].is(1)));
+        let is_whole = from.is_whole_along((0..from.rank()).filter(|&axis| !from.dims[axis].is(1)));
         let term = match self.term(from.term).clone() {
             Term::Value { name, .. } if is_whole => Term::Value { name, dims: dims.clone() },
             Term::Reshaped { from, .. } if is_whole => Term::Reshaped { from, dims: dims.clone() },

@@ -83,6 +83,16 @@ impl Transform {
         }
     }
 
+    /// A short-time node names no axes, so it stays as it is.
+    pub(super) fn renumber_axes(&mut self, new: impl Fn(usize) -> usize) {
+        let renumber = |axis: &mut isize| *axis = new(*axis as usize) as isize;
+        match &mut self.node {
+            Node::Fft(fft) => fft.axes.iter_mut().for_each(|each| renumber(&mut each.axis)),
+            Node::Filter(filter) => filter.axes.iter_mut().for_each(|each| renumber(&mut each.0)),
+            _ => {}
+        }
+    }
+
     /// Whether it does the same at each place along this axis, which its result has too.
     pub fn is_batch(&self, axis: usize) -> bool {
         axis < self.input.rank() - usize::from(self.is_input_complex())
@@ -344,12 +354,7 @@ impl Layer<'_> {
         if let Some(Operand::Weights(weights)) = &mut term.operand {
             *weights = self.split(weights, axis, lens)?;
         }
-        let widen = |own: &mut isize| *own += isize::from(*own as usize > axis);
-        match &mut term.node {
-            Node::Fft(fft) => fft.axes.iter_mut().for_each(|each| widen(&mut each.axis)),
-            Node::Filter(filter) => filter.axes.iter_mut().for_each(|each| widen(&mut each.0)),
-            _ => {}
-        }
+        term.renumber_axes(|own| own + usize::from(own > axis));
         self.transform(term)
     }
 }

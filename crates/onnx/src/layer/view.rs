@@ -122,6 +122,12 @@ impl Mapping {
         self.covers(viewed) && self.index[viewed].start == Shift::NONE
     }
 
+    /// Whether it takes every viewed axis as it is, and walks them by these axes in turn.
+    pub fn is_whole_along(&self, axes: impl IntoIterator<Item = usize>) -> bool {
+        (0..self.index.len()).all(|viewed| self.keeps(viewed))
+            && self.index.iter().filter_map(Index::axis).eq(axes)
+    }
+
     /// How many entries it takes of a viewed axis of known length.
     pub fn count(&self, viewed: usize) -> usize {
         self.index[viewed].axis().map_or(1, |axis| self.dims[axis].size().unwrap_or(0))

@@ -3,6 +3,7 @@
 //! This is how a layer that is written for real and imaginary parts, or for each corner, becomes
 //! one: where two results meet, the operations that made them are zipped, back to the transform.
 
+use super::reshape::split_dims;
 use super::{Contraction, Layer, Mapping, Operation, Term, View};
 
 impl Layer<'_> {
@@ -52,7 +53,7 @@ impl Layer<'_> {
         (are_halves && expected == b.mapping && a.dims[axis].is(1)).then_some(())?;
 
         let lens = lens.map(|len| (len as i64).into());
-        let dims = [&dims[..viewed], &lens, &dims[viewed + 1..]].concat();
+        let dims = split_dims(&dims, viewed, &lens);
         let mut zipped = self.add(Term::Value { name, dims: dims.clone() }, dims);
         zipped.mapping = a.mapping.clone();
         zipped.mapping.dims[axis] = 2.into();

@@ -79,7 +79,6 @@ fn write(writer: &Writer, fusion: &Fusion) -> Wire {
             }
         });
     }
-    let (operator, attributes) = (fusion.node.operator(), fusion.node.attributes());
     if !fusion.lengths.is_empty() {
         let lengths: Vec<_> = fusion.lengths.iter().map(|size| length(writer, size)).collect();
         inputs.push(writer.vector(&lengths));
@@ -87,9 +86,8 @@ fn write(writer: &Writer, fusion: &Fusion) -> Wire {
     // The last of the nodes that it replaces lends its name.
     let name = writer.facts.producer(&fusion.output).and_then(|(_, node)| node.name.clone());
     let node = NodeProto {
-        domain: Some(operator.domain().into()),
         name: name.filter(|name| !name.is_empty()),
-        ..writer.node(operator.name(), &inputs, &attributes)
+        ..writer.supplied(&fusion.node, &inputs)
     };
     viewed(writer, writer.add(node), &fusion.output_view)
 }

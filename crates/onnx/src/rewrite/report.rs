@@ -117,12 +117,7 @@ impl Report {
 
 /// What a node does beside its transform.
 fn folds(node: &Node) -> Vec<&'static str> {
-    let (forms, axes) = match node {
-        Node::Fft(fft) => ([fft.input_form, fft.output_form], &fft.axes[..]),
-        Node::Filter(filter) => ([filter.input_form, filter.output_form], &[][..]),
-        Node::ShortTime(node) => ([node.form; 2], &[][..]),
-        Node::Contrib(_) | Node::Product(_) => return Vec::new(),
-    };
+    let axes = if let Node::Fft(fft) = node { &fft.axes[..] } else { &[] };
     let of_form = |form| match form {
         Form::Pairs => None,
         Form::Planes(_) => Some("planes"),
@@ -132,5 +127,5 @@ fn folds(node: &Node) -> Vec<&'static str> {
     };
     let modes = axes.iter().any(|axis| axis.modes.is_some()).then_some("kept modes");
     let shifts = axes.iter().any(|axis| axis.shifts != [Shift::NONE; 2]).then_some("shifts");
-    forms.into_iter().filter_map(of_form).chain(modes).chain(shifts).collect()
+    node.forms().into_iter().filter_map(of_form).chain(modes).chain(shifts).collect()
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use dftops_core::DType;
 use dftops_core::dim::{Algebra, Numbers, Op};
-use dftops_core::operator::{Attribute, Shift};
+use dftops_core::operator::{Attribute, Node, Shift};
 
 use super::names::Names;
 use crate::facts::{Facts, Sym};
@@ -121,6 +121,13 @@ impl<'a> Writer<'a> {
                 .collect(),
             ..NodeProto::default()
         }
+    }
+
+    /// As [`Self::node`], for one of our operators.
+    pub fn supplied(&self, node: &Node, inputs: &[Wire]) -> NodeProto {
+        let operator = node.operator();
+        let plain = self.node(operator.name(), inputs, &node.attributes());
+        NodeProto { domain: Some(operator.domain().into()), ..plain }
     }
 
     pub fn op(&self, op: &str, inputs: &[Wire]) -> Wire {

@@ -33,12 +33,15 @@ impl Arena {
         self.idle.iter().map(Range::len).sum()
     }
 
+    /// Shorter idle ranges go first. The one beside the reserve goes last, since only it can grow.
+    fn worth(&self, at: usize) -> (bool, usize) {
+        (self.idle[at].end == self.reserve.start, self.idle[at].len())
+    }
+
     /// Takes whole pages from the shortest idle range that has them, or else from the reserve.
     pub fn take(&mut self, size_bytes: usize) -> Option<*mut u8> {
         let fitting = (0..self.idle.len()).filter(|&at| self.idle[at].len() >= size_bytes);
-        // The range beside the reserve goes last, since only that one can grow.
-        let cost = |&at: &usize| (self.idle[at].end == self.reserve.start, self.idle[at].len());
-        if let Some(at) = fitting.min_by_key(cost) {
+        if let Some(at) = fitting.min_by_key(|&at| self.worth(at)) {
             let start = self.idle[at].start;
             self.idle[at].start += size_bytes;
             self.idle.retain(|range| !range.is_empty());
@@ -73,14 +76,12 @@ impl Arena {
         });
     }
 
-    /// Unmaps idle ranges until no more than this is idle. The shortest go first, and the one that
-    /// can grow last.
+    /// Unmaps idle ranges until no more than this is idle.
     pub fn shrink_to(&mut self, idle_bytes: usize) {
         let mut excess_bytes = self.idle_bytes().saturating_sub(idle_bytes);
         while excess_bytes > 0 {
-            let worth =
-                |&at: &usize| (self.idle[at].end == self.reserve.start, self.idle[at].len());
-            let at = (0..self.idle.len()).min_by_key(worth).expect("some pages are idle");
+            let at =
+                (0..self.idle.len()).min_by_key(|&at| self.worth(at)).expect("some pages are idle");
             excess_bytes = excess_bytes.saturating_sub(self.idle[at].len());
             unmap(self.idle.remove(at));
         }

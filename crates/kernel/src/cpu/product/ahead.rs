@@ -3,9 +3,8 @@
 //! Without it, memory would be idle during the sums, and the processor during the copies. A long
 //! burst of prefetches stalls as loads would, so each tile spreads one run of lines over its terms.
 
-use dftops_cpu::prefetch;
+use dftops_cpu::{LINE_BYTES, prefetch};
 
-const LINE_BYTES: usize = 64;
 /// A smaller tensor is likely to be in the second-level cache already.
 const MIN_TENSOR_BYTES: usize = 400 << 10;
 /// The processor follows smaller panels by itself.

@@ -4,7 +4,7 @@ use dftops_core::operator::Form;
 
 use super::super::{Operation, Pieces};
 use super::shaped::{Factors, Shaped, first_factor};
-use super::{Lifter, UNEQUAL, UNKNOWN};
+use super::{Lifter, TOO_LARGE, UNEQUAL, UNKNOWN};
 use crate::facts::{MAX_RANK, product};
 use crate::proto::NodeProto;
 use crate::recognise::{Declined, MISSHAPEN, require};
@@ -110,7 +110,7 @@ impl<'a> Lifter<'a> {
                 }
             }
         }
-        require(super::are_usable(&frame.concat()), "the layer is too large")?;
+        require(super::are_usable(&frame.concat()), TOO_LARGE)?;
         let spread = operands.iter().map(|(value, own)| {
             Ok(self.layer.spread(
                 value,

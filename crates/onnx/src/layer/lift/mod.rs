@@ -24,6 +24,7 @@ const MAX_ELEMENTS: i64 = 1 << 40;
 const MAX_COUNTED: usize = 1 << 16;
 
 const UNKNOWN: Declined = "a shape or an index is known only at run time";
+const TOO_LARGE: Declined = "the layer is too large";
 const UNEQUAL: Declined = "two lengths are not proven to be equal";
 
 pub(super) fn are_usable(dims: &[Sym]) -> bool {
@@ -222,7 +223,7 @@ impl<'a> Lifter<'a> {
                 shaped.pieces.pieces.iter().map(|piece| self.layer.entries[piece.view.term].depth);
             require(
                 depths.all(|depth| depth <= MAX_DEPTH) && are_usable(&shaped.pieces.dims),
-                "the layer is too large",
+                TOO_LARGE,
             )?;
         }
         Ok(outputs)

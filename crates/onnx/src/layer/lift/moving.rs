@@ -4,7 +4,7 @@ use dftops_core::operator::Shift;
 
 use super::super::{Mapping, Pieces};
 use super::shaped::{Factors, Shaped, first_factor};
-use super::{Lifter, UNEQUAL, UNKNOWN};
+use super::{Lifter, TOO_LARGE, UNEQUAL, UNKNOWN};
 use crate::facts::{Sym, axis_in, product};
 use crate::proto::NodeProto;
 use crate::recognise::{Declined, MISSHAPEN, require};
@@ -174,7 +174,7 @@ impl<'a> Lifter<'a> {
                 before.max(0) as usize,
                 after.max(0) as usize,
             );
-            require(super::are_usable(&padded.dims), "the layer is too large")?;
+            require(super::are_usable(&padded.dims), TOO_LARGE)?;
             value = Shaped::like(&padded, &factors);
         }
         Ok(value)
@@ -189,7 +189,7 @@ impl<'a> Lifter<'a> {
                 .ok_or(UNKNOWN)?;
             return Ok(self.roll(&value, roll.axis, shift));
         }
-        require(node.input.len() <= MAX_JOINED, "the layer is too large")?;
+        require(node.input.len() <= MAX_JOINED, TOO_LARGE)?;
         let is_empty =
             |name: &&String| facts.dims(name).is_some_and(|dims| dims.iter().any(|len| len.is(0)));
         let parts = node.input.iter().filter(|name| !is_empty(name)).map(|name| self.value(name));
@@ -215,7 +215,7 @@ impl<'a> Lifter<'a> {
         let first = parts.first().ok_or(MISSHAPEN)?;
         let (mut frame, lens) = self.common_factors(parts, &[dim])?;
         let total: Option<usize> = lens.iter().map(|dims| dims[dim].size()).sum();
-        require(total.ok_or(FREE_CUT)? <= i32::MAX as usize, "the layer is too large")?;
+        require(total.ok_or(FREE_CUT)? <= i32::MAX as usize, TOO_LARGE)?;
         let axis = first_factor(&frame, dim);
         let mut joined = |factors: &dyn Fn(usize) -> Vec<Sym>| -> Shaped {
             let each = parts.iter().enumerate().map(|(at, part)| {

@@ -2,8 +2,7 @@
 
 use dftops_core::Direction;
 use dftops_core::operator::{
-    Fft, FftAxis, Filter, Form, LENGTHS_IN_SHAPE_ATTRIBUTE, Length, Node, SHAPE_INPUTS_ATTRIBUTE,
-    Shift,
+    Form, LENGTHS_IN_SHAPE_ATTRIBUTE, Length, Node, SHAPE_INPUTS_ATTRIBUTE, Shift,
 };
 use dftops_core::shape::axis_index;
 
@@ -74,12 +73,6 @@ fn take_holdings(node: &mut Node, rank: usize) -> Option<[Held; 2]> {
         }
         Node::Contrib(_) | Node::Product(_) => return None,
     })
-}
-
-/// The transform that gives a filter's spectrum.
-fn forward(filter: &Filter) -> Fft {
-    let axes = filter.axes.iter().map(|&(axis, length)| FftAxis::new(axis, length));
-    Fft::new(axes.collect(), Direction::Forward, filter.is_input_real, filter.is_onesided)
 }
 
 /// Free lengths that are all the input's own need no input.
@@ -165,20 +158,15 @@ impl<'a> Lifter<'a> {
         };
         term.operand = match &term.node {
             Node::Filter(filter) => {
-                let spectrum =
-                    Transform { node: Node::Fft(forward(filter)), ..term.clone() }.output_dims()?;
+                let spectrum = Transform { node: Node::Fft(filter.forward()), ..term.clone() }
+                    .output_dims()?;
                 Some(self.weights(proto, &like_input(&spectrum))?)
             }
             Node::ShortTime(_) => Some(Operand::Window(proto.input_at(1)?.into())),
             _ => None,
         };
 
-        let renumber = |axis: &mut isize| *axis = first_factor(&frame, *axis as usize) as isize;
-        match &mut term.node {
-            Node::Fft(fft) => fft.axes.iter_mut().for_each(|each| renumber(&mut each.axis)),
-            Node::Filter(filter) => filter.axes.iter_mut().for_each(|each| renumber(&mut each.0)),
-            _ => {}
-        }
+        term.renumber_axes(|axis| first_factor(&frame, axis));
         let input = self.layer.factored(&value, &frame);
         term.input = self.layer.number(0.0, &input.dims);
         drop_implied_lengths(&mut term);

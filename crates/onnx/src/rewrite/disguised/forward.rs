@@ -7,7 +7,7 @@ use std::rc::Rc;
 use dftops_core::Modes;
 use dftops_core::operator::Node;
 
-use super::{Window, add, gains, input, short_time, signal_axes, times};
+use super::{Window, gains, input, short_time, signal_axes, times};
 use crate::facts::{Facts, Sym, axis_in};
 use crate::proto::NodeProto;
 use crate::recognise::basis::{Disguise, Slide, Spectrum};
@@ -255,7 +255,9 @@ impl<'a> Forward<'a> {
             .transpose(writer.over_axes("Squeeze", writer.value(disguise.signal), &[1]), &perm);
         let rest = widths.map(|width| Len::Known(width - node.pad_len));
         let signal = writer.pad(signal, (perm.len() - 1, perm.len()), rest, "constant");
-        let all = add(writer, Node::ShortTime(node), &[signal, window.framed(writer, disguise)]);
+        let all = writer.add(
+            writer.supplied(&Node::ShortTime(node), &[signal, window.framed(writer, disguise)]),
+        );
         match basis.bins == basis.frame_len / 2 + 1 {
             true => all,
             false => writer.slice(all, disguise.bins_axis(), Len::Known(0), Len::Known(basis.bins)),
@@ -273,7 +275,7 @@ impl<'a> Forward<'a> {
         let frames = times(writer, frames, *dtype, &taps, order.len() - 1 - axis);
         let frames =
             writer.pad(frames, (*axis, order.len()), [basis.offset, 0].map(Len::Known), "constant");
-        add(writer, Node::Fft(fft), &[frames])
+        writer.add(writer.supplied(&Node::Fft(fft), &[frames]))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use dftops_core::operator::{Node, ShortTime};
 
-use super::{Window, add, gains, input, short_time, signal_axes, times};
+use super::{Window, gains, input, short_time, signal_axes, times};
 use crate::recognise::basis::{Disguise, Slide, Spectrum};
 use crate::rewrite::writer::{Len, Wire, Writer};
 
@@ -88,7 +88,8 @@ fn istft(
     let node = short_time(disguise, slide, window.scaling, [start, cut]);
     let [start, cut] = [start, cut].map(|width| width - node.pad_len as i64);
     let node = Node::ShortTime(ShortTime { divides_by_envelope: false, ..node });
-    let mut signal = add(writer, node, &[spectrum, window.framed(writer, disguise)]);
+    let mut signal =
+        writer.add(writer.supplied(&node, &[spectrum, window.framed(writer, disguise)]));
 
     let (axes, last) = (signal_axes(disguise, slide), rank - 2);
     let extra = [0, (-cut).max(0) as usize].map(Len::Known);
@@ -106,7 +107,7 @@ fn istft(
 fn fft(writer: &Writer, disguise: &Disguise, spectrum: Wire, window: Window) -> Wire {
     let Disguise { basis, dtype, axis, .. } = disguise;
     let ((fft, taps), rank) = (window.fft(disguise, *axis), disguise.order.len());
-    let mut frames = add(writer, Node::Fft(fft), &[spectrum]);
+    let mut frames = writer.add(writer.supplied(&Node::Fft(fft), &[spectrum]));
     if !basis.is_onesided() {
         frames = writer.gather(frames, writer.int(0), rank);
     }

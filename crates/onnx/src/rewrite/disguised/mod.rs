@@ -5,14 +5,14 @@ mod inverse;
 
 use std::collections::BTreeMap;
 
-use dftops_core::operator::{Fft, FftAxis, Length, Node, ShortTime};
+use dftops_core::operator::{Fft, FftAxis, Length, ShortTime};
 use dftops_core::{DType, Direction, Gain, Scaling, norm_power};
 use forward::{Forward, Readers};
 
 use super::pass::Edits;
 use super::writer::{Len, Wire, Writer};
 use super::{Report, Target};
-use crate::proto::NodeProto;
+
 use crate::recognise::Declined;
 use crate::recognise::basis::{self, Basis, Disguise, Slide};
 
@@ -95,12 +95,6 @@ fn describe(writer: &Writer, disguise: &Disguise) -> String {
     };
     let (ops, points) = (ops.join(" and "), disguise.basis.frame_len);
     format!("{output:?} is one {operator}, from {ops} by a Fourier basis of {points} points")
-}
-
-fn add(writer: &Writer, node: Node, inputs: &[Wire]) -> Wire {
-    let operator = node.operator();
-    let plain = writer.node(operator.name(), inputs, &node.attributes());
-    writer.add(NodeProto { domain: Some(operator.domain().into()), ..plain })
 }
 
 /// A layer's input, which has `len` entries along the transformed axis.

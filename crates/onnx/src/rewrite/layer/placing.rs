@@ -110,8 +110,7 @@ impl Scribe<'_, '_> {
         }
         let order = layout.concat();
         let is_stored = matches!(self.layer.term(view.term), Term::Value { .. })
-            && (0..view.index.len()).all(|axis| view.keeps(axis))
-            && view.index.iter().filter_map(|index| index.axis()).eq(order.iter().copied());
+            && view.is_whole_along(order.iter().copied());
         let room = self.room.checked_sub(count(&layout)? * self.layer.dtype.size_bytes());
         self.room = room.filter(|_| !is_stored || order.is_empty())?;
 

@@ -128,12 +128,10 @@ impl Scribe<'_, '_> {
         }
 
         inputs.extend(term.lengths.as_ref().map(|(_, name)| self.writer.value(name)));
-        let operator = term.node.operator();
         let mut node = NodeProto {
-            domain: Some(operator.domain().into()),
             name: Some(term.name)
                 .filter(|name| !name.is_empty() && self.names.insert(name.clone())),
-            ..self.writer.node(operator.name(), &inputs, &term.node.attributes())
+            ..self.writer.supplied(&term.node, &inputs)
         };
         node.attribute
             .extend_from_slice(self.layer.attributes(term.lengths.and(term.length_attributes)));

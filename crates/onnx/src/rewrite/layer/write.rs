@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use dftops_core::operator::{CONTRIB_DOMAIN, Node, Product};
+use dftops_core::operator::{Node, Product};
 
 use super::placing::{Fill, Held, Layout, apart};
 use crate::facts::Sym;
@@ -163,8 +163,7 @@ impl<'s, 'a> Scribe<'s, 'a> {
                 ..writer.node(name, &inputs, &[])
             },
             Operation::Product { conjugates, .. } => {
-                let name = Node::Product(Product { conjugates }).operator().name();
-                NodeProto { domain: Some(CONTRIB_DOMAIN.into()), ..writer.node(name, &inputs, &[]) }
+                writer.supplied(&Node::Product(Product { conjugates }), &inputs)
             }
             Operation::SoftShrink => unreachable!("it is written above"),
         };

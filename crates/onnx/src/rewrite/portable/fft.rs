@@ -205,11 +205,13 @@ impl Signal<'_> {
         weights: Planes,
         lengths: &[Len],
     ) -> Result<(), operator::Error> {
-        let axes = filter.axes.iter().map(|&(axis, length)| FftAxis::new(axis, length)).collect();
-        let forward = Fft::new(axes, Direction::Forward, true, filter.is_onesided);
-        let (given, lens) =
-            (self.dims.clone(), forward.signal_lens(self.writer, &self.dims, lengths)?);
-        let forward = Fft { is_input_real: filter.is_input_real, ..forward };
+        let (forward, given) = (filter.forward(), self.dims.clone());
+        // The dims have no axis of parts.
+        let lens = Fft { is_input_real: true, ..forward.clone() }.signal_lens(
+            self.writer,
+            &given,
+            lengths,
+        )?;
         let scale = Scale::new(self.writer, self.dtype, filter.gain, &lens, -1.0);
         self.sum(&forward, &lens, scale.before, None)?;
         self.arrange(&[]);

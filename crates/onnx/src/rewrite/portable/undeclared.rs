@@ -98,13 +98,7 @@ impl Merged {
     /// `None` if the node counts some axes from the start and some from the end. The axis of planes
     /// counts from the start of a shape that this would change.
     pub fn new(writer: &Writer, node: &NodeProto, supplied: &Node) -> Option<Self> {
-        let forms = match supplied {
-            Node::Fft(fft) => [fft.input_form, fft.output_form],
-            Node::Filter(filter) => [filter.input_form, filter.output_form],
-            Node::ShortTime(node) => [node.form; 2],
-            Node::Contrib(_) | Node::Product(_) => [Form::Pairs; 2],
-        };
-        if forms.iter().any(|form| matches!(form, Form::Planes(_))) {
+        if supplied.forms().iter().any(|form| matches!(form, Form::Planes(_))) {
             return None;
         }
         let of_fft =

@@ -1,8 +1,7 @@
 //! The memory that comes next, as a list for the tiles to prefetch while they work.
 
-use dftops_cpu::prefetch;
+use dftops_cpu::{LINE_BYTES, prefetch};
 
-const LINE_BYTES: usize = 64;
 /// A wish is for this many bytes.
 const WISH_BYTES: usize = 2 * LINE_BYTES;
 
